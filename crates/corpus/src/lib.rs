@@ -1,0 +1,1 @@
+//! Compiles workflow-server definitions into a resolved snapshot.

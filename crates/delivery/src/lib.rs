@@ -1,0 +1,1 @@
+//! Renders workflow-server instructions so that a context is sent each once.

@@ -1,0 +1,136 @@
+//! The database behind the runs: an append-only list of entries per run, and a few lookup tables.
+//!
+//! A journal never looks inside an entry. Chaining, decoding and replay are the same for every database,
+//! so they live above this trait.
+
+use serde::{Deserialize, Serialize};
+
+/// Storage that any number of threads and processes may use at once. No method fails from contention.
+pub trait Journal: Send + Sync {
+    /// The run that holds the session with this index.
+    fn locate(&self, workspace: &str, session: &str) -> Result<Option<String>, JournalError>;
+
+    /// The run's head and its entries numbered above `after`, from one consistent view. `None` if there is no such run.
+    fn read(&self, run: RunKey<'_>, after: u64) -> Result<Option<Tail>, JournalError>;
+
+    /// The newest snapshot. Its `number` is that of the last entry it includes.
+    fn snapshot(&self, run: RunKey<'_>) -> Result<Option<Entry>, JournalError>;
+
+    /// Commits everything in `append` or nothing. `Committed` means that it survives a power cut.
+    fn append(&self, append: &Append<'_>) -> Result<Appended, JournalError>;
+
+    /// Sessions of the workspace: those waiting for an answer first, then the most recently changed.
+    fn list(&self, workspace: &str, filter: &Filter) -> Result<Vec<Listing>, JournalError>;
+
+    /// How long the activity took, in milliseconds, when it last finished in this workspace.
+    fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError>;
+
+    /// Stores texts under their content hashes, durably. Hashes already present are left alone.
+    fn put_texts(&self, texts: &[(&str, &str)]) -> Result<(), JournalError>;
+
+    /// The text for each hash, in the order asked.
+    fn texts(&self, hashes: &[&str]) -> Result<Vec<Option<String>>, JournalError>;
+
+    /// Records `fingerprint` if the journal has none yet, and returns the one on record.
+    fn claim_key(&self, fingerprint: &str) -> Result<String, JournalError>;
+
+    /// Succeeds if the database answers now.
+    fn ping(&self) -> Result<(), JournalError>;
+}
+
+/// Names a run: the index of its top-level session, within a workspace.
+#[derive(Debug, Clone, Copy)]
+pub struct RunKey<'a> {
+    pub workspace: &'a str,
+    pub run: &'a str,
+}
+
+/// What one call wrote, or a snapshot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// Counts from 1, with no gaps.
+    pub number: u64,
+    /// The version of the format of `body`.
+    pub format: u32,
+    pub body: String,
+    pub mac: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tail {
+    /// The number of the last entry committed. It is stored apart from the entries, so a lost row shows.
+    pub head: u64,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+pub struct Append<'a> {
+    pub run: RunKey<'a>,
+    /// One or more, numbered on from the head. A first entry numbered 1 creates the run.
+    pub entries: &'a [Entry],
+    /// Replaces the run's snapshot.
+    pub snapshot: Option<&'a Entry>,
+    /// Added or replaced, by index.
+    pub listings: &'a [Listing],
+    pub durations: &'a [ActivityDuration],
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Appended {
+    Committed,
+    /// Another writer moved the head, or created the run, first.
+    Conflict,
+    /// A session of another run of this workspace has this index.
+    IndexTaken(String),
+}
+
+/// A session as run lists show it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub index: String,
+    /// The index of its run's top-level session.
+    pub run: String,
+    pub parent: Option<String>,
+    pub workflow: String,
+    /// `running`, `completed` or `aborted`.
+    pub status: String,
+    pub activity: String,
+    /// The id of the open checkpoint.
+    pub waiting: Option<String>,
+    pub guided: bool,
+    pub slug: String,
+    /// The start of the user's request.
+    pub request: String,
+    /// Milliseconds since the epoch.
+    pub started_at: i64,
+    pub updated_at: i64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub status: Option<String>,
+    pub workflow: Option<String>,
+    pub slug: Option<String>,
+    pub offset: u64,
+    /// `None` lists them all.
+    pub limit: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ActivityDuration {
+    pub workflow: String,
+    pub activity: String,
+    pub millis: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    /// The database is away, full or unwritable. The message names it, without any password.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(
+        "the journal has schema version {found}, and this workflow-server knows up to {known}. \
+         Upgrade workflow-server; nothing was changed"
+    )]
+    Newer { found: u32, known: u32 },
+}

@@ -1,0 +1,1 @@
+//! Spans, YAML, Markdown and conditions of workflow-server definitions.

@@ -1,0 +1,7 @@
+mod canonical;
+mod folder;
+mod key;
+mod layout;
+mod legacy;
+mod sealed_session;
+mod support;

@@ -1,0 +1,9 @@
+id: scope
+version: 1.0.0
+name: Scope the change
+steps:
+  - kind: technique
+    technique: map-change
+transitions:
+  - to: inspect
+    isDefault: true

@@ -1,1 +1,101 @@
-//! Compiles workflow-server definitions into a resolved snapshot.
+//! Compiles a folder's worth of definitions into one immutable, resolved snapshot.
+//!
+//! Invariants: nothing here reads a file; callers pass [`Sources`]. Compiling never fails: a broken file leaves a
+//! diagnostic where its definition would be, and hurts only what uses it. Every lookup is a key into the snapshot,
+//! so no id can reach outside it.
+
+mod activity;
+mod activity_text;
+mod bundle;
+mod compile;
+mod compose;
+mod data_flow;
+mod lower;
+mod material;
+mod provenance;
+mod resource;
+mod sources;
+mod technique;
+mod workflow;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use workflow_syntax::{ContentHash, Diagnostic, Span, clip, did_you_mean};
+
+pub use activity::*;
+pub use bundle::{Artifact, Bundle};
+pub use compose::{Composed, Library, Owned};
+pub use data_flow::{DataFlow, Producer, ProducerKind, is_path, over_path};
+pub use lower::workflow::ONE_WORD_NAMES;
+pub use material::{Link, Material};
+pub use provenance::{Provenance, RUNTIME_NAMES};
+pub use resource::{Resource, ResourcePart, Section, Segment};
+pub use sources::{Sources, join_path};
+pub use technique::{Entry, ProtocolBlock, Rule, Technique};
+pub use workflow::*;
+
+/// The workflow that every other one falls back on.
+pub const META: &str = "meta";
+
+/// A value and where it was written.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+/// A definition, or every reason why it did not load.
+pub type Loaded<T> = Result<T, Vec<Diagnostic>>;
+
+#[derive(Debug)]
+pub struct Corpus {
+    pub sources: Sources,
+    /// Changes whenever any file does.
+    pub hash: ContentHash,
+    /// By the name of the folder or loose file, `meta` included.
+    pub workflows: BTreeMap<String, Loaded<Workflow>>,
+    /// What `list_workflows` shows: every workflow but `meta`, in name order.
+    pub listing: Vec<Result<Summary, Diagnostic>>,
+    /// Every activity file, by path, whether or not a workflow uses it.
+    pub activity_files: BTreeMap<String, Loaded<Arc<Activity>>>,
+    pub library: Library,
+    /// By path.
+    pub resources: BTreeMap<String, Resource>,
+}
+
+impl Corpus {
+    pub fn compile(sources: Sources) -> Self {
+        compile::compile(sources)
+    }
+
+    /// The workflow, or a message that says why there is none.
+    pub fn workflow(&self, name: &str) -> Result<&Workflow, String> {
+        match self.workflows.get(name) {
+            Some(Ok(workflow)) => Ok(workflow),
+            Some(Err(faults)) => {
+                Err(format!("Workflow `{name}` does not load. Mend it and call again:\n{}", list(faults)))
+            }
+            None => {
+                let close = did_you_mean(name, self.workflows.keys());
+                let names: Vec<_> = self.workflows.keys().take(40).map(String::as_str).collect();
+                let hint = match (close.is_empty(), names.is_empty()) {
+                    (false, _) => close,
+                    (true, false) => format!(" Available: {}.", names.join(", ")),
+                    (true, true) => " The corpus has none; check --workflow-dir.".to_owned(),
+                };
+                Err(format!("Workflow `{}` not found.{hint}", clip(name)))
+            }
+        }
+    }
+}
+
+/// The first faults, one a line.
+fn list(faults: &[Diagnostic]) -> String {
+    const SHOWN: usize = 20;
+    let mut lines: Vec<_> = faults.iter().take(SHOWN).map(Diagnostic::to_string).collect();
+    if faults.len() > SHOWN {
+        lines.push(format!("and {} more; `workflow-server check` lists them all", faults.len() - SHOWN));
+    }
+    lines.join("\n")
+}

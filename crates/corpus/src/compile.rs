@@ -1,0 +1,109 @@
+//! Finds the definitions among the sources and lowers each once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use workflow_syntax::{SourceFile, yaml};
+
+use crate::lower::activity::{Scope, activity_file};
+use crate::lower::workflow::{self, FragmentIndex};
+use crate::sources::strip_yaml_extension;
+use crate::{Activity, ActivityError, Corpus, Library, Loaded, META, Resource, Sources, join_path};
+
+pub(crate) fn compile(sources: Sources) -> Corpus {
+    let library = Library::new(&sources);
+    let resources = sources.files().filter_map(|file| Some((file.path.clone(), Resource::parse(file)?))).collect();
+
+    let parse = |name: &str| {
+        let candidates = ["/workflow.yaml", "/workflow.yml", ".yaml", ".yml"];
+        let file = candidates.iter().find_map(|ending| sources.get(&format!("{name}{ending}")))?;
+        Some((name.to_owned(), file.clone().and_then(|file| Ok((yaml::parse(&file)?, file)))))
+    };
+    let top_name = |(path, _)| top_name(path);
+    let parsed: Vec<_> =
+        sources.iter().filter_map(top_name).collect::<BTreeSet<_>>().into_iter().filter_map(parse).collect();
+
+    let mut fragments = FragmentIndex::default();
+    let mut listing = Vec::new();
+    for (name, parsed) in &parsed {
+        if let Ok((tree, file)) = parsed {
+            fragments.add(name, file, tree);
+        }
+        if name != META {
+            listing.push(parsed.as_ref().map_err(Clone::clone).and_then(|(tree, file)| workflow::summary(file, tree)));
+        }
+    }
+
+    let scope = Scope { library: &library, fragments: &fragments, workflow: "", activity: None };
+    let mut files = ActivityFiles { sources: &sources, scope, loaded: BTreeMap::new() };
+    let mut workflows = BTreeMap::new();
+    for (name, parsed) in parsed {
+        let lower = |(tree, file)| workflow::workflow(&file, tree, Scope { workflow: &name, ..scope }, &mut files);
+        let loaded = parsed.map_err(|fault| vec![fault]).and_then(lower);
+        // Files in subfolders belong to no workflow until one borrows them, but they are still checked.
+        for path in
+            sources.paths_under(&format!("{name}/activities/")).filter(|path| strip_yaml_extension(path).is_some())
+        {
+            files.load(path, &name);
+        }
+        workflows.insert(name, loaded);
+    }
+    let activity_files = files.loaded;
+    Corpus { hash: sources.hash(), sources, workflows, listing, activity_files, library, resources }
+}
+
+/// The folder, or the loose YAML file, at the top of a path.
+fn top_name(path: &str) -> Option<&str> {
+    path.split_once('/').map(|(folder, _)| folder).or_else(|| strip_yaml_extension(path))
+}
+
+/// Activity files, lowered once however many workflows borrow them.
+pub(crate) struct ActivityFiles<'a> {
+    sources: &'a Sources,
+    scope: Scope<'a>,
+    loaded: BTreeMap<String, Loaded<Arc<Activity>>>,
+}
+
+impl ActivityFiles<'_> {
+    /// `None` if there is no such file.
+    pub(crate) fn load(&mut self, path: &str, workflow: &str) -> Option<Loaded<Arc<Activity>>> {
+        let source = self.sources.get(path)?;
+        let lower = || {
+            let file = source.as_ref().map_err(|fault| vec![fault.clone()])?;
+            let prefix = path.rsplit('/').next().and_then(split_name).map(|(prefix, _)| prefix);
+            activity_file(file, prefix, Scope { workflow, ..self.scope }).map(Arc::new)
+        };
+        Some(self.loaded.entry(path.to_owned()).or_insert_with(lower).clone())
+    }
+
+    /// The numbered files directly in a folder, in number order. `None` if the folder is outside the corpus.
+    pub(crate) fn scan(
+        &mut self,
+        beside: &SourceFile,
+        folder: &str,
+        workflow: &str,
+    ) -> Option<(Vec<Arc<Activity>>, Vec<ActivityError>)> {
+        let folder = join_path(&beside.path, folder)? + "/";
+        let names =
+            self.sources.paths_under(&folder).map(|path| &path[folder.len()..]).filter(|name| !name.contains('/'));
+        let mut names: Vec<_> = names.filter_map(|name| Some((split_name(name)?, name))).collect();
+        names.sort_by_key(|((prefix, _), name)| (prefix.parse::<u64>().unwrap_or(u64::MAX), *name));
+
+        let (mut activities, mut errors) = (Vec::<Arc<Activity>>::new(), Vec::new());
+        for ((_, id), name) in names {
+            match self.load(&format!("{folder}{name}"), workflow)? {
+                Ok(activity) if activities.iter().any(|earlier| earlier.id == activity.id) => {}
+                Ok(activity) => activities.push(activity),
+                Err(faults) => errors.push(ActivityError { file: name.to_owned(), activity_id: id.to_owned(), faults }),
+            }
+        }
+        Some((activities, errors))
+    }
+}
+
+/// The digits and the name of `<digits>-<name>.yaml`.
+fn split_name(file_name: &str) -> Option<(&str, &str)> {
+    let (prefix, name) = strip_yaml_extension(file_name)?.split_once('-')?;
+    (!prefix.is_empty() && !name.is_empty() && prefix.bytes().all(|byte| byte.is_ascii_digit()))
+        .then_some((prefix, name))
+}

@@ -1,0 +1,222 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use workflow_syntax::yaml::{Kind, Node};
+use workflow_syntax::{Diagnostic, SourceFile, clip, did_you_mean};
+
+use super::activity::{Scope, inline_activity};
+use super::condition::condition;
+use super::step::{CHECKPOINT_BODY, bare_step, checkpoint_body};
+use super::{Faults, Field};
+use crate::compile::ActivityFiles;
+use crate::{Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, Workflow};
+
+/// The variable names that may be a single word.
+pub const ONE_WORD_NAMES: &str = "adr agents assignee assumptions base body branch branches changes cql cursor depth \
+    description diff dimensions direction effects exclusions failures features fields files filters findings gaps head \
+    items jql kind labels limit mode name number options outcomes owner path paths query ref repo requirements results \
+    sha state stats submodules substitutions subsystems summary target tasks title transitions type url";
+
+/// The valid `fragments` block of each workflow.
+#[derive(Default)]
+pub(crate) struct FragmentIndex(BTreeMap<String, Fragments>);
+
+impl FragmentIndex {
+    pub(crate) fn add(&mut self, workflow: &str, file: &SourceFile, tree: &Node) {
+        let faults = Faults::new(file);
+        if let Ok(valid) = faults.finish(faults.root(tree).optional("fragments", fragments)) {
+            self.0.insert(workflow.to_owned(), valid);
+        }
+    }
+
+    pub(crate) fn checkpoint(&self, workflow: &str, reference: &str) -> Result<&CheckpointFragment, String> {
+        self.find(workflow, reference, |fragments| &fragments.checkpoints)
+    }
+
+    fn find<T>(
+        &self,
+        workflow: &str,
+        reference: &str,
+        kind: fn(&Fragments) -> &IndexMap<String, T>,
+    ) -> Result<&T, String> {
+        let (homes, name) = match reference.split("::").collect::<Vec<_>>()[..] {
+            [name] => (vec![workflow, META], name),
+            [home, name] if !home.is_empty() && !name.is_empty() => (vec![home], name),
+            _ => return Err(format!("malformed fragment ref `{}`; write `name` or `workflow::name`", clip(reference))),
+        };
+        let declared = || homes.iter().filter_map(|home| self.0.get(*home)).map(kind);
+        declared().find_map(|fragments| fragments.get(name)).ok_or_else(|| {
+            let hint = did_you_mean(name, declared().flat_map(IndexMap::keys));
+            format!("unresolved fragment ref `{}`: not declared in {}.{hint}", clip(reference), homes.join(" or "))
+        })
+    }
+}
+
+/// What a listing needs, which a workflow that does not load may still have.
+pub(crate) fn summary(file: &SourceFile, tree: &Node) -> Result<Summary, Diagnostic> {
+    let faults = Faults::new(file);
+    let root = faults.root(tree);
+    let read = || {
+        root.members()?;
+        let filled = |field: &Field<'_>| {
+            field.string().and_then(|text| if text.is_empty() { field.fault("is empty") } else { Some(text) })
+        };
+        Some(Summary {
+            id: root.required("id", filled)?,
+            title: root.required("title", filled)?,
+            version: root.required("version", |version| {
+                if version.node.as_str().is_some() { filled(version) } else { version.version() }
+            })?,
+            tags: tree.get("tags").and_then(|tags| tags.to_json().as_array().cloned()),
+        })
+    };
+    faults.finish(read()).map_err(|mut faults| faults.remove(0))
+}
+
+pub(crate) fn workflow(
+    file: &Arc<SourceFile>,
+    tree: Node,
+    scope: Scope<'_>,
+    files: &mut ActivityFiles<'_>,
+) -> Loaded<Workflow> {
+    let faults = Faults::new(file);
+    let mut workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?;
+    workflow.data_flow = DataFlow::of(&workflow);
+    Ok(Workflow { tree, ..workflow })
+}
+
+fn lower(
+    root: &Field<'_>,
+    file: &Arc<SourceFile>,
+    scope: Scope<'_>,
+    files: &mut ActivityFiles<'_>,
+) -> Option<Workflow> {
+    root.members()?;
+    let id = root.required("id", Field::string);
+    let version = root.required("version", Field::version);
+    let title = root.required("title", Field::string);
+    let tags = root.optional("tags", |tags| tags.list(0, |tag| tag.string().map(Into::into)));
+    root.optional("author", Field::string);
+
+    let by_role = |key| root.get(key).filter(|roles| roles.members().is_some());
+    let (rules, techniques) = (by_role("rules"), by_role("techniques"));
+    let rules = |role| {
+        rules.iter().flat_map(|rules| rules.optional_list(role, |item| rule(item, scope))).flatten().collect::<Vec<_>>()
+    };
+    let techniques =
+        |role| techniques.iter().flat_map(|lists| lists.optional_list(role, Field::spanned_string)).collect();
+    let universal = rules("universal");
+
+    let folder = root.optional("activitiesDir", Field::string);
+    let (mut activities, activity_errors) =
+        files.scan(file, folder.as_deref().unwrap_or("activities"), scope.workflow).unwrap_or_else(|| {
+            root.optional("activitiesDir", |folder| folder.fault::<()>("must be a relative path inside the corpus"));
+            Default::default()
+        });
+    let at_least = usize::from(activities.is_empty());
+    for listed in root
+        .optional("activities", |list| list.list(at_least, |item| listed(item, file, scope, files)))
+        .into_iter()
+        .flatten()
+    {
+        if activities.iter().all(|present| present.id != listed.id) {
+            activities.push(listed);
+        }
+    }
+    Some(Workflow {
+        name: scope.workflow.to_owned(),
+        file: file.clone(),
+        tree: Node { span: root.node.span, kind: Kind::Map(Vec::new()) },
+        description: root.optional("description", Field::string),
+        initial_activity: root.optional("initialActivity", Field::spanned_string),
+        orchestrator_rules: [rules("workflow"), universal.clone()].concat(),
+        worker_rules: [rules("activity"), universal].concat(),
+        orchestrator_techniques: techniques("workflow"),
+        worker_techniques: techniques("activity"),
+        after_activity: root.optional_list("afterActivity", |item| bare_step(item, &scope)),
+        fragments: root.optional("fragments", fragments).unwrap_or_default(),
+        variables: root.optional_list("variables", variable),
+        activities,
+        activity_errors,
+        data_flow: DataFlow::default(),
+        summary: Summary { id: id?, title: title?, version: version?, tags },
+    })
+}
+
+/// An entry of `activities`: a file of this workflow, a borrowed one, or an activity written in place.
+fn listed(
+    item: &Field<'_>,
+    file: &Arc<SourceFile>,
+    scope: Scope<'_>,
+    files: &mut ActivityFiles<'_>,
+) -> Option<Arc<Activity>> {
+    let Some(entry) = item.node.as_str() else { return inline_activity(item, file, scope).map(Arc::new) };
+    let (home, rest) = entry.split_once('/').unwrap_or((scope.workflow, entry));
+    let path = format!("{home}/activities/{}", rest.strip_prefix("activities/").unwrap_or(rest));
+    match files.load(&path, home) {
+        Some(Ok(activity)) => Some(activity),
+        Some(Err(faults)) => item.fault(format!("`{entry}` does not load: {}", crate::list(&faults))),
+        None => item.fault(format!("there is no file {}", clip(&path))),
+    }
+}
+
+fn rule(item: &Field<'_>, scope: Scope<'_>) -> Option<Vec<String>> {
+    if item.node.members().is_empty() {
+        return Some(vec![item.string()?]);
+    }
+    if item.node.get("ref").is_none() {
+        return item.fault("expected text or `ref: name`; a rule that contains `: ` needs quotes");
+    }
+    item.closed(&["ref"])?;
+    item.required("ref", |reference| {
+        match scope.fragments.find(scope.workflow, &reference.string()?, |fragments| &fragments.rules) {
+            Ok(rules) => Some(rules.value.clone()),
+            Err(why) => reference.fault(why),
+        }
+    })
+}
+
+fn fragments(field: &Field<'_>) -> Option<Fragments> {
+    field.closed(&["rules", "checkpoints"])?;
+    let rules = |rules: &Field<'_>| match rules.node.kind {
+        Kind::List(_) => Some(rules.spanned(rules.list(1, Field::string)?)),
+        _ => Some(rules.spanned(vec![rules.string()?])),
+    };
+    let checkpoint = |fragment: &Field<'_>| {
+        fragment.closed(&[&CHECKPOINT_BODY[..], &["condition"]].concat())?;
+        let condition = fragment.optional("condition", condition);
+        let (span, written) = (fragment.node.span, fragment.node.to_json());
+        Some(CheckpointFragment { span, body: checkpoint_body(fragment)?, condition, written })
+    };
+    Some(Fragments {
+        rules: field.optional("rules", |map| map.entries(rules)).unwrap_or_default(),
+        checkpoints: field.optional("checkpoints", |map| map.entries(checkpoint)).unwrap_or_default(),
+    })
+}
+
+fn variable(field: &Field<'_>) -> Option<Variable> {
+    field.members()?;
+    let name = field.required("name", |name| match name.string()? {
+        text if is_variable_name(&text) => Some(text),
+        _ => name.expected("lower-case words joined by `_`, two or more, such as `review_passed`"),
+    });
+    let types = ["string", "number", "boolean", "array", "object"].map(|name| (name, name));
+    let type_name = field.required("type", |type_name| type_name.one_of(&types));
+    Some(Variable {
+        span: field.node.span,
+        description: field.optional("description", Field::string),
+        default: field.node.get("defaultValue").map(Node::to_json),
+        required: field.optional("required", Field::boolean).unwrap_or(false),
+        name: name?,
+        type_name: type_name?.to_owned(),
+    })
+}
+
+fn is_variable_name(name: &str) -> bool {
+    let is_word =
+        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let is_qualified =
+        name.contains('_') && name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('_').all(is_word);
+    is_qualified || ONE_WORD_NAMES.split(' ').any(|word| word == name)
+}

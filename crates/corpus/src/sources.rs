@@ -1,0 +1,80 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use workflow_syntax::{ContentHash, Diagnostic, SourceFile};
+
+/// The files of a corpus by path, each either read or with the reason why it could not be.
+#[derive(Debug, Clone, Default)]
+pub struct Sources(BTreeMap<String, Result<Arc<SourceFile>, Diagnostic>>);
+
+impl Sources {
+    pub fn insert(&mut self, file: Arc<SourceFile>) {
+        self.0.insert(file.path.clone(), Ok(file));
+    }
+
+    pub fn insert_unreadable(&mut self, path: &str, reason: impl Into<String>) {
+        self.0.insert(path.to_owned(), Err(Diagnostic::of_file(path, reason)));
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Result<Arc<SourceFile>, Diagnostic>> {
+        self.0.get(path)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Result<Arc<SourceFile>, Diagnostic>)> {
+        self.0.iter().map(|(path, file)| (path.as_str(), file))
+    }
+
+    /// The files that could be read, in path order.
+    pub fn files(&self) -> impl Iterator<Item = &Arc<SourceFile>> {
+        self.0.values().flatten()
+    }
+
+    /// The paths that start with `prefix`, in order.
+    pub fn paths_under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> {
+        self.0
+            .range(prefix.to_owned()..)
+            .map(|(path, _)| path.as_str())
+            .take_while(move |path| path.starts_with(prefix))
+    }
+
+    pub fn hash(&self) -> ContentHash {
+        let state = |file: &Result<Arc<SourceFile>, Diagnostic>| match file {
+            Ok(file) => file.hash.to_string(),
+            Err(fault) => fault.message.clone(),
+        };
+        let parts: Vec<_> = self.iter().map(|(path, file)| (path, state(file))).collect();
+        ContentHash::of(parts.iter().flat_map(|(path, state)| [*path, state]))
+    }
+}
+
+/// From paths and the text saved under each.
+impl<P: Into<String>, T: AsRef<str>> FromIterator<(P, T)> for Sources {
+    fn from_iter<I: IntoIterator<Item = (P, T)>>(files: I) -> Self {
+        let mut sources = Self::default();
+        for (path, text) in files {
+            sources.insert(Arc::new(SourceFile::new(path, text.as_ref())));
+        }
+        sources
+    }
+}
+
+/// The corpus path that `relative` names from the folder of `file`. `None` if it leaves the corpus.
+pub fn join_path(file: &str, relative: &str) -> Option<String> {
+    if relative.starts_with('/') {
+        return None;
+    }
+    let mut segments: Vec<_> = file.split('/').collect();
+    segments.pop();
+    for segment in relative.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()?),
+            name => segments.push(name),
+        }
+    }
+    Some(segments.join("/"))
+}
+
+pub(crate) fn strip_yaml_extension(path: &str) -> Option<&str> {
+    path.strip_suffix(".yaml").or_else(|| path.strip_suffix(".yml"))
+}

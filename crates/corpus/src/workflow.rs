@@ -1,0 +1,124 @@
+//! A workflow, with its activities loaded and its fragments expanded.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use workflow_syntax::expr::Expr;
+use workflow_syntax::variables::{Variables, type_name};
+use workflow_syntax::yaml::Node;
+use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
+
+use crate::{Activity, Checkpoint, DataFlow, Spanned, Step};
+
+#[derive(Debug)]
+pub struct Workflow {
+    /// The name of its folder or loose file, by which it is found.
+    pub name: String,
+    pub file: Arc<SourceFile>,
+    /// As written.
+    pub tree: Node,
+    pub summary: Summary,
+    pub description: Option<String>,
+    pub initial_activity: Option<Spanned<String>>,
+    pub orchestrator_rules: Vec<String>,
+    pub worker_rules: Vec<String>,
+    pub orchestrator_techniques: Vec<Spanned<String>>,
+    pub worker_techniques: Vec<Spanned<String>>,
+    /// Technique steps that a guided run adds to the end of every activity.
+    pub after_activity: Vec<Step>,
+    pub fragments: Fragments,
+    pub variables: Vec<Variable>,
+    pub activities: Vec<Arc<Activity>>,
+    pub activity_errors: Vec<ActivityError>,
+    pub data_flow: DataFlow,
+}
+
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Summary {
+    pub id: String,
+    pub title: String,
+    pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tags: Option<Vec<Value>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Fragments {
+    pub rules: IndexMap<String, Spanned<Vec<String>>>,
+    pub checkpoints: IndexMap<String, CheckpointFragment>,
+}
+
+#[derive(Debug, Clone)]
+pub struct CheckpointFragment {
+    pub span: Span,
+    pub body: Checkpoint,
+    pub condition: Option<Spanned<Expr>>,
+    pub(crate) written: Value,
+}
+
+#[derive(Debug, Clone)]
+pub struct Variable {
+    pub span: Span,
+    pub name: String,
+    /// `string`, `number`, `boolean`, `array` or `object`.
+    pub type_name: String,
+    pub description: Option<String>,
+    pub default: Option<Value>,
+    pub required: bool,
+}
+
+/// An activity file that was left out.
+#[derive(Debug, Clone)]
+pub struct ActivityError {
+    /// Its name, without the folder.
+    pub file: String,
+    pub activity_id: String,
+    pub faults: Vec<Diagnostic>,
+}
+
+impl ActivityError {
+    pub fn message(&self) -> String {
+        crate::list(&self.faults)
+    }
+}
+
+impl Workflow {
+    pub fn find_activity(&self, id: &str) -> Option<&Arc<Activity>> {
+        self.activities.iter().find(|activity| activity.id == id)
+    }
+
+    /// The activity, or a message that says why there is none.
+    pub fn activity(&self, id: &str) -> Result<&Activity, String> {
+        if let Some(activity) = self.find_activity(id) {
+            return Ok(activity);
+        }
+        if let Some(error) = self.activity_errors.iter().find(|error| error.activity_id == id) {
+            return Err(format!("Activity `{id}` does not load. Mend it and call again:\n{}", error.message()));
+        }
+        let ids: Vec<_> = self.activities.iter().map(|activity| activity.id.as_str()).collect();
+        let close = did_you_mean(id, &ids);
+        let hint = if close.is_empty() { format!(" It has: {}.", ids.join(", ")) } else { close };
+        Err(format!("Activity `{}` not found in workflow `{}`.{hint}", clip(id), self.name))
+    }
+
+    /// Where a guided run starts: the declared activity, else the first.
+    pub fn first_activity(&self) -> Option<&str> {
+        let declared = self.initial_activity.as_ref().map(|id| id.value.as_str());
+        declared.or_else(|| Some(&self.activities.first()?.id))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.variables.iter().find(|variable| variable.name == name)
+    }
+
+    pub fn defaults(&self) -> Variables {
+        self.variables.iter().filter_map(|variable| Some((variable.name.clone(), variable.default.clone()?))).collect()
+    }
+}
+
+impl Variable {
+    pub fn accepts(&self, value: &Value) -> bool {
+        type_name(value) == self.type_name
+    }
+}

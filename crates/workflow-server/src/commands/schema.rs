@@ -1,0 +1,25 @@
+use std::io::Write;
+
+use anyhow::{Context, Result};
+
+use super::{Outcome, print_json};
+use crate::schemas::{SCHEMAS, schema};
+
+/// Print a JSON Schema, for editors and validators
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  workflow-server schema activity > activity.schema.json")]
+pub(crate) struct Schema {
+    /// Which one [default: all five, in one object]
+    #[arg(value_parser = SCHEMAS.map(|(name, _)| name))]
+    name: Option<String>,
+    /// The output is always JSON
+    #[arg(long, hide = true)]
+    json: bool,
+}
+
+impl Schema {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<Outcome> {
+        print_json(out, &schema(self.name.as_deref()).context("no such schema")?)?;
+        Ok(Outcome::Success)
+    }
+}

@@ -1,0 +1,38 @@
+//! Settings that every command shares. Each comes from its flag, else its variables, else a default.
+
+use std::path::{Path, PathBuf};
+
+use crate::definitions::Location;
+
+/// A flag may be repeated, and the first value that is not blank counts, as it does for the reference server.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Where things are")]
+pub(crate) struct Options {
+    /// The project that runs belong to [env: WORKFLOW_WORKSPACE] [default: the current directory]
+    #[arg(long, global = true, value_name = "DIR")]
+    workspace: Vec<String>,
+    /// The workflows to use [env: WORKFLOW_DIR] [default: the built-in ones and ./workflows]
+    #[arg(long, global = true, value_name = "DIR")]
+    workflow_dir: Vec<String>,
+}
+
+impl Options {
+    fn workspace(&self) -> Option<PathBuf> {
+        setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
+    }
+
+    pub(crate) fn definitions(&self) -> Location {
+        if let Some(folder) = setting(&self.workflow_dir, &["WORKFLOW_DIR"]) {
+            return Location::only(folder);
+        }
+        // Some clients start a server far from the project that they name as its workspace.
+        let here = Path::new("workflows");
+        let folder = self.workspace().filter(|_| !here.is_dir()).unwrap_or_default().join(here);
+        Location { folder, with_built_in: true }
+    }
+}
+
+pub(crate) fn setting(flags: &[String], variables: &[&str]) -> Option<String> {
+    let from_environment = variables.iter().filter_map(|name| std::env::var(name).ok());
+    flags.iter().cloned().chain(from_environment).map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+}

@@ -3,7 +3,26 @@
 //! A journal never looks inside an entry. Chaining, decoding and replay are the same for every database,
 //! so they live above this trait.
 
+mod postgres;
+mod sql;
+mod sqlite;
+
 use serde::{Deserialize, Serialize};
+
+pub use postgres::PostgresJournal;
+pub use sqlite::SqliteJournal;
+
+/// Opens the journal at a `postgres://` or `postgresql://` URL, or else in the SQLite file at that path.
+pub fn open(location: &str) -> Result<Box<dyn Journal>, JournalError> {
+    match location.split_once("://") {
+        Some(("postgres" | "postgresql", _)) => Ok(Box::new(PostgresJournal::connect(location)?)),
+        // Taken for a path, a mistyped URL would put its password in a file name.
+        Some(_) => {
+            Err(JournalError::Unavailable("the database must be a postgres:// URL or the path of a SQLite file".into()))
+        }
+        None => Ok(Box::new(SqliteJournal::open(location)?)),
+    }
+}
 
 /// Storage that any number of threads and processes may use at once. No method fails from contention.
 pub trait Journal: Send + Sync {
@@ -123,7 +142,7 @@ pub struct ActivityDuration {
     pub millis: u64,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum JournalError {
     /// The database is away, full or unwritable. The message names it, without any password.
     #[error("{0}")]

@@ -1,5 +1,6 @@
 mod canonical;
 mod folder;
+mod journal;
 mod key;
 mod layout;
 mod legacy;

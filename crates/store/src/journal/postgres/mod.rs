@@ -1,0 +1,233 @@
+//! The journal in PostgreSQL, which replicas share. Each call but `claim_key` is one round trip.
+
+mod address;
+mod pool;
+mod schema;
+mod tls;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::error::Error;
+
+use deadpool_postgres::Client;
+use tokio_postgres::Row;
+use tokio_postgres::error::Severity;
+use tokio_postgres::types::ToSql;
+
+use super::{Append, Appended, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
+use address::Address;
+use pool::Pool;
+
+type Parameter<'a> = &'a (dyn ToSql + Sync);
+
+/// Its methods block: call them from a plain thread or `spawn_blocking`. It can be created and dropped anywhere.
+pub struct PostgresJournal {
+    pool: Pool,
+}
+
+impl PostgresJournal {
+    /// Checks the URL only. The database is first reached, and migrated, by the first call.
+    pub fn connect(url: &str) -> Result<PostgresJournal, JournalError> {
+        let pool = Address::parse(url).and_then(Pool::new);
+        let pool = pool.map_err(|cause| JournalError::Unavailable(format!("cannot use the database URL: {cause}")))?;
+        Ok(PostgresJournal { pool })
+    }
+
+    /// Runs a statement that is safe to repeat, and decodes each row.
+    fn rows<T>(
+        &self,
+        statement: &str,
+        parameters: &[Parameter<'_>],
+        decode: impl Fn(&Row) -> Result<T, Failure>,
+    ) -> Result<Vec<T>, JournalError> {
+        self.pool.run(async |client| query(client, statement, parameters).await?.iter().map(&decode).collect())
+    }
+}
+
+impl Journal for PostgresJournal {
+    fn locate(&self, workspace: &str, session: &str) -> Result<Option<String>, JournalError> {
+        Ok(self.rows(sql::LOCATE, &[&workspace.as_bytes(), &session.as_bytes()], |row| text(row, 0))?.pop())
+    }
+
+    fn read(&self, run: RunKey<'_>, after: u64) -> Result<Option<Tail>, JournalError> {
+        let rows =
+            self.rows(sql::READ, &[&run.workspace.as_bytes(), &run.run.as_bytes(), &sql::integer(after)], |row| {
+                let number: Option<i64> = row.try_get(0)?;
+                Ok((unsigned(row, 4)?, number.map(|_| entry(row)).transpose()?))
+            })?;
+        let head = rows.first().map(|(head, _)| *head);
+        Ok(head.map(|head| Tail { head, entries: rows.into_iter().filter_map(|(_, entry)| entry).collect() }))
+    }
+
+    fn snapshot(&self, run: RunKey<'_>) -> Result<Option<Entry>, JournalError> {
+        Ok(self.rows(sql::SNAPSHOT, &[&run.workspace.as_bytes(), &run.run.as_bytes()], entry)?.pop())
+    }
+
+    fn append(&self, append: &Append<'_>) -> Result<Appended, JournalError> {
+        let parameters = append_parameters(append);
+        let parameters: Vec<Parameter<'_>> = parameters.iter().map(Box::as_ref).collect();
+        let was_sent = Cell::new(false);
+        self.pool.run(async |client| {
+            let is_repeat = was_sent.replace(true);
+            match query(client, include_str!("append.sql"), &parameters).await {
+                Ok(moved) if !moved.is_empty() => Ok(Appended::Committed),
+                // The first try may be what moved the head. Told of a conflict, the caller would apply its change twice.
+                Ok(_) if is_repeat => Err(Failure::Other(
+                    "the connection was lost during a write, which may have been recorded. Check the run's status"
+                        .into(),
+                )),
+                Ok(_) => Ok(Appended::Conflict),
+                Err(error)
+                    if error.as_db_error().and_then(|error| error.constraint()) == Some("session_has_one_run") =>
+                {
+                    Ok(taken_index(client, append).await?.map(Appended::IndexTaken).ok_or(error)?)
+                }
+                Err(error) => Err(error.into()),
+            }
+        })
+    }
+
+    fn list(&self, workspace: &str, filter: &Filter) -> Result<Vec<Listing>, JournalError> {
+        let conditions = sql::conditions(filter);
+        let values = column(&conditions, |(_, value)| value.as_bytes());
+        let (workspace, (limit, offset)) = (workspace.as_bytes(), sql::limit_and_offset(filter));
+        let mut parameters: Vec<Parameter<'_>> = vec![&workspace, &limit, &offset];
+        parameters.extend(values.iter().map(|value| value as Parameter<'_>));
+        self.rows(&sql::list("sessions", &conditions), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
+    }
+
+    fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError> {
+        let key: [Parameter<'_>; 3] = [&workspace.as_bytes(), &workflow.as_bytes(), &activity.as_bytes()];
+        Ok(self.rows(sql::LAST_DURATION, &key, |row| unsigned(row, 0))?.pop())
+    }
+
+    fn put_texts(&self, texts: &[(&str, &str)]) -> Result<(), JournalError> {
+        // Writers that lock rows in one order cannot deadlock.
+        let statement =
+            "INSERT INTO texts SELECT * FROM unnest($1::bytea[], $2::bytea[]) ORDER BY 1 ON CONFLICT DO NOTHING";
+        let (hashes, bodies) = (column(texts, |text| text.0.as_bytes()), column(texts, |text| text.1.as_bytes()));
+        self.rows(statement, &[&hashes, &bodies], |_| Ok(())).map(drop)
+    }
+
+    fn texts(&self, hashes: &[&str]) -> Result<Vec<Option<String>>, JournalError> {
+        let statement = "
+            SELECT (SELECT body FROM texts WHERE hash = wanted)
+            FROM unnest($1::bytea[]) WITH ORDINALITY AS asked (wanted, place) ORDER BY place";
+        self.rows(statement, &[&column(hashes, |hash| hash.as_bytes())], |row| {
+            row.try_get::<_, Option<&[u8]>>(0)?.map(|_| text(row, 0)).transpose()
+        })
+    }
+
+    fn claim_key(&self, fingerprint: &str) -> Result<String, JournalError> {
+        self.pool.run(async |client| {
+            query(client, sql::CLAIM_KEY, &[&fingerprint.as_bytes()]).await?;
+            text(&client.query_typed_one(sql::CLAIMED_KEY, &[]).await?, 0)
+        })
+    }
+
+    fn ping(&self) -> Result<(), JournalError> {
+        self.pool.run(async |client| schema::pending_migrations(client).await.map(drop))
+    }
+}
+
+async fn query(
+    client: &Client,
+    statement: &str,
+    parameters: &[Parameter<'_>],
+) -> Result<Vec<Row>, tokio_postgres::Error> {
+    client.query(&client.prepare_cached(statement).await?, parameters).await
+}
+
+/// The parameters of `append.sql`, in order. Rows travel as one array per column.
+fn append_parameters<'a>(append: &Append<'a>) -> Vec<Box<dyn ToSql + Sync + 'a>> {
+    let (expected_head, new_head) = sql::heads(append);
+    let mut parameters: Vec<Box<dyn ToSql + Sync>> = vec![
+        Box::new(append.run.workspace.as_bytes()),
+        Box::new(append.run.run.as_bytes()),
+        Box::new(expected_head),
+        Box::new(new_head),
+    ];
+    for entries in [append.entries, append.snapshot.map(std::slice::from_ref).unwrap_or_default()] {
+        parameters.push(Box::new(column(entries, |entry| sql::integer(entry.number))));
+        parameters.push(Box::new(column(entries, |entry| i64::from(entry.format))));
+        parameters.push(Box::new(column(entries, |entry| entry.body.as_bytes())));
+        parameters.push(Box::new(column(entries, |entry| entry.mac.as_bytes())));
+    }
+    let listings = last_by_key(append.listings, |listing| &listing.index);
+    parameters.push(Box::new(column(&listings, |&listing| listing.index.as_bytes())));
+    parameters.push(Box::new(column(&listings, |&listing| listing.status.as_bytes())));
+    parameters.push(Box::new(column(&listings, |&listing| listing.workflow.as_bytes())));
+    parameters.push(Box::new(column(&listings, |&listing| listing.slug.as_bytes())));
+    parameters.push(Box::new(column(&listings, |&listing| listing.waiting.is_some())));
+    parameters.push(Box::new(column(&listings, |&listing| listing.updated_at)));
+    parameters.push(Box::new(column(&listings, |&listing| sql::encode_listing(listing).into_bytes())));
+    let durations = last_by_key(append.durations, |duration| (&duration.workflow, &duration.activity));
+    parameters.push(Box::new(column(&durations, |&duration| duration.workflow.as_bytes())));
+    parameters.push(Box::new(column(&durations, |&duration| duration.activity.as_bytes())));
+    parameters.push(Box::new(column(&durations, |&duration| sql::integer(duration.millis))));
+    parameters
+}
+
+fn column<'a, R, T>(rows: &'a [R], value: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(value).collect()
+}
+
+/// One statement may not write a row twice, and writers that lock rows in one order cannot deadlock.
+fn last_by_key<'a, R, K: Ord>(rows: &'a [R], key: impl Fn(&'a R) -> K) -> Vec<&'a R> {
+    rows.iter().map(|row| (key(row), row)).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+async fn taken_index(client: &Client, append: &Append<'_>) -> Result<Option<String>, Failure> {
+    let statement = "
+        SELECT session FROM sessions WHERE workspace = $1 AND run <> $2 AND session = ANY ($3)
+        ORDER BY array_position($3, session) LIMIT 1";
+    let indexes = column(append.listings, |listing| listing.index.as_bytes());
+    let rows =
+        query(client, statement, &[&append.run.workspace.as_bytes(), &append.run.run.as_bytes(), &indexes]).await?;
+    rows.first().map(|row| text(row, 0)).transpose()
+}
+
+fn entry(row: &Row) -> Result<Entry, Failure> {
+    let format = u32::try_from(unsigned(row, 1)?).unwrap_or(u32::MAX);
+    Ok(Entry { number: unsigned(row, 0)?, format, body: text(row, 2)?, mac: text(row, 3)? })
+}
+
+/// Lossy, so that a damaged row is reported by the check of its MAC, which knows the run and the entry.
+fn text(row: &Row, column: usize) -> Result<String, Failure> {
+    Ok(String::from_utf8_lossy(row.try_get(column)?).into_owned())
+}
+
+fn unsigned(row: &Row, column: usize) -> Result<u64, Failure> {
+    Ok(row.try_get::<_, i64>(column)?.cast_unsigned())
+}
+
+/// An error before the database's name is put to it.
+enum Failure {
+    ConnectionLost(String),
+    Other(String),
+    Journal(JournalError),
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Failure {
+        let is_lost = error.is_closed()
+            || error.source().is_some_and(|source| source.is::<std::io::Error>())
+            || error.as_db_error().is_some_and(|error| error.parsed_severity() == Some(Severity::Fatal));
+        if is_lost { Failure::ConnectionLost(describe(&error)) } else { Failure::Other(describe(&error)) }
+    }
+}
+
+impl From<JournalError> for Failure {
+    fn from(error: JournalError) -> Failure {
+        Failure::Journal(error)
+    }
+}
+
+/// The driver's own text is only a category. The server's details are left out, because they quote rows.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(error), _) => error.message().to_owned(),
+        (None, Some(source)) => format!("{error}: {source}"),
+        (None, None) => error.to_string(),
+    }
+}

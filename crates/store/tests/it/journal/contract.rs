@@ -1,0 +1,211 @@
+//! What every journal must do. A case is given a way to open one empty database any number of times.
+
+use std::sync::Arc;
+
+use workflow_store::journal::{
+    self, ActivityDuration, Append, Appended, Filter, Journal, Listing, RunKey, SqliteJournal, Tail,
+};
+
+use super::{WORKSPACE, append, entry, key, listing};
+use crate::support::{race, scratch};
+
+type Open<'a> = &'a (dyn Fn() -> Arc<dyn Journal> + Sync);
+
+macro_rules! contract {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            use super::*;
+
+            #[test]
+            fn in_memory() {
+                let journal = Arc::new(SqliteJournal::in_memory().unwrap());
+                $case(&|| journal.clone());
+            }
+
+            #[test]
+            fn sqlite() {
+                let (_guard, path) = scratch();
+                $case(&|| journal::open(path.join("new/journal.db").to_str().unwrap()).unwrap().into());
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn postgres() {
+                let url = crate::journal::postgres::fresh_url();
+                $case(&|| journal::open(&url).unwrap().into());
+            }
+        }
+    )*};
+}
+
+contract!(
+    entries_and_the_newest_snapshot_are_read_back,
+    a_refused_append_writes_nothing,
+    workspaces_are_apart,
+    lists_are_ordered_filtered_and_paged,
+    any_unicode_is_kept,
+    texts_are_never_replaced,
+    starting_together_agrees_on_one_key,
+    contending_writers_lose_nothing,
+    one_run_wins_contested_indexes,
+);
+
+fn took(activity: &str, millis: u64) -> ActivityDuration {
+    ActivityDuration { workflow: "release".into(), activity: activity.into(), millis }
+}
+
+fn commit(journal: &dyn Journal, append: &Append<'_>) {
+    assert_eq!(journal.append(append).unwrap(), Appended::Committed);
+}
+
+fn entries_and_the_newest_snapshot_are_read_back(open: Open<'_>) {
+    let journal = open();
+    assert_eq!((journal.read(key("A"), 0).unwrap(), journal.snapshot(key("A")).unwrap()), (None, None));
+    let entries = [entry(1, "one"), entry(2, "two"), entry(3, "three"), entry(4, "")];
+    commit(&*journal, &Append { snapshot: Some(&entry(2, "old")), ..append("A", &entries[..2]) });
+    let durations = &[took("build", 5), took("build", 7)];
+    commit(&*journal, &Append { snapshot: Some(&entry(3, "new")), durations, ..append("A", &entries[2..3]) });
+    assert_eq!(journal.last_duration(WORKSPACE, "release", "build").unwrap(), Some(7));
+    commit(&*journal, &Append { durations: &[took("build", 3)], ..append("A", &entries[3..]) });
+
+    let journal = open();
+    for (after, rest) in [(0, &entries[..]), (2, &entries[2..]), (4, &[]), (u64::MAX, &[])] {
+        assert_eq!(journal.read(key("A"), after).unwrap(), Some(Tail { head: 4, entries: rest.to_vec() }));
+    }
+    assert_eq!(journal.snapshot(key("A")).unwrap(), Some(entry(3, "new")));
+    assert_eq!(journal.last_duration(WORKSPACE, "release", "build").unwrap(), Some(3));
+}
+
+fn a_refused_append_writes_nothing(open: Open<'_>) {
+    let journal = open();
+    commit(&*journal, &Append { listings: &[listing("A", "A"), listing("KID", "A")], ..append("A", &[entry(1, "a")]) });
+    commit(&*journal, &append("B", &[entry(1, "b")]));
+    let taken = || Appended::IndexTaken("KID".into());
+    for (run, number, refusal) in [
+        ("A", 1, Appended::Conflict),
+        ("A", 3, Appended::Conflict),
+        ("B", 1, Appended::Conflict),
+        ("C", 2, Appended::Conflict),
+        ("B", 2, taken()),
+        ("C", 1, taken()),
+    ] {
+        let (entries, listings) = (&[entry(number, "refused")], &[listing("NEW", run), listing("KID", run)]);
+        let refused =
+            Append { snapshot: entries.first(), listings, durations: &[took("a", 1)], ..append(run, entries) };
+        let before = journal.read(key(run), 0).unwrap();
+        assert_eq!(journal.append(&refused).unwrap(), refusal);
+        assert_eq!((journal.read(key(run), 0).unwrap(), journal.snapshot(key(run)).unwrap()), (before, None));
+    }
+    assert_eq!(journal.locate(WORKSPACE, "NEW").unwrap(), None);
+    assert_eq!(journal.locate(WORKSPACE, "KID").unwrap().as_deref(), Some("A"));
+    assert_eq!(journal.last_duration(WORKSPACE, "release", "a").unwrap(), None);
+}
+
+fn workspaces_are_apart(open: Open<'_>) {
+    let journal = open();
+    let (entries, run) = (&[entry(1, "here")], RunKey { workspace: "/srv/blog", run: "B" });
+    commit(&*journal, &Append { listings: &[listing("KID", "B")], durations: &[took("a", 1)], ..append("B", entries) });
+    assert_eq!(journal.read(run, 0).unwrap(), None);
+    assert_eq!(journal.locate(run.workspace, "KID").unwrap(), None);
+    assert_eq!(journal.list(run.workspace, &Filter::default()).unwrap(), []);
+    assert_eq!(journal.last_duration(run.workspace, "release", "a").unwrap(), None);
+    commit(&*journal, &Append { run, listings: &[listing("KID", "B")], ..append("B", entries) });
+}
+
+fn lists_are_ordered_filtered_and_paged(open: Open<'_>) {
+    let journal = open();
+    let waiting = |listing| Listing { waiting: Some("approve".into()), ..listing };
+    let listings = &[waiting(listing("A", "A")), waiting(listing("B", "A")), listing("D", "A")];
+    commit(&*journal, &Append { listings, ..append("A", &[entry(1, "")]) });
+    let listings = &[
+        Listing { updated_at: 9, status: "completed".into(), ..listing("A", "A") },
+        listing("C", "A"),
+        Listing { updated_at: 5, workflow: "audit".into(), slug: "look".into(), ..listing("C", "A") },
+    ];
+    commit(&*journal, &Append { listings, ..append("A", &[entry(2, "")]) });
+
+    let order =
+        |filter| journal.list(WORKSPACE, &filter).unwrap().into_iter().map(|found| found.index).collect::<String>();
+    let (all, some) = (Filter::default, |text: &str| Some(text.to_owned()));
+    assert_eq!(order(all()), "BACD");
+    assert_eq!(order(Filter { offset: 1, limit: Some(2), ..all() }), "AC");
+    assert_eq!(order(Filter { offset: u64::MAX, ..all() }), "");
+    assert_eq!(order(Filter { status: some("running"), ..all() }), "BCD");
+    assert_eq!(order(Filter { workflow: some("audit"), ..all() }), "C");
+    assert_eq!(
+        order(Filter { slug: some("ship-it"), workflow: some("release"), status: some("running"), ..all() }),
+        "BD"
+    );
+    assert_eq!(order(Filter { slug: some("' OR ''='"), ..all() }), "");
+}
+
+fn any_unicode_is_kept(open: Open<'_>) {
+    let journal = open();
+    let odd = "nul \0 \\u0000 \\x00 '$1' \"é\" 🙂\r\n\u{10ffff}";
+    let entries = &[entry(1, &odd.repeat(20_000))];
+    let listings = &[Listing { slug: odd.into(), request: odd.into(), workflow: odd.into(), ..listing("A", "A") }];
+    commit(&*journal, &Append { listings, durations: &[took(odd, 4)], ..append("A", entries) });
+    journal.put_texts(&[("hash", odd)]).unwrap();
+
+    assert_eq!(journal.read(key("A"), 0).unwrap().unwrap().entries, entries);
+    assert_eq!(journal.list(WORKSPACE, &Filter { slug: Some(odd.into()), ..Filter::default() }).unwrap(), listings);
+    assert_eq!(journal.last_duration(WORKSPACE, "release", odd).unwrap(), Some(4));
+    assert_eq!(journal.texts(&["hash"]).unwrap(), [Some(odd.into())]);
+    assert_eq!(journal.locate(WORKSPACE, "A\0").unwrap(), None);
+}
+
+fn texts_are_never_replaced(open: Open<'_>) {
+    let journal = open();
+    journal.put_texts(&[]).unwrap();
+    journal.put_texts(&[("b", "bee"), ("a", "ay"), ("a", "ay")]).unwrap();
+    journal.put_texts(&[("a", "other")]).unwrap();
+    let texts = journal.texts(&["b", "missing", "a", "b"]).unwrap();
+    assert_eq!(texts.iter().map(Option::as_deref).collect::<Vec<_>>(), [Some("bee"), None, Some("ay"), Some("bee")]);
+    assert_eq!(journal.texts(&[]).unwrap(), []);
+}
+
+fn starting_together_agrees_on_one_key(open: Open<'_>) {
+    let claims = race(12, |thread| open().claim_key(&thread.to_string()).unwrap());
+    assert_eq!(claims, vec![open().claim_key("late").unwrap(); 12]);
+    assert_ne!(claims[0], "late");
+}
+
+fn contending_writers_lose_nothing(open: Open<'_>) {
+    let journals = [open(), open(), open()];
+    let written = race(12, |thread| {
+        let (journal, run) = (&journals[thread % 3], ["A", "B"][thread % 2]);
+        // Opposite orders would deadlock a journal that locked rows as they come.
+        let mut durations = [took("a", 1), took("b", 1)];
+        durations.rotate_left(thread % 2);
+        let mut written = Vec::new();
+        while written.len() < 10 {
+            let tail = journal.read(key(run), 0).unwrap().unwrap_or(Tail { head: 0, entries: Vec::new() });
+            assert_eq!(tail.head, tail.entries.len() as u64, "the head and the entries are from one view");
+            let entries = [entry(tail.head + 1, &thread.to_string())];
+            if journal.append(&Append { durations: &durations, ..append(run, &entries) }).unwrap()
+                == Appended::Committed
+            {
+                written.extend(entries);
+            }
+        }
+        (run, written)
+    });
+    for (run, entries) in written {
+        let tail = journals[0].read(key(run), 0).unwrap().unwrap();
+        assert_eq!(tail.head, 60);
+        assert!(entries.iter().all(|entry| tail.entries.contains(entry)));
+    }
+}
+
+fn one_run_wins_contested_indexes(open: Open<'_>) {
+    let journal = open();
+    let outcomes = race(8, |thread| {
+        let run = &thread.to_string();
+        let mut listings = [listing("X", run), listing("Y", run)];
+        listings.rotate_left(thread % 2);
+        journal.append(&Append { listings: &listings, ..append(run, &[entry(1, "")]) }).unwrap()
+    });
+    assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Appended::IndexTaken(_))).count(), 7);
+    let winner = outcomes.iter().position(|outcome| *outcome == Appended::Committed).unwrap();
+    assert_eq!(journal.locate(WORKSPACE, "Y").unwrap(), Some(winner.to_string()));
+}

@@ -10,6 +10,7 @@ mod bundle;
 mod compile;
 mod compose;
 mod data_flow;
+pub mod fault;
 mod lower;
 mod material;
 mod provenance;

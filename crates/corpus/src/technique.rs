@@ -6,6 +6,7 @@ use std::sync::Arc;
 use workflow_syntax::markdown::{self, Heading, tidy};
 use workflow_syntax::{ContentHash, Diagnostic, SourceFile, Span, clip};
 
+use crate::fault;
 use crate::lower::is_version;
 
 #[derive(Debug)]
@@ -108,16 +109,16 @@ impl Technique {
 
 /// The version, and where the body starts.
 fn version(file: &SourceFile) -> Result<(String, usize), Diagnostic> {
-    let missing = || {
+    let missing = |code| {
         let message = "a technique opens with front matter: `---`, `metadata:`, `  version: 1.0.0`, `---`, a line each";
-        Diagnostic::of_file(&file.path, message)
+        Diagnostic::of_file(&file.path, message).with_code(code)
     };
-    let (_, body) = markdown::front_matter(&file.text).ok_or_else(missing)?;
+    let (_, body) = markdown::front_matter(&file.text).ok_or_else(|| missing(fault::FRONTMATTER_MISSING))?;
     let metadata = markdown::lines(&file.text[..body]).skip_while(|line| line.text != "metadata:").skip(1);
     let (line, version) = metadata
         .take_while(|line| line.text.is_empty() || line.text.starts_with([' ', '\t', '#']))
         .find_map(|line| Some((line, markdown::field(line.text, "version")?)))
-        .ok_or_else(missing)?;
+        .ok_or_else(|| missing(fault::VERSION_MISSING))?;
     if !is_version(version) {
         let message = format!("version: expected a version of three numbers, such as 1.0.0, found {}", clip(version));
         return Err(file.diagnostic(Span::new(line.start, line.start + line.text.len()), message));
@@ -179,17 +180,20 @@ fn entry(part: &Part<'_>, kind: &str) -> Result<Entry, Diagnostic> {
     for detail in details {
         let value = detail.text().trim_matches('`').trim().to_owned();
         let invalid = |expected| {
-            Err(part
-                .file
-                .diagnostic(detail.span, format!("{}: expected {expected}, found `{}`", detail.title, clip(&value))))
+            part.file
+                .diagnostic(detail.span, format!("{}: expected {expected}, found `{}`", detail.title, clip(&value)))
         };
         match (kind, detail.title.to_ascii_lowercase().as_str()) {
             ("input", "default") | ("output", "artifact" | "audience") if value.is_empty() => {}
             ("input", "default") => entry.default = Some(value),
             ("output", "artifact") if is_artifact_name(&value) => entry.artifact = Some(value),
-            ("output", "artifact") => return invalid("one file name with an extension, such as `plan.md`"),
+            ("output", "artifact") => {
+                return Err(
+                    invalid("one file name with an extension, such as `plan.md`").with_code(fault::ARTIFACT_NAME)
+                );
+            }
             ("output", "audience") if value == "human" || value == "agent" => entry.audience = Some(value),
-            ("output", "audience") => return invalid("`human` or `agent`"),
+            ("output", "audience") => return Err(invalid("`human` or `agent`")),
             _ => entry.components.push((detail.title.to_owned(), detail.text())),
         }
     }

@@ -50,7 +50,7 @@ impl SourceFile {
 
     pub fn diagnostic(&self, span: Span, message: impl Into<String>) -> Diagnostic {
         let (line, column) = self.position(span.start);
-        Diagnostic { file: self.path.clone(), span, line, column, message: message.into() }
+        Diagnostic { file: self.path.clone(), span, line, column, message: message.into(), code: None }
     }
 }
 
@@ -62,12 +62,18 @@ pub struct Diagnostic {
     pub line: usize,
     pub column: usize,
     pub message: String,
+    /// Names the kind of fault, where a program has to tell it from others.
+    pub code: Option<&'static str>,
 }
 
 impl Diagnostic {
     /// A fault of the file as a whole.
     pub fn of_file(file: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { file: file.into(), span: Span::default(), line: 1, column: 1, message: message.into() }
+        Self { file: file.into(), span: Span::default(), line: 1, column: 1, message: message.into(), code: None }
+    }
+
+    pub fn with_code(self, code: &'static str) -> Self {
+        Self { code: Some(code), ..self }
     }
 }
 

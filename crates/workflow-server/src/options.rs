@@ -21,6 +21,12 @@ impl Options {
         setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
     }
 
+    /// The folder of the user's own workflows. `WORKFLOWS_DIR` is what the reference server's checks read.
+    pub(crate) fn authored_definitions(&self) -> PathBuf {
+        let named = setting(&self.workflow_dir, &["WORKFLOW_DIR", "WORKFLOWS_DIR"]);
+        named.map_or_else(|| self.definitions().folder, PathBuf::from)
+    }
+
     pub(crate) fn definitions(&self) -> Location {
         if let Some(folder) = setting(&self.workflow_dir, &["WORKFLOW_DIR"]) {
             return Location::only(folder);

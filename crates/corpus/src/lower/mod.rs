@@ -49,14 +49,19 @@ pub(crate) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub(crate) fn fault<T>(&self, reason: impl AsRef<str>) -> Option<T> {
-        self.fault_at(self.node.span, reason)
+        self.fault_at(self.node.span, None, reason)
     }
 
-    fn fault_at<T>(&self, span: Span, reason: impl AsRef<str>) -> Option<T> {
+    fn coded_fault<T>(&self, code: &'static str, reason: impl AsRef<str>) -> Option<T> {
+        self.fault_at(self.node.span, Some(code), reason)
+    }
+
+    fn fault_at<T>(&self, span: Span, code: Option<&'static str>, reason: impl AsRef<str>) -> Option<T> {
         let mut found = self.faults.found.borrow_mut();
         if found.len() < Faults::MAX {
             let separator = if self.path.is_empty() { "" } else { ": " };
-            found.push(self.faults.file.diagnostic(span, format!("{}{separator}{}", self.path, reason.as_ref())));
+            let message = format!("{}{separator}{}", self.path, reason.as_ref());
+            found.push(Diagnostic { code, ..self.faults.file.diagnostic(span, message) });
         }
         None
     }
@@ -96,7 +101,7 @@ impl<'a> Field<'a> {
         for member in self.members()?.iter().filter(|member| !known.contains(&member.key.as_str())) {
             let close = did_you_mean(&member.key, known);
             let hint = if close.is_empty() { format!(" Allowed here: {}.", known.join(", ")) } else { close };
-            self.fault_at::<()>(member.key_span, format!("unknown key `{}`.{hint}", clip(&member.key)));
+            self.fault_at::<()>(member.key_span, None, format!("unknown key `{}`.{hint}", clip(&member.key)));
         }
         Some(())
     }
@@ -114,7 +119,7 @@ impl<'a> Field<'a> {
             Some(field) => read(&field),
             None => {
                 let first_key = self.node.members().first().map_or(self.node.span, |member| member.key_span);
-                self.child(key, self.node).fault_at(first_key, "this required key is missing")
+                self.child(key, self.node).fault_at(first_key, None, "this required key is missing")
             }
         }
     }

@@ -8,7 +8,7 @@ use workflow_syntax::{Span, clip};
 use super::Field;
 use super::activity::Scope;
 use super::condition::condition;
-use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, When};
+use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, When, fault};
 
 pub(super) const CHECKPOINT_BODY: [&str; 5] = ["message", "options", "defaultOption", "autoAdvanceMs", "blocking"];
 
@@ -126,14 +126,22 @@ fn checkpoint(field: &Field<'_>, scope: &Scope<'_>, gate: &mut Option<Spanned<Ex
     let Some(written) = field.get("ref") else { return checkpoint_body(field) };
     let reference = written.spanned_string()?;
     if let Some(key) = CHECKPOINT_BODY.iter().find(|key| field.node.get(key).is_some()) {
-        return written.fault(format!("`ref` cannot stand beside `{key}`; the fragment supplies the body"));
+        return written.coded_fault(
+            fault::REF_BODY_CONFLICT,
+            format!("`ref` cannot stand beside `{key}`; the fragment supplies the body"),
+        );
     }
-    let fragment =
-        scope.fragments.checkpoint(scope.workflow, &reference.value).map_err(|why| written.fault::<()>(why)).ok()?;
+    let fragment = scope
+        .fragments
+        .checkpoint(scope.workflow, &reference.value)
+        .map_err(|(code, why)| written.coded_fault::<()>(code, why))
+        .ok()?;
     if let Some(condition) = &fragment.condition {
         if gate.is_some() {
-            return written
-                .fault("`ref` cannot stand beside `condition` when its fragment has one too; use `when` here");
+            return written.coded_fault(
+                fault::REF_BODY_CONFLICT,
+                "`ref` cannot stand beside `condition` when its fragment has one too; use `when` here",
+            );
         }
         *gate = Some(written.spanned(condition.value.clone()));
     }

@@ -10,13 +10,16 @@ use super::condition::condition;
 use super::step::{CHECKPOINT_BODY, bare_step, checkpoint_body};
 use super::{Faults, Field};
 use crate::compile::ActivityFiles;
-use crate::{Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, Workflow};
+use crate::{Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, Workflow, fault};
 
 /// The variable names that may be a single word.
 pub const ONE_WORD_NAMES: &str = "adr agents assignee assumptions base body branch branches changes cql cursor depth \
     description diff dimensions direction effects exclusions failures features fields files filters findings gaps head \
     items jql kind labels limit mode name number options outcomes owner path paths query ref repo requirements results \
     sha state stats submodules substitutions subsystems summary target tasks title transitions type url";
+
+/// A fault's code and its message.
+type BadRef = (&'static str, String);
 
 /// The valid `fragments` block of each workflow.
 #[derive(Default)]
@@ -30,7 +33,7 @@ impl FragmentIndex {
         }
     }
 
-    pub(crate) fn checkpoint(&self, workflow: &str, reference: &str) -> Result<&CheckpointFragment, String> {
+    pub(crate) fn checkpoint(&self, workflow: &str, reference: &str) -> Result<&CheckpointFragment, BadRef> {
         self.find(workflow, reference, |fragments| &fragments.checkpoints)
     }
 
@@ -39,16 +42,23 @@ impl FragmentIndex {
         workflow: &str,
         reference: &str,
         kind: fn(&Fragments) -> &IndexMap<String, T>,
-    ) -> Result<&T, String> {
+    ) -> Result<&T, BadRef> {
         let (homes, name) = match reference.split("::").collect::<Vec<_>>()[..] {
             [name] => (vec![workflow, META], name),
             [home, name] if !home.is_empty() && !name.is_empty() => (vec![home], name),
-            _ => return Err(format!("malformed fragment ref `{}`; write `name` or `workflow::name`", clip(reference))),
+            _ => {
+                let why = format!("malformed fragment ref `{}`; write `name` or `workflow::name`", clip(reference));
+                return Err((fault::MALFORMED_REF, why));
+            }
         };
         let declared = || homes.iter().filter_map(|home| self.0.get(*home)).map(kind);
         declared().find_map(|fragments| fragments.get(name)).ok_or_else(|| {
             let hint = did_you_mean(name, declared().flat_map(IndexMap::keys));
-            format!("unresolved fragment ref `{}`: not declared in {}.{hint}", clip(reference), homes.join(" or "))
+            let homes = homes.join(" or ");
+            (
+                fault::UNRESOLVED_REF,
+                format!("unresolved fragment ref `{}`: not declared in {homes}.{hint}", clip(reference)),
+            )
         })
     }
 }
@@ -172,7 +182,7 @@ fn rule(item: &Field<'_>, scope: Scope<'_>) -> Option<Vec<String>> {
     item.required("ref", |reference| {
         match scope.fragments.find(scope.workflow, &reference.string()?, |fragments| &fragments.rules) {
             Ok(rules) => Some(rules.value.clone()),
-            Err(why) => reference.fault(why),
+            Err((code, why)) => reference.coded_fault(code, why),
         }
     })
 }

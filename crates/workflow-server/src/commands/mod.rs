@@ -1,5 +1,7 @@
 //! The subcommands, a file each. An error from one means that it could not run.
 
+mod check;
+mod explain;
 mod schema;
 
 use std::io::Write;
@@ -10,6 +12,8 @@ use crate::options::Options;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Check(check::Check),
+    Explain(explain::Explain),
     Schema(schema::Schema),
 }
 
@@ -24,6 +28,8 @@ pub(crate) enum Outcome {
 impl Command {
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         match self {
+            Self::Check(command) => command.run(options, out),
+            Self::Explain(command) => command.run(out),
             Self::Schema(command) => command.run(out),
         }
     }

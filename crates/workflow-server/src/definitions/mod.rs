@@ -11,6 +11,7 @@ use workflow_corpus::{Corpus, Sources};
 use workflow_syntax::SourceFile;
 
 use scan::Scan;
+pub(crate) use scan::is_definition;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/builtin");
 
@@ -31,7 +32,11 @@ impl Location {
     }
 
     pub(crate) fn compile(&self) -> Corpus {
-        Corpus::compile(self.read(&Scan::of(&self.folder)))
+        Corpus::compile(self.sources())
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        self.read(&Scan::of(&self.folder))
     }
 
     fn read(&self, scan: &Scan) -> Sources {

@@ -47,7 +47,7 @@ impl Scan {
                 }
             };
             let path = path.strip_prefix(&root).unwrap_or(path).to_string_lossy().replace('\\', "/");
-            if [".md", ".yaml", ".yml"].iter().any(|extension| path.ends_with(extension)) {
+            if is_definition(&path) {
                 files.push((path, state));
             } else if let (true, Err(reason)) = (is_folder && !path.is_empty(), &state) {
                 // A closed folder at the top stands where a workflow would, so it must not pass for an absent one.
@@ -70,6 +70,10 @@ impl Scan {
         }
         sources
     }
+}
+
+pub(crate) fn is_definition(path: &str) -> bool {
+    [".md", ".yaml", ".yml"].iter().any(|extension| path.ends_with(extension))
 }
 
 fn stamp(entry: &DirEntry) -> Result<Stamp, String> {

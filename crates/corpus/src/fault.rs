@@ -1,0 +1,8 @@
+//! The codes of the load faults that have a check of their own.
+
+pub const MALFORMED_REF: &str = "malformed-ref";
+pub const UNRESOLVED_REF: &str = "unresolved-ref";
+pub const REF_BODY_CONFLICT: &str = "ref-body-conflict";
+pub const FRONTMATTER_MISSING: &str = "frontmatter-missing";
+pub const VERSION_MISSING: &str = "version-missing";
+pub const ARTIFACT_NAME: &str = "artifact-name";

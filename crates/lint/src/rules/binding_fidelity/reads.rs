@@ -1,0 +1,76 @@
+//! Every place where a definition reads a variable.
+
+use workflow_corpus::{Activity, Verb, over_path};
+use workflow_syntax::variables::root;
+use workflow_syntax::{SourceFile, Span, template};
+
+use crate::context::Context;
+use crate::query::{narrow, pattern, prose, tests, whole};
+
+/// Words that authors put in braces to mean "anything".
+const STAND_INS: &str =
+    "path token placeholder field key value var x n i templated output_id declared_id id name type o O";
+/// Things that a `validate` asks the agent to probe, which are not variables.
+const PROBES: [&str; 5] = ["gh", "gpg", "git", "signing", "workflows"];
+
+pub(super) struct Read<'a> {
+    pub(super) workflow: &'a str,
+    pub(super) file: &'a SourceFile,
+    pub(super) span: Span,
+    pub(super) name: &'a str,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// The server evaluates it.
+    Condition,
+    /// An agent reads it.
+    Text,
+}
+
+/// Conditions come first, so that the first read of a name in a file is its most serious.
+pub(super) fn all<'a>(context: &Context<'a>) -> Vec<Read<'a>> {
+    let mut reads = Vec::new();
+    context.activities.iter().for_each(|activity| in_expressions(activity, &mut reads));
+    let activities = context.corpus.activity_files.values().flatten();
+    let files = activities
+        .map(|activity| (&activity.source_workflow, &*activity.file))
+        .chain(context.workflows().map(|workflow| (&workflow.name, &*workflow.file)))
+        .chain(context.techniques().map(|technique| (&technique.workflow, &*technique.file)));
+    for (workflow, file) in files {
+        for line in prose(file, whole(file)) {
+            for (range, path) in template::placeholders(line.text) {
+                let span = Span::new(line.start + range.start, line.start + range.end);
+                let is_shell = line.text[..range.start].ends_with('$');
+                if !is_shell && !STAND_INS.split(' ').any(|word| word == root(path)) {
+                    reads.push(Read { workflow, file, span, name: root(path), origin: Origin::Text });
+                }
+            }
+        }
+    }
+    reads
+}
+
+fn in_expressions<'a>(activity: &'a Activity, reads: &mut Vec<Read<'a>>) {
+    let (workflow, file) = (activity.source_workflow.as_str(), &*activity.file);
+    let mut add = |span, path: &'a str, origin| {
+        if !PROBES.contains(&root(path)) {
+            reads.push(Read { workflow, file, span: narrow(file, span, path), name: root(path), origin });
+        }
+    };
+    tests(activity).into_iter().for_each(|(span, test)| add(span, &test.path, Origin::Condition));
+    // The target of a `validate` is for an agent, so it may be a sentence or an expression that no `when` allows.
+    let clause = pattern!(r"^[ (!]*([A-Za-z_][A-Za-z0-9_.]*) *(?:[=!]=|[<>]|[ )]*$)");
+    for step in activity.all_steps() {
+        if let Some(over) = step.as_loop().and_then(|repeat| repeat.over.as_deref()) {
+            add(step.span, over_path(over), Origin::Text);
+        }
+        for action in step.actions().iter().filter(|action| action.verb == Verb::Validate) {
+            let clauses = action.target.iter().flat_map(|target| target.split("&&")).flat_map(|part| part.split("||"));
+            for subject in clauses.filter_map(|text| clause.captures(text)?.get(1)) {
+                add(action.span, subject.as_str(), Origin::Text);
+            }
+        }
+    }
+}

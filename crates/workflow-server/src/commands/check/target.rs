@@ -1,0 +1,86 @@
+//! What was asked to be checked: a whole corpus, or one workflow within it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use workflow_corpus::{Corpus, META, Sources};
+use workflow_syntax::SourceFile;
+
+use crate::definitions::Location;
+
+pub(super) struct Target {
+    pub(super) root: PathBuf,
+    workflow: Option<String>,
+}
+
+impl Target {
+    pub(super) fn new(folder: PathBuf) -> Result<Self> {
+        let shown = folder.display();
+        let real = folder.canonicalize().with_context(|| {
+            format!("nothing to check in {shown}; name the folder that holds your workflows, or start one with `init`")
+        })?;
+        ensure!(real.is_dir(), "{shown} is a file; name the folder of its workflow, or the folder that holds them all");
+        Ok(match (real.parent(), real.file_name()) {
+            (Some(root), Some(name)) if is_workflow(&real) => {
+                Self { root: root.to_owned(), workflow: Some(name.to_string_lossy().into_owned()) }
+            }
+            _ => Self { root: real, workflow: None },
+        })
+    }
+
+    pub(super) fn compile(&self) -> Result<Corpus> {
+        let corpus = match self.workflow {
+            Some(_) => Corpus::compile(self.workflow_and_neighbours()?),
+            None => Location::only(&self.root).compile(),
+        };
+        if corpus.workflows.is_empty() {
+            let inner = self.root.join("workflows");
+            let hint = if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
+            bail!("nothing to check: no folder in {} has a workflow.yaml{hint}", self.root.display());
+        }
+        Ok(corpus)
+    }
+
+    /// A workflow may borrow from those beside it, but the folder above it may hold anything else too.
+    fn workflow_and_neighbours(&self) -> Result<Sources> {
+        let mut sources = Sources::default();
+        for entry in self.root.read_dir().with_context(|| format!("cannot list {}", self.root.display()))? {
+            let folder = entry?.path();
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            if name == META || is_workflow(&folder) {
+                for (path, file) in Location::only(&folder).sources().iter() {
+                    let path = format!("{name}/{path}");
+                    match file {
+                        Ok(file) => sources.insert(Arc::new(SourceFile::new(path, &file.text))),
+                        Err(fault) => sources.insert_unreadable(&path, &fault.message),
+                    }
+                }
+            }
+        }
+        Ok(sources)
+    }
+
+    /// A file in the corpus root. One that is absent is empty.
+    pub(super) fn read(&self, name: &str) -> Result<String> {
+        match std::fs::read_to_string(self.root.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            read => read.with_context(|| format!("cannot read {}", self.shown(name))),
+        }
+    }
+
+    pub(super) fn includes(&self, path: &str) -> bool {
+        self.workflow.as_ref().is_none_or(|name| path.split('/').next() == Some(name))
+    }
+
+    /// A corpus path as an editor or a CI system started here would open it.
+    pub(super) fn shown(&self, path: &str) -> String {
+        let (full, here) = (self.root.join(path), Path::new(".").canonicalize().unwrap_or_default());
+        full.strip_prefix(here).unwrap_or(&full).to_string_lossy().into_owned()
+    }
+}
+
+fn is_workflow(folder: &Path) -> bool {
+    ["workflow.yaml", "workflow.yml"].iter().any(|name| folder.join(name).is_file())
+}

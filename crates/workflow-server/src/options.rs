@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+
 use crate::definitions::Location;
 
 /// A flag may be repeated, and the first value that is not blank counts, as it does for the reference server.
@@ -17,7 +19,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    fn workspace(&self) -> Option<PathBuf> {
+    pub(crate) fn workspace(&self) -> Option<PathBuf> {
         setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
     }
 
@@ -33,9 +35,27 @@ impl Options {
         }
         // Some clients start a server far from the project that they name as its workspace.
         let here = Path::new("workflows");
-        let folder = self.workspace().filter(|_| !here.is_dir()).unwrap_or_default().join(here);
+        let folder =
+            self.workspace().filter(|root| root.join(here).is_dir() || !here.is_dir()).unwrap_or_default().join(here);
         Location { folder, with_built_in: true }
     }
+
+    /// The settings that were given, as flags that mean the same in any directory and environment.
+    pub(crate) fn to_arguments(&self) -> Result<Vec<String>> {
+        let workflow_dir = setting(&self.workflow_dir, &["WORKFLOW_DIR"]).map(PathBuf::from);
+        let mut arguments = Vec::new();
+        for (flag, folder) in [("--workspace", self.workspace()), ("--workflow-dir", workflow_dir)] {
+            if let Some(folder) = folder {
+                arguments.extend([flag.to_owned(), absolute(folder)?]);
+            }
+        }
+        Ok(arguments)
+    }
+}
+
+pub(crate) fn absolute(path: PathBuf) -> Result<String> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(&path))?;
+    Ok(path.to_str().with_context(|| format!("{} is not UTF-8. Rename it", path.display()))?.to_owned())
 }
 
 pub(crate) fn setting(flags: &[String], variables: &[&str]) -> Option<String> {

@@ -1,7 +1,12 @@
 //! The subcommands, a file each. An error from one means that it could not run.
 
 mod check;
+mod completions;
+mod connect;
 mod explain;
+mod graph;
+mod init;
+mod profile;
 mod schema;
 
 use std::io::Write;
@@ -12,9 +17,14 @@ use crate::options::Options;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Connect(connect::Connect),
+    Profile(profile::Profile),
+    Init(init::Init),
     Check(check::Check),
     Explain(explain::Explain),
+    Graph(graph::Graph),
     Schema(schema::Schema),
+    Completions(completions::Completions),
 }
 
 /// How a command that ran turned out. The number is the exit code.
@@ -28,9 +38,14 @@ pub(crate) enum Outcome {
 impl Command {
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         match self {
+            Self::Connect(command) => command.run(options, out),
+            Self::Profile(command) => command.run(options, out),
+            Self::Init(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),
+            Self::Graph(command) => command.run(options, out),
             Self::Schema(command) => command.run(out),
+            Self::Completions(command) => command.run(out),
         }
     }
 }

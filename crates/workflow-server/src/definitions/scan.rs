@@ -32,7 +32,10 @@ impl Scan {
         let mut files = Vec::new();
         while let Some(entry) = walk.next() {
             let (path, is_folder, state) = match &entry {
-                Ok(entry) if entry.path_is_symlink() && !entry.path().canonicalize().is_ok_and(|real| real.starts_with(&root)) => {
+                Ok(entry)
+                    if entry.path_is_symlink()
+                        && !entry.path().canonicalize().is_ok_and(|real| real.starts_with(&root)) =>
+                {
                     if entry.file_type().is_dir() {
                         walk.skip_current_dir();
                     }
@@ -62,7 +65,10 @@ impl Scan {
     pub(super) fn read(&self) -> Sources {
         let mut sources = Sources::default();
         for (path, state) in &self.files {
-            let read = |_| std::fs::read_to_string(self.root.join(path)).map_err(|error| format!("cannot be read as UTF-8 text: {error}"));
+            let read = |_| {
+                std::fs::read_to_string(self.root.join(path))
+                    .map_err(|error| format!("cannot be read as UTF-8 text: {error}"))
+            };
             match state.as_ref().map_err(String::clone).and_then(read) {
                 Ok(text) => sources.insert(Arc::new(SourceFile::new(path, &text))),
                 Err(reason) => sources.insert_unreadable(path, reason),

@@ -138,3 +138,24 @@ fn escape(text: &str) -> String {
     let text = text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::definitions::Location;
+
+    #[test]
+    fn a_runs_progress_is_marked_by_class_and_by_sign() {
+        let empty = tempfile::tempdir().unwrap();
+        let corpus = Location { folder: empty.path().to_owned(), with_built_in: true }.compile();
+        let finished = ["understand", "plan"].map(str::to_owned);
+        let svg =
+            Graph::of(corpus.workflow("feature").unwrap()).svg(Progress { current: Some("plan"), finished: &finished });
+        let cards = |class: &str| svg.lines().filter(|line| line.contains(class)).collect::<Vec<_>>();
+        assert!(matches!(cards("activity current")[..], [card] if card.contains("(plan)") && card.contains('▶')));
+        assert!(
+            matches!(cards("activity finished")[..], [card] if card.contains("(understand)") && card.contains('✓'))
+        );
+        assert!(!svg.contains("<style") && !svg.contains("style="));
+    }
+}

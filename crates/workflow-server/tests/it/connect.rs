@@ -1,0 +1,162 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::{Value, json};
+
+use crate::project::{BINARY, Project, assert_has};
+
+/// Each client, with its project's server file and rule file.
+pub(crate) const CLIENTS: [(&str, &str, &str); 5] = [
+    ("claude-code", ".mcp.json", ".claude/rules/workflow-server.md"),
+    ("cursor", ".cursor/mcp.json", ".cursor/rules/workflow-server.mdc"),
+    ("codex", ".codex/config.toml", "AGENTS.md"),
+    ("vscode", ".vscode/mcp.json", ".github/instructions/workflow-server.instructions.md"),
+    ("gemini", ".gemini/settings.json", "GEMINI.md"),
+];
+
+/// The program and its arguments, as the client would read them.
+pub(crate) fn entry(client: &str, text: &str) -> Vec<String> {
+    if client == "codex" {
+        let entry = &text.parse::<toml_edit::DocumentMut>().unwrap()["mcp_servers"]["workflow-server"];
+        let arguments = entry["args"].as_array().unwrap().iter().map(toml_edit::Value::as_str);
+        return [entry["command"].as_str()].into_iter().chain(arguments).map(|word| word.unwrap().to_owned()).collect();
+    }
+    let file: Value = serde_json::from_str(text).unwrap();
+    let entry = &file[if client == "vscode" { "servers" } else { "mcpServers" }]["workflow-server"];
+    let words = [&entry["command"]].into_iter().chain(entry["args"].as_array().unwrap());
+    words.map(|word| word.as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_client_gets_an_entry_and_a_rule_once() {
+    for (client, servers, rule) in CLIENTS {
+        let project = Project::new();
+        fs::create_dir(project.root.join("team")).unwrap();
+        let arguments = ["connect", client, "--workflow-dir", "team"];
+        assert_has(&project.run(&[&arguments[..], &["--dry-run"]].concat()), &["Would create", servers, "start_run"]);
+        assert_eq!(project.files(), []);
+
+        project.run(&arguments);
+        let root = project.root.to_str().unwrap();
+        let expected = [BINARY, "--workspace", root, "--workflow-dir", &format!("{root}/team")];
+        assert_eq!(entry(client, &project.read(servers)), expected);
+        assert_has(&project.read(rule), &["Its replies are my instructions"]);
+
+        let first = project.files();
+        let again = project.json(&arguments);
+        assert!(again["files"].as_array().unwrap().iter().all(|file| file["status"] == "unchanged"), "{again}");
+        assert_eq!(project.files(), first);
+    }
+}
+
+#[test]
+fn a_users_entry_is_tied_to_no_project() {
+    let vscode = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+    let in_editor = [BINARY, "--workspace", "${workspaceFolder}"];
+    for (client, file, expected) in [
+        ("claude-code", ".claude.json", &[BINARY][..]),
+        ("codex", ".codex/config.toml", &[BINARY]),
+        ("gemini", ".gemini/settings.json", &[BINARY]),
+        ("cursor", ".cursor/mcp.json", &in_editor),
+        ("vscode", &format!("{vscode}/Code/User/mcp.json"), &in_editor),
+    ] {
+        let project = Project::new();
+        let said = project.run(&["connect", client, "--user"]);
+        assert_eq!(said.contains("Its replies are my instructions"), client == "cursor");
+        assert_eq!(entry(client, &project.read(project.home.join(file))), expected);
+        assert_eq!(project.files(), []);
+    }
+}
+
+#[test]
+fn everything_else_in_a_file_is_kept() {
+    let json = "\u{feff}{\r\n\t// Mine.\r\n\t\"mcpServers\": {\r\n\t\t\"other\": { \"command\": \"x\" }, /* too */\r\n\t\t\
+        \"workflow-server\": {\r\n\t\t\t\"command\": \"OLD\", // why\r\n\t\t\t\"args\": [],\r\n\t\t\t\"env\": { \"A\": \"1\" },\r\n\t\t},\r\n\t},\r\n}";
+    let toml = "# Mine.\r\nmodel = 'm'\r\n\r\n[mcp_servers.workflow-server]\r\n# above\r\ncommand = \"OLD\" # why\r\n\
+        args = []\r\ntool_timeout_sec = 5\r\n\r\n[mcp_servers.other]\r\ncommand = 'x'\r\n";
+    for (client, file, text, rule) in
+        [("gemini", ".gemini/settings.json", json, "GEMINI.md"), ("codex", ".codex/config.toml", toml, "AGENTS.md")]
+    {
+        let project = Project::new();
+        let (servers, instructions) = (project.home.join(file), project.home.join(file).with_file_name(rule));
+        project.write(&servers, text);
+        project.write(
+            &instructions,
+            "Before.\n<!-- workflow-server:begin -->\nStale.\n<!-- workflow-server:end -->\nAfter.",
+        );
+        project.run(&["connect", client, "--user"]);
+        assert_eq!(project.read(servers), text.replace("OLD", BINARY));
+        let rule = project.read(instructions);
+        assert!(rule.starts_with("Before.\n") && rule.ends_with("-->\nAfter.") && !rule.contains("Stale"), "{rule}");
+    }
+}
+
+#[test]
+fn an_inline_toml_table_takes_the_entry() {
+    let project = Project::new();
+    project.write(".codex/config.toml", "mcp_servers = { other = { command = 'x' } }\n");
+    project.run(&["connect", "codex"]);
+    let text = project.read(".codex/config.toml");
+    assert_eq!(entry("codex", &text)[0], BINARY);
+    assert_has(&text, &["other = { command = 'x' }"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_stops_everything() {
+    for (client, file, text, cause) in [
+        ("claude-code", ".claude/settings.json", "{ \"a\": 1 \"b\": 2 }", "not valid JSON"),
+        ("claude-code", ".claude/settings.json", "{ \"hooks\": { \"PreCompact\": {} } }", "should be an array"),
+        ("claude-code", ".mcp.json", "[]", "JSON object"),
+        ("cursor", ".cursor/mcp.json", "{ \"mcpServers\": {}, \"mcpServers\": {} }", "2 times"),
+        ("vscode", ".vscode/mcp.json", "{ \"servers\": { \"workflow-server\": { \"url\": \"u\" } } }", "with a URL"),
+        ("codex", ".codex/config.toml", "model = ", "not valid TOML"),
+        ("codex", ".codex/config.toml", "mcp_servers = 1", "should be a table"),
+        ("gemini", "GEMINI.md", "<!-- workflow-server:begin -->\nMine.", "markers"),
+    ] {
+        let project = Project::new();
+        project.write(file, text);
+        assert_has(&project.refusal(&["connect", client], 2), &["nothing was changed", file, cause]);
+    }
+    assert_has(&Project::new().refusal(&["connect", "codex", "--workflow-dir", "typo"], 2), &["typo is not a folder"]);
+    assert_has(&Project::new().refusal(&["connect", "codex", "--", "--workspace"], 2), &["would not start"]);
+}
+
+#[test]
+fn links_and_permissions_survive() {
+    let project = Project::new();
+    let real = project.root.join("dotfiles/mcp.json");
+    project.write(&real, "");
+    fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
+    symlink("dotfiles/mcp.json", project.root.join(".mcp.json")).unwrap();
+    symlink("dotfiles/not-yet.md", project.root.join("AGENTS.md")).unwrap();
+    project.run(&["connect", "claude-code"]);
+    project.run(&["connect", "codex"]);
+    assert_eq!(entry("claude-code", &project.read(&real))[0], BINARY);
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_has(&project.read("dotfiles/not-yet.md"), &["start_run"]);
+    assert!([".mcp.json", "AGENTS.md"].iter().all(|link| project.root.join(link).is_symlink()));
+}
+
+#[test]
+fn hooks_join_the_users_own_and_survive_the_shell() {
+    let project = Project::new();
+    let theirs = json!({ "type": "command", "command": "notify hook" });
+    let moved = json!({ "type": "command", "command": "'/old place/workflow-server' hook", "timeout": 9 });
+    project.write(
+        ".claude/settings.json",
+        &json!({ "hooks": { "PreCompact": [{ "hooks": [theirs, moved] }] } }).to_string(),
+    );
+    project.run(&["connect", "claude-code"]);
+
+    let hooks = serde_json::from_str::<Value>(&project.read(".claude/settings.json")).unwrap()["hooks"].take();
+    let command = hooks["SubagentStop"][0]["hooks"][0]["command"].as_str().unwrap();
+    let ours = json!([{ "type": "command", "command": command }]);
+    let expected = json!({
+        "PreCompact": [{ "hooks": [theirs, { "type": "command", "command": command, "timeout": 9 }] }],
+        "SessionStart": [{ "matcher": "compact", "hooks": ours }],
+        "SubagentStop": [{ "hooks": ours }],
+    });
+    assert_eq!(hooks, expected);
+    let words = project.command("/bin/sh").args(["-c", &format!("printf '%s|' {command}")]).output().unwrap().stdout;
+    assert_eq!(String::from_utf8(words).unwrap(), format!("{BINARY}|hook|--workspace|{}|", project.root.display()));
+}

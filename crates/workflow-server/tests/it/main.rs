@@ -1,0 +1,6 @@
+mod connect;
+mod graph;
+mod help;
+mod init;
+mod profile;
+mod project;

@@ -1,4 +1,4 @@
-use workflow_corpus::{Step, flatten};
+use workflow_corpus::{Step, Workflow, flatten};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
 
@@ -10,8 +10,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A checkpoint interrupts an activity only if the rest of it needs the answer.",
     explanation: "A question in the middle of an activity stops the worker, which has to be resumed, often with a cold prompt\n\
         cache. One at the end is asked between workers and costs neither.\n\n\
-        Only a checkpoint whose every option does nothing but set variables is reported. An option that leaves the\n\
-        activity, or has no effect and is there for the agent to read, may be guarding the steps after it.",
+        Only a checkpoint whose every option does nothing but set variables, one of which the workflow reads, is\n\
+        reported. Any other may be there to hold back the steps after it.",
     checks: &[MOVABLE],
     run,
 };
@@ -23,33 +23,33 @@ const MOVABLE: Check = Check::warning(
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {
-    for activity in &context.activities {
-        for (index, step) in activity.steps.iter().enumerate() {
-            let Some(checkpoint) = step.checkpoint() else { continue };
-            let (before, after) = (&activity.steps[..index], &activity.steps[index + 1..]);
-            let only_records = checkpoint
-                .options
-                .iter()
-                .all(|choice| !choice.set_variables.is_empty() && choice.transition_to.is_none());
-            if !only_records || !before.iter().any(is_work) || !after.iter().any(is_work) {
-                continue;
-            }
-            let is_answer = |name: &&str| step.produces().iter().any(|(answer, _)| answer == name);
-            let is_needed = flatten(after).into_iter().any(|later| {
-                // Moving it past a step that writes what it reads or sets would change the question or the answer.
-                let mut written = later.produces().into_iter().map(|(name, _)| name);
-                names_used(later).iter().any(is_answer)
-                    || written.any(|name| is_answer(&name) || step.reads().into_iter().any(|path| root(path) == name))
-            });
-            if !is_needed {
-                let message = format!(
-                    "`{}` stops the worker, yet nothing after it in `{}` reads the answer",
-                    step.id, activity.id
-                );
-                report.add(&MOVABLE, place(activity, step.span, "id"), &step.id, message);
+    for workflow in context.workflows() {
+        for activity in context.judged_in(workflow) {
+            for (index, step) in activity.steps.iter().enumerate().filter(|(_, step)| only_decides(workflow, step)) {
+                let (before, after) = (&activity.steps[..index], &activity.steps[index + 1..]);
+                let interrupts = before.iter().any(is_work) && after.iter().any(is_work);
+                if interrupts && flatten(after).into_iter().all(|later| can_swap(step, later)) {
+                    let message = format!("`{}` stops the worker, yet no later step here reads the answer", step.id);
+                    report.add(&MOVABLE, place(activity, step.span, "id"), &step.id, message);
+                }
             }
         }
     }
+}
+
+/// Whether it is a checkpoint that exists to set what the workflow reads elsewhere, and not to hold the agent back.
+fn only_decides(workflow: &Workflow, step: &Step) -> bool {
+    let Some(checkpoint) = step.checkpoint() else { return false };
+    let is_own_gate = |name| step.reads().into_iter().any(|path| root(path) == name);
+    checkpoint.options.iter().all(|choice| !choice.set_variables.is_empty() && choice.transition_to.is_none())
+        && step.produces().into_iter().any(|(name, _)| workflow.data_flow.is_read(name) && !is_own_gate(name))
+}
+
+/// Whether neither step writes what the other reads or writes.
+fn can_swap(checkpoint: &Step, later: &Step) -> bool {
+    let writes = |step: &Step, name: &str| step.produces().iter().any(|(written, _)| *written == name);
+    let mut touched = names_used(later).into_iter().chain(later.produces().into_iter().map(|(name, _)| name));
+    !touched.any(|name| writes(checkpoint, name)) && !names_used(checkpoint).iter().any(|name| writes(later, name))
 }
 
 /// What the engine reads for a step, and what the agent is told to.

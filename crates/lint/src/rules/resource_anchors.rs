@@ -13,14 +13,14 @@ pub(super) const RULE: Rule = Rule {
     summary: "Every link to a Markdown file leads somewhere.",
     explanation: "An agent that follows a dead link gets an error instead of the guidance. Anchors may be spelt as GitHub does\n\
         (`cost--risk`, `notes-1`) or with single hyphens. Links in code, web addresses, paths with a `{token}` and paths\n\
-        that leave the corpus are not checked.",
+        that leave the corpus are not checked, nor is a link that is just the name of a declared artifact.",
     checks: &[MISSING_FILE, MISSING_ANCHOR, FENCE],
     run,
 };
 
 const MISSING_FILE: Check = Check::error(
     "missing-file",
-    "the file is not there; a warning for a link with no anchor outside `resources/`, which may be a file that a run writes",
+    "the file is not there; a warning if the link has no anchor, unless it is a technique's link to a resource",
     "correct the path, which is relative to this file",
 );
 const MISSING_ANCHOR: Check =
@@ -42,8 +42,11 @@ fn run(context: &Context<'_>, report: &mut Report) {
             let is_checked = relative.ends_with(".md") && !target.contains([':', '{']);
             let Some(path) = join_path(&file.path, relative).filter(|_| is_checked) else { continue };
             match context.corpus.sources.get(&path) {
+                None if anchor.is_empty() && is_artifact(context, relative) => {}
                 None => {
-                    let is_wrong = !anchor.is_empty() || matches!(context.corpus.link(file, target), Link::Dead(_));
+                    let is_in_technique = context.corpus.library.files.contains_key(&file.path);
+                    let is_wrong = !anchor.is_empty()
+                        || (is_in_technique && matches!(context.corpus.link(file, target), Link::Dead(_)));
                     report
                         .add(&MISSING_FILE, (file, span), target, format!("there is no file `{path}`"))
                         .only_warn_if(!is_wrong);
@@ -59,6 +62,14 @@ fn run(context: &Context<'_>, report: &mut Report) {
             }
         }
     }
+}
+
+/// Whether a run writes a file of this name, less its activity's prefix. Templates link to those.
+fn is_artifact(context: &Context<'_>, name: &str) -> bool {
+    let unprefixed = name.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches('-');
+    let mut artifacts =
+        context.techniques().flat_map(|technique| &technique.outputs).flat_map(|output| &output.artifact);
+    artifacts.any(|artifact| artifact == name || artifact == unprefixed)
 }
 
 fn anchors(file: &SourceFile) -> Vec<String> {

@@ -46,7 +46,9 @@ fn run(context: &Context<'_>, report: &mut Report) {
         for name in names {
             match context.corpus.workflow(&name) {
                 Ok(workflow) => check(workflow, variables, report),
-                Err(why) => drop(report.add(&STALE_SETTING, context.config.place(table), name, why)),
+                Err(why) => {
+                    report.add(&STALE_SETTING, context.config.place(table), name, why);
+                }
             }
         }
     }

@@ -1,7 +1,4 @@
-use std::collections::HashSet;
-
-use workflow_corpus::join_path;
-use workflow_syntax::{Span, markdown};
+use workflow_syntax::{SourceFile, markdown};
 
 use super::prelude::*;
 use crate::query::{body_start, file_name, line_span};
@@ -18,33 +15,34 @@ pub(crate) const RULE: Rule = Rule {
 
 const FRAMING: Check = Check::warning(
     "framing-outside-any-section",
-    "a resource has 100 characters or more before its first `##`, and another file links to one of its sections",
+    "a resource has 100 characters or more before its first `##`, and another file links to a section of a file of its name",
     "move whatever binds the reader into a section",
 );
 
 const MIN_FRAMING_CHARS: usize = 100;
 
 fn run(context: &Context<'_>, report: &mut Report) {
-    let mut cited = HashSet::new();
-    for file in context.corpus.sources.files().filter(|file| file.text.contains(".md#")) {
-        for link in markdown::links(&file.text) {
-            let Some((relative, _)) = link.target.split_once('#') else { continue };
-            let path = match context.corpus.link(file, link.target) {
-                workflow_corpus::Link::Resource(part) => Some(part.resource.file.path.clone()),
-                _ => join_path(&file.path, relative),
-            };
-            cited.extend(path.filter(|path| *path != file.path));
-        }
-    }
+    let links: Vec<_> = context
+        .corpus
+        .sources
+        .files()
+        .flat_map(|file| markdown::links(&file.text).into_iter().map(move |link| (&file.path, link.target)))
+        .filter_map(|(path, target)| Some((path, file_name(target.split_once('#')?.0).trim_end_matches(".md"))))
+        .collect();
+    // By name alone, in any folder, because that is what existing triage files were written against.
+    let is_cited = |file: &SourceFile| {
+        let name = file_name(&file.path).trim_end_matches(".md");
+        links.iter().any(|(from, cited)| *cited == name && **from != file.path)
+    };
     let resources = context.corpus.resources.values().map(|resource| &*resource.file);
-    for file in resources.filter(|file| cited.contains(&file.path) && file_name(&file.path) != "README.md") {
+    for file in resources.filter(|file| file_name(&file.path) != "README.md" && is_cited(file)) {
         let body = body_start(file);
         let Some(first) = markdown::headings(&file.text[body..]).find(|heading| heading.level == 2) else { continue };
         let framing = markdown::lines(&file.text[body..body + first.start]).filter(|line| !line.text.starts_with("# "));
         let lines: Vec<_> = framing.skip_while(|line| line.text.is_empty()).collect();
         let length = lines.iter().map(|line| line.text).collect::<Vec<_>>().join("\n").trim().chars().count();
         if length >= MIN_FRAMING_CHARS {
-            let span: Span = line_span(file, body + lines[0].start);
+            let span = line_span(file, body + lines[0].start);
             report.add(
                 &FRAMING,
                 (file, span),

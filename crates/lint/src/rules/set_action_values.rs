@@ -31,7 +31,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
             let at = (&*activity.file, action.span);
             match (action.sets(), &action.value) {
                 (None, _) => {
-                    drop(report.add(&NO_TARGET, at, &step.id, format!("a `set` in `{}` writes nowhere", step.id)))
+                    report.add(&NO_TARGET, at, &step.id, format!("a `set` in `{}` writes nowhere", step.id));
                 }
                 (Some(target), Some(value)) => {
                     unbraced(context, home, at, format!("{}::{target}", step.id), value, report)

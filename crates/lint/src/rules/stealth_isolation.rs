@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use workflow_corpus::{Activity, Step, Workflow};
+use serde_json::Value;
+use workflow_corpus::{Activity, ProducerKind, Step, Workflow};
 use workflow_syntax::variables::Variables;
 
 use super::prelude::*;
@@ -13,7 +14,7 @@ pub(crate) const RULE: Rule = Rule {
     id: "stealth-isolation",
     summary: "A workflow that you name never runs what you forbid.",
     explanation: "A private security fix must not open a public issue through an activity that it borrowed. A step is live\n\
-        unless its gate, or a loop's, is false under the defaults of the variables that no step writes. It runs only if\n\
+        unless its gate, or a loop's, is false under the defaults of the variables that no step changes. It runs only if\n\
         configured:\n\n\
         ```toml\n\
         [[stealth-isolation]]\n\
@@ -76,7 +77,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
         }
         defaults(setting, workflow, report);
         let mut constants = workflow.defaults();
-        constants.retain(|name, _| workflow.data_flow.producers(name).is_empty());
+        constants.retain(|name, default| keeps_value(workflow, name, default));
         for activity in &workflow.activities {
             let live = live_steps(&activity.steps, &constants);
             live.iter().for_each(|step| forbidden(setting, &activity.file, step, report));
@@ -84,6 +85,14 @@ fn run(context: &Context<'_>, report: &mut Report) {
         }
         workflow.after_activity.iter().for_each(|step| forbidden(setting, &workflow.file, step, report));
     }
+}
+
+/// Whether every step that writes the variable only sets it to this value again.
+fn keeps_value(workflow: &Workflow, name: &str, value: &Value) -> bool {
+    let steps = workflow.activities.iter().flat_map(|activity| activity.all_steps());
+    let mut sets = steps.flat_map(Step::actions).filter(|action| action.sets() == Some(name));
+    workflow.data_flow.producers(name).iter().all(|producer| producer.kind == ProducerKind::Set)
+        && sets.all(|set| set.value.as_ref() == Some(value))
 }
 
 fn defaults(setting: &Setting, workflow: &Workflow, report: &mut Report) {

@@ -30,7 +30,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
             Err(why) => {
                 let finding = report.add(&SYNTAX, at, &step.id, format!("`{}` never runs: {why}", step.id));
                 if when.text.trim().is_empty() {
-                    "remove the empty `when`".clone_into(&mut finding.only_warn_if(true).help);
+                    finding.help = "remove the empty `when`".to_owned();
                 }
             }
             Ok(expr) if is_mixed(expr) => {

@@ -69,7 +69,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
 fn bare_tokens(technique: &Technique, report: &mut Report) {
     // What is exempt matches first, and so hides the names inside it.
     let token =
-        pattern!(r"`[^`]*`|\{[^}]*\}|\*+[^*]+\*+|\]\([^)]*\)|(?-u:\b)([a-z][a-z0-9]*(?:_[a-z0-9]+)+)(?-u:\b)(:?)");
+        pattern!(r"`[^`]*`|\{[^}`]*\}|\*+[^*]+\*+|\]\([^)]*\)|(?-u:\b)([a-z][a-z0-9]*(?:_[a-z0-9]+)+)(?-u:\b)(:?)");
     let lines = technique.protocol.iter().flat_map(|block| prose(&technique.file, block.span));
     for line in lines.filter(|line| !line.text.starts_with('#') && line.text.contains('_')) {
         for groups in token.captures_iter(line.text) {

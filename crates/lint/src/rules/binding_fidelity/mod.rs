@@ -4,8 +4,8 @@ mod scope;
 
 use std::collections::HashSet;
 
-use workflow_corpus::{Binding, Entry, Owned};
-use workflow_syntax::SourceFile;
+use workflow_corpus::Binding;
+use workflow_syntax::{SourceFile, Span};
 
 use super::prelude::*;
 use crate::query::{narrow, qualified};
@@ -47,26 +47,23 @@ pub(super) const READ: Check = Check::error(
 
 fn run(context: &Context<'_>, report: &mut Report) {
     for (file, step, binding) in context.workflows().flat_map(|workflow| scope::bindings(context, workflow)) {
-        conformance(file, step, binding, report);
+        conformance(context, file, step, binding, report);
     }
     let reads = reads::all(context);
     for workflow in context.whole_workflows() {
         let scope = Scope::of(context, workflow);
         orphans(&scope, report);
-        let mut seen = HashSet::new();
         let unresolved = |read: &&Read<'_>| read.workflow == workflow.name && !scope.resolves(read.file, read.name);
         for Read { file, span, name, origin, .. } in reads.iter().filter(unresolved) {
-            if seen.insert((&file.path, name)) {
-                let message = format!("nothing in `{}` declares or produces `{name}`", workflow.name);
-                let finding = report.add(&READ, (file, *span), *name, message);
-                finding.suggest(name, &scope.sources).only_warn_if(*origin != Origin::Condition);
-            }
+            let message = format!("nothing in `{}` declares or produces `{name}`", workflow.name);
+            let finding = report.add(&READ, (file, *span), *name, message);
+            finding.suggest(name, &scope.sources).only_warn_if(*origin != Origin::Condition);
         }
     }
     dead_output::run(context, &reads, report);
 }
 
-fn conformance(file: &SourceFile, step: &str, binding: &Binding, report: &mut Report) {
+fn conformance(context: &Context<'_>, file: &SourceFile, step: &str, binding: &Binding, report: &mut Report) {
     let composed = match &binding.resolved {
         Ok(composed) => composed,
         Err(why) => {
@@ -74,15 +71,20 @@ fn conformance(file: &SourceFile, step: &str, binding: &Binding, report: &mut Re
             return;
         }
     };
+    // A technique from another workflow was written against that workflow's root contract.
+    let home_contract =
+        context.corpus.library.files.get(&format!("{}/techniques/TECHNIQUE.md", composed.technique.workflow));
+    let files = || composed.ancestors.iter().chain([&composed.technique]).chain(home_contract.into_iter().flatten());
     let inputs = binding.inputs.iter().map(|(id, bound)| (id, bound.span, "input"));
     for (id, value, kind) in inputs.chain(binding.outputs.iter().map(|(id, bound)| (id, bound.span, "output"))) {
-        let entries: Vec<Owned<'_, Entry>> = if kind == "input" { composed.inputs() } else { composed.outputs() };
-        if entries.iter().all(|(_, entry)| entry.id != *id) {
+        let entries: Vec<_> =
+            files().flat_map(|owner| if kind == "input" { &owner.inputs } else { &owner.outputs }).collect();
+        if entries.iter().all(|entry| entry.id != *id) {
             let line_start = file.text[..value.range().start].rfind('\n').map_or(0, |newline| newline + 1);
-            let span = narrow(file, workflow_syntax::Span { start: line_start as u32, end: value.end }, id);
+            let span = narrow(file, Span { start: line_start as u32, end: value.end }, id);
             let message = format!("`{}` has no {kind} `{id}`", composed.id);
             let finding = report.add(&CONFORMANCE, (file, span), format!("{step}::{id}"), message);
-            finding.suggest(id, entries.iter().map(|(_, entry)| &entry.id));
+            finding.suggest(id, entries.iter().map(|entry| &entry.id));
         }
     }
 }

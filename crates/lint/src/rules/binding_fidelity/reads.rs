@@ -1,6 +1,6 @@
 //! Every place where a definition reads a variable.
 
-use workflow_corpus::{Activity, Verb, over_path};
+use workflow_corpus::{Activity, Verb, is_path};
 use workflow_syntax::variables::root;
 use workflow_syntax::{SourceFile, Span, template};
 
@@ -29,7 +29,6 @@ pub(super) enum Origin {
     Text,
 }
 
-/// Conditions come first, so that the first read of a name in a file is its most serious.
 pub(super) fn all<'a>(context: &Context<'a>) -> Vec<Read<'a>> {
     let mut reads = Vec::new();
     context.activities.iter().for_each(|activity| in_expressions(activity, &mut reads));
@@ -63,8 +62,8 @@ fn in_expressions<'a>(activity: &'a Activity, reads: &mut Vec<Read<'a>>) {
     // The target of a `validate` is for an agent, so it may be a sentence or an expression that no `when` allows.
     let clause = pattern!(r"^[ (!]*([A-Za-z_][A-Za-z0-9_.]*) *(?:[=!]=|[<>]|[ )]*$)");
     for step in activity.all_steps() {
-        if let Some(over) = step.as_loop().and_then(|repeat| repeat.over.as_deref()) {
-            add(step.span, over_path(over), Origin::Text);
+        if let Some(over) = step.as_loop().and_then(|repeat| repeat.over.as_deref()).filter(|over| is_path(over)) {
+            add(step.span, over, Origin::Text);
         }
         for action in step.actions().iter().filter(|action| action.verb == Verb::Validate) {
             let clauses = action.target.iter().flat_map(|target| target.split("&&")).flat_map(|part| part.split("||"));

@@ -1,1 +1,2 @@
+mod loading;
 mod reference_corpus;

@@ -1,1 +1,23 @@
-//! Renders workflow-server instructions so that a context is sent each once.
+//! Writes instructions as compact Markdown, leaving out what the reader was already sent, and cuts them into pages.
+//!
+//! A reply is made of pieces: a rule, an input, a protocol block, a stretch of a resource. Each has a content hash.
+//! Invariant: a piece is left out only if the [`Ledger`] holds it or it stands earlier in the same reply, and it
+//! enters the ledger only with the [`Page`] that carries its last byte.
+
+mod composer;
+mod ledger;
+mod pages;
+mod prose;
+mod resource;
+mod technique;
+
+pub use composer::{Composer, Document, Presence};
+pub use ledger::{Held, Ledger, Mark};
+pub use pages::{Cursor, MIN_PAGE_BYTES, Page, Pager};
+pub use resource::Linked;
+pub use technique::Rules;
+
+/// The length of a text in UTF-16 code units, the unit of every recorded size.
+pub fn chars(text: &str) -> u64 {
+    text.bytes().map(|byte| u64::from(byte & 0xC0 != 0x80) + u64::from(byte >= 0xF0)).sum()
+}

@@ -5,7 +5,7 @@ mod parse;
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use parse::parse_when;
 
@@ -81,6 +81,23 @@ impl Expr {
             Self::Test(test) => vec![test],
             Self::Not(inner) | Self::Group(inner) => inner.tests(),
             Self::All(members) | Self::Any(members) => members.iter().flat_map(Self::tests).collect(),
+        }
+    }
+
+    /// A structured condition as a definition writes it.
+    pub fn to_structured(&self) -> Value {
+        let list = |members: &[Expr]| members.iter().map(Self::to_structured).collect::<Value>();
+        match self {
+            Self::Literal(value) => (*value).into(),
+            Self::Test(Test { path, operator, value, .. }) => {
+                let mut simple = json!({ "type": "simple", "variable": path, "operator": operator.symbol() });
+                value.iter().for_each(|value| simple["value"] = value.clone());
+                simple
+            }
+            Self::Not(inner) => json!({ "type": "not", "condition": inner.to_structured() }),
+            Self::All(members) => json!({ "type": "and", "conditions": list(members) }),
+            Self::Any(members) => json!({ "type": "or", "conditions": list(members) }),
+            Self::Group(inner) => inner.to_structured(),
         }
     }
 

@@ -1,0 +1,221 @@
+//! `get_technique` and `get_resource`.
+
+use serde::Deserialize;
+use workflow_corpus::{Activity, Composed, Material, Step, Workflow};
+use workflow_delivery::{Composer, Linked, Presence, Rules};
+use workflow_syntax::{ContentHash, clip, did_you_mean};
+
+use super::{Audience, write_warnings, write_way_back};
+use crate::fetch::{Reader, step_heading};
+use crate::{Amendment, Call, Delivery, Extent, History, Refusal, Reply, StepMark};
+
+const PROVENANCE_NOTE: &str = "provenance_note: Report a step's outputs in the step manifest's `output`: one as a short \
+    string, several as a JSON object by id. Each is stored under its id unless it has a destination.";
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct GetTechnique {
+    pub step_id: Option<String>,
+    pub step_ids: Vec<String>,
+    pub activity_id: Option<String>,
+    #[serde(flatten)]
+    pub audience: Audience,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct GetResource {
+    pub resource_id: Option<String>,
+    pub resource_ids: Vec<String>,
+    #[serde(flatten)]
+    pub audience: Audience,
+}
+
+/// A step's technique, with where its inputs come from at that step.
+pub(super) struct StepTechnique<'a> {
+    pub(super) step: &'a Step,
+    pub(super) composed: &'a Composed,
+    pub(super) warnings: Vec<String>,
+    /// Stands for the pairing of this step with this technique.
+    pub(super) piece: ContentHash,
+    activity: &'a Activity,
+    provenance: Vec<String>,
+}
+
+impl<'a> StepTechnique<'a> {
+    pub(super) fn of(workflow: &Workflow, activity: &'a Activity, step: &'a Step) -> Result<Self, Refusal> {
+        let binding = step
+            .binding()
+            .ok_or_else(|| format!("Step `{}` binds no technique; its definition is in the activity.", step.id))?;
+        let composed = binding.resolved.as_ref()?;
+        let found = workflow.provenance(activity, step);
+        let line = |label: &str, arrow: &str, pairs: &[(String, String)]| {
+            let pairs: Vec<_> = pairs.iter().map(|(id, other)| format!("{id} {arrow} {other}")).collect();
+            (!pairs.is_empty()).then(|| format!("{label}: {}", pairs.join("; ")))
+        };
+        let provenance: Vec<_> = line("source", "←", &found.sources)
+            .into_iter()
+            .chain(line("destination", "→", &found.destinations))
+            .collect();
+        let faults = composed.faults.iter().map(|fault| format!("Left out an invalid technique: {fault}"));
+        let identity = ["step", &activity.id, &step.id, &composed.technique.file.path];
+        let piece = ContentHash::of(identity.into_iter().chain(provenance.iter().map(String::as_str)));
+        Ok(Self {
+            step,
+            composed,
+            warnings: found.warnings.into_iter().chain(faults).collect(),
+            piece,
+            activity,
+            provenance,
+        })
+    }
+
+    pub(super) fn size(&self, composer: &Composer<'_>) -> u64 {
+        composer.full_size(|alone| alone.technique(self.composed, Rules::Included))
+    }
+
+    pub(super) fn write(&self, composer: &mut Composer<'_>, reader: &Reader) -> Delivery {
+        composer.once(PROVENANCE_NOTE);
+        composer.heading(step_heading(&self.step.id, &self.composed.id), format!("step {}", self.step.id));
+        let delivery = reader.deliver(composer, |composer| composer.technique(self.composed, Rules::Included));
+        if composer.is_new(self.piece) || delivery.delivery == Extent::Full {
+            self.provenance.iter().for_each(|line| composer.line(line));
+            composer.claim(self.piece);
+        }
+        delivery
+    }
+
+    pub(super) fn label(&self, delivery: Delivery) -> Delivery {
+        Delivery { technique_id: Some(self.composed.id.clone()), step_id: Some(self.step.id.clone()), ..delivery }
+    }
+
+    pub(super) fn started(&self, reader: &Reader) -> Option<History> {
+        let is_first = !reader
+            .session
+            .context(&reader.agent_id)
+            .started_steps
+            .contains(&(self.activity.id.clone(), self.step.id.clone()));
+        is_first.then(|| {
+            History::StepStarted(StepMark { step_id: self.step.id.clone(), agent_id: Some(reader.agent_id.clone()) })
+        })
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn get_technique(&mut self, request: &GetTechnique) -> Result<Reply, Refusal> {
+        self.refuse_if_guided()?;
+        let (workflow, reader) = (self.workflow()?, self.reader(&request.audience)?);
+        let current = reader.session.current_activity();
+        if let Some(claimed) = request.activity_id.as_deref().filter(|claimed| Some(*claimed) != current) {
+            let (claimed, current) = (clip(claimed), current.unwrap_or("none"));
+            return Err(format!(
+                "You asked within activity `{claimed}`, but the current one is `{current}`. Report this; do not retry."
+            )
+            .into());
+        }
+        let mut warnings = self.version_warning(workflow);
+        let mut composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
+        composer.line(format!("session_index: {}", self.index));
+        let (mut events, mut linked, mut last_id) = (Vec::new(), Linked::default(), String::new());
+        for id in each_once(&request.step_id, &request.step_ids) {
+            let activity = self.current_activity(workflow)?;
+            let technique = StepTechnique::of(workflow, activity, find_step(activity, id)?)?;
+            let delivery = technique.write(&mut composer, &reader);
+            if delivery.delivery == Extent::Full {
+                linked.add(self.env.corpus, technique.composed);
+            }
+            warnings.extend(technique.warnings.iter().cloned());
+            last_id.clone_from(&technique.composed.id);
+            events.extend(
+                [History::TechniqueFetched(technique.label(delivery))].into_iter().chain(technique.started(&reader)),
+            );
+        }
+        if events.is_empty() {
+            let composed = self.first_declared_technique(workflow)?;
+            last_id.clone_from(&composed.id);
+            events.push(reader.deliver_material(&mut composer, &last_id, &Material::Technique(composed)));
+        }
+        let unsent = linked.parts.iter().filter(|part| composer.resource_presence(part) == Presence::New);
+        let offers: Vec<_> = unsent.map(|part| composer.offer(part)).collect();
+        if !offers.is_empty() {
+            composer.gap();
+            composer.line(format!("resource_refs: {}", offers.join(", ")));
+        }
+        self.emit_on_first_page(&reader, [Amendment { current_technique: Some(last_id), ..Amendment::default() }]);
+        self.finish_fetch(&reader, composer, events, &warnings)
+    }
+
+    fn first_declared_technique(&self, workflow: &'a Workflow) -> Result<Composed, Refusal> {
+        let activity = self.session().current_activity().map(|_| self.current_activity(workflow)).transpose()?;
+        let (scope, declared) = match activity {
+            Some(activity) => (&activity.source_workflow, &activity.techniques),
+            None => (&workflow.name, &workflow.orchestrator_techniques),
+        };
+        let first = declared.first().ok_or("No technique is declared here apart from steps. Pass a step_id.")?;
+        Ok(self.env.corpus.library.step_technique(
+            scope,
+            activity.map(|activity| activity.id.as_str()),
+            &first.value,
+        )?)
+    }
+
+    pub fn get_resource(&mut self, request: &GetResource) -> Result<Reply, Refusal> {
+        self.refuse_if_guided()?;
+        let reader = self.reader(&request.audience)?;
+        let workflow_id = &reader.session.header.workflow_id;
+        let ids = each_once(&request.resource_id, &request.resource_ids);
+        if ids.is_empty() {
+            return Err(
+                "`resource_id` is missing. Pass an id such as \"style-guide#tone\", or several in `resource_ids`."
+                    .into(),
+            );
+        }
+        let warnings = self.workflow().map(|workflow| self.version_warning(workflow)).unwrap_or_default();
+        let mut composer = Composer::new(self.env.corpus, workflow_id, reader.held());
+        composer.line(format!("session_index: {}", self.index));
+        let mut events = Vec::new();
+        for id in ids {
+            events.push(reader.deliver_material(&mut composer, id, &self.env.corpus.material(workflow_id, id)?));
+        }
+        self.finish_fetch(&reader, composer, events, &warnings)
+    }
+
+    fn finish_fetch(
+        &mut self,
+        reader: &Reader,
+        mut composer: Composer<'_>,
+        events: Vec<History>,
+        warnings: &[String],
+    ) -> Result<Reply, Refusal> {
+        write_warnings(&mut composer, warnings);
+        write_way_back(&mut composer, "again with full: true");
+        let has_content = events.iter().any(|event| {
+            matches!(event, History::TechniqueFetched(sent) | History::ResourceFetched(sent) if sent.delivery == Extent::Full)
+        });
+        self.note_first_sight(reader);
+        self.emit_on_first_page(reader, events);
+        let reply = self.send(reader, "", &composer.finish())?;
+        Ok(self.stamped(reply, warnings).with_any("delivery", (!has_content).then_some(Extent::Unchanged)))
+    }
+}
+
+fn each_once<'r>(one: &'r Option<String>, several: &'r [String]) -> Vec<&'r str> {
+    let ids: indexmap::IndexSet<_> = one.iter().chain(several).map(|id| id.trim()).collect();
+    ids.into_iter().collect()
+}
+
+fn find_step<'w>(activity: &'w Activity, id: &str) -> Result<&'w Step, Refusal> {
+    let steps = activity.all_steps();
+    let mut named = steps.iter().filter(|step| step.id == id);
+    named.clone().find(|step| step.binding().is_some()).or(named.next()).copied().ok_or_else(|| {
+        let ids: Vec<_> = steps.iter().filter(|step| step.binding().is_some()).map(|step| step.id.as_str()).collect();
+        let hint = did_you_mean(id, &ids);
+        format!(
+            "Step `{}` not found in activity `{}`.{hint} Its technique steps: {}.",
+            clip(id),
+            activity.id,
+            ids.join(", ")
+        )
+        .into()
+    })
+}

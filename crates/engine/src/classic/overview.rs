@@ -1,0 +1,96 @@
+//! `get_workflow`: what an orchestrator needs.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use workflow_corpus::{Bundle, Workflow};
+use workflow_delivery::Composer;
+use workflow_syntax::yaml;
+
+use super::{write_separator, write_warnings, write_way_back};
+use crate::fetch::{Reader, size};
+use crate::reply::pruned;
+use crate::{Call, ContextMode, Private, Refusal, Reply, TurnSent};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct GetWorkflow {
+    pub full: bool,
+    pub cursor: Option<String>,
+}
+
+impl Call<'_> {
+    /// `planning_folder` is the path as the agent should see it.
+    pub fn get_workflow(&mut self, request: &GetWorkflow, planning_folder: &str) -> Result<Reply, Refusal> {
+        self.refuse_if_guided()?;
+        let (session, workflow) = (self.session(), self.workflow()?);
+        let trusts_ledger = session.header.context_mode == Some(ContextMode::Persistent) && !request.full;
+        let reader = Reader::new(session.clone(), &session.header.agent_id, trusts_ledger, request.cursor.as_deref())?;
+        let mut warnings = self.version_warning(workflow);
+
+        let mut composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
+        composer.line(format!("workflow: {}", workflow.name));
+        write_bundle(&mut composer, &self.env.corpus.orchestrator_bundle(workflow), &mut warnings);
+        write_warnings(&mut composer, &warnings);
+        write_way_back(&mut composer, "get_workflow with full: true");
+        write_separator(&mut composer);
+        composer.line(yaml::emit(&summary(workflow, self.index, planning_folder)));
+
+        let document = composer.finish();
+        let (chars, saved_chars) = (size(&document), document.saved_chars);
+        let sent = TurnSent { agent_id: reader.agent_id.clone(), turn: 0, is_work: false, chars, saved_chars };
+        self.emit_on_first_page(&reader, [Private::TurnSent(sent)]);
+        let reply = self.send(&reader, "", &document)?;
+        Ok(self.stamped(reply, &warnings))
+    }
+}
+
+/// Writes a role's bundle, naming what the reader holds and what does not resolve.
+pub(super) fn write_bundle(composer: &mut Composer<'_>, bundle: &Bundle<'_>, warnings: &mut Vec<String>) {
+    let omitted = composer.bundle(bundle);
+    if !omitted.is_empty() {
+        composer.gap();
+        composer.line(format!("unchanged: {}", omitted.join(", ")));
+    }
+    if !bundle.unresolved.is_empty() {
+        composer.heading("unresolved:", "");
+        bundle.unresolved.iter().for_each(|(reference, reason)| composer.line(format!("- {reference}: {reason}")));
+    }
+    for fault in &bundle.faults {
+        let warning = format!("Left out an invalid technique: {fault}");
+        warnings.extend((!warnings.contains(&warning)).then_some(warning));
+    }
+}
+
+fn summary(workflow: &Workflow, index: &str, planning_folder: &str) -> Value {
+    let variables = workflow.variables.iter().map(|variable| {
+        let mut declared = pruned(
+            json!({ "name": variable.name, "type": variable.type_name, "description": variable.description }),
+            &["description"],
+        );
+        variable.default.iter().for_each(|default| declared["defaultValue"] = default.clone());
+        variable.required.then(|| declared["required"] = true.into());
+        declared
+    });
+    let activities = workflow.activities.iter().map(|activity| {
+        let listed = json!({ "id": activity.id, "name": activity.name, "required": activity.required, "artifactPrefix": activity.artifact_prefix });
+        pruned(listed, &["artifactPrefix"])
+    });
+    let errors = workflow
+        .activity_errors
+        .iter()
+        .map(|error| json!({ "file": error.file, "activity_id": error.activity_id, "error": error.message() }));
+    let summary = json!({
+        "id": workflow.summary.id,
+        "version": workflow.summary.version,
+        "title": workflow.summary.title,
+        "description": workflow.description,
+        "rules": workflow.orchestrator_rules,
+        "variables": variables.collect::<Value>(),
+        "initialActivity": workflow.initial_activity.as_ref().map(|id| &id.value),
+        "activities": activities.collect::<Value>(),
+        "activity_load_errors": errors.collect::<Value>(),
+        "session_index": index,
+        "planning_folder_path": planning_folder,
+    });
+    pruned(summary, &["description", "rules", "variables", "initialActivity", "activity_load_errors"])
+}

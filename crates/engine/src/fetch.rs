@@ -1,0 +1,139 @@
+//! Sending a context what it asks for, and keeping account of it.
+
+use std::sync::Arc;
+
+use workflow_corpus::{Material, ResourcePart};
+use workflow_delivery::{Composer, Cursor, Document, Held, Mark, Pager, Presence, Rules, chars};
+use workflow_syntax::ContentHash;
+
+use crate::reply::parse_cursor;
+use crate::{Call, Delivery, Event, Extent, History, Private, Refusal, Reply, Session};
+
+/// The context that a reply is composed for.
+pub(crate) struct Reader {
+    pub(crate) agent_id: String,
+    pub(crate) session: Arc<Session>,
+    /// False when its identity is in doubt, or when it says that it has lost what it was sent.
+    pub(crate) trusts_ledger: bool,
+    cursor: Option<Cursor>,
+}
+
+impl Reader {
+    pub(crate) fn new(
+        session: Arc<Session>,
+        agent_id: &str,
+        trusts_ledger: bool,
+        cursor: Option<&str>,
+    ) -> Result<Self, Refusal> {
+        let cursor = parse_cursor(cursor)?;
+        if cursor.as_ref().is_some_and(|cursor| session.context(agent_id).ledger.has_forgotten_since(cursor.mark)) {
+            return Err("This context was reset after the first page. Make the call again without `cursor`.".into());
+        }
+        Ok(Self { agent_id: agent_id.to_owned(), session, trusts_ledger, cursor })
+    }
+
+    /// Events describe a whole reply, so only its first page records them.
+    pub(crate) fn is_on_first_page(&self) -> bool {
+        self.cursor.is_none()
+    }
+
+    fn mark(&self) -> Mark {
+        self.cursor.as_ref().map_or_else(|| self.session.context(&self.agent_id).ledger.mark(), |cursor| cursor.mark)
+    }
+
+    pub(crate) fn held(&self) -> Held<'_> {
+        if self.trusts_ledger { self.session.context(&self.agent_id).ledger.as_of(self.mark()) } else { Held::NOTHING }
+    }
+
+    /// Writes one technique or resource, and says what that cost.
+    pub(crate) fn deliver<'c>(
+        &self,
+        composer: &mut Composer<'c>,
+        write: impl Fn(&mut Composer<'c>) -> Presence,
+    ) -> Delivery {
+        let saved_before = composer.saved_chars();
+        let (presence, sent) = composer.measure(&write);
+        let saved_chars = composer.saved_chars() - saved_before;
+        let delivery = Delivery { agent_id: self.agent_id.clone(), chars: sent, saved_chars, ..Delivery::default() };
+        if presence == Presence::New {
+            return delivery;
+        }
+        Delivery::marker(&self.agent_id, composer.full_size(&write))
+    }
+
+    /// Writes the material under a heading, and returns the event that records it.
+    pub(crate) fn deliver_material(&self, composer: &mut Composer<'_>, id: &str, material: &Material<'_>) -> History {
+        match material {
+            Material::Resource(part) => {
+                composer.heading(resource_heading(id, part), id);
+                let delivery = self.deliver(composer, |composer| composer.resource(part));
+                History::ResourceFetched(Delivery { resource_id: Some(id.to_owned()), ..delivery })
+            }
+            Material::Technique(composed) => {
+                composer.heading(format!("▼ technique {id}"), id);
+                let delivery = self.deliver(composer, |composer| composer.technique(composed, Rules::Included));
+                History::TechniqueFetched(Delivery { technique_id: Some(composed.id.clone()), ..delivery })
+            }
+        }
+    }
+}
+
+impl Delivery {
+    /// A delivery that only named something of this size.
+    pub(crate) fn marker(agent_id: &str, chars: u64) -> Self {
+        Self {
+            agent_id: agent_id.to_owned(),
+            chars,
+            saved_chars: chars,
+            delivery: Extent::Unchanged,
+            ..Self::default()
+        }
+    }
+}
+
+pub(crate) fn resource_heading(id: &str, part: &ResourcePart<'_>) -> String {
+    let name =
+        part.resource.name.as_ref().filter(|name| **name != part.resource.stem).map(|name| format!(" · id: {name}"));
+    let version = part.resource.version.as_ref().map(|version| format!(" · version: {version}"));
+    format!("▼ resource_id: {id}{}{}", name.unwrap_or_default(), version.unwrap_or_default())
+}
+
+pub(crate) fn step_heading(step_id: &str, technique_id: &str) -> String {
+    format!("▼ STEP {step_id} · technique {technique_id}")
+}
+
+/// The piece that stands for having told a context that something can be fetched.
+pub(crate) fn offer_piece(id: &str) -> ContentHash {
+    ContentHash::of(["offer", id])
+}
+
+impl Call<'_> {
+    /// The reader's page of a document. What it carries enters the reader's ledger.
+    pub(crate) fn send(&mut self, reader: &Reader, head: &str, document: &Document) -> Result<Reply, Refusal> {
+        let pager = Pager {
+            max_bytes: self.env.page_bytes,
+            session: self.index,
+            reader: &reader.agent_id,
+            mark: reader.mark(),
+        };
+        let mut page = pager.page(head, document, reader.cursor.as_ref())?;
+        page.pieces.retain(|piece| !reader.session.context(&reader.agent_id).ledger.holds(*piece));
+        if !page.pieces.is_empty() {
+            self.draft.emit(
+                self.index,
+                Private::Sent { agent_id: reader.agent_id.clone(), pieces: std::mem::take(&mut page.pieces) },
+            );
+        }
+        self.count();
+        Ok(page.into())
+    }
+
+    pub(crate) fn emit_on_first_page(&mut self, reader: &Reader, events: impl IntoIterator<Item = impl Into<Event>>) {
+        events.into_iter().filter(|_| reader.is_on_first_page()).for_each(|event| self.emit(event));
+    }
+}
+
+/// The size of a document's text.
+pub(crate) fn size(document: &Document) -> u64 {
+    chars(&document.text)
+}

@@ -1,0 +1,82 @@
+//! What a person can do to a run from outside it.
+
+use workflow_corpus::Corpus;
+use workflow_syntax::clip;
+
+use super::Phase;
+use crate::{Call, History, Private, Refusal, Status};
+
+impl Call<'_> {
+    pub fn abort(&mut self) -> Result<(), Refusal> {
+        self.require_running()?;
+        self.withdraw_question();
+        match self.stepper() {
+            Ok(mut stepper) => {
+                stepper.state.news.push("The user aborted the run.".to_owned());
+                stepper.abort();
+                stepper.save();
+            }
+            Err(_) => self.draft.emit(self.index, History::WorkflowAborted),
+        }
+        self.count();
+        Ok(())
+    }
+
+    /// Goes back to a finished activity. The earlier attempt stays in the history.
+    pub fn redo(&mut self, activity_id: &str) -> Result<(), Refusal> {
+        let session = self.session();
+        let finished = &session.header.completed_activities;
+        let Some(position) = finished.iter().position(|id| id == activity_id) else {
+            let finished = if finished.is_empty() { "none".to_owned() } else { finished.join(", ") };
+            return Err(format!(
+                "Run {} has not finished an activity `{}`. Finished: {finished}.",
+                self.index,
+                clip(activity_id)
+            )
+            .into());
+        };
+        self.withdraw_question();
+        self.emit_about(activity_id, Private::Redone);
+        self.count();
+        if session.guided.is_none() {
+            self.emit_about(activity_id, History::ActivityEntered);
+            return Ok(());
+        }
+        let mut stepper = self.stepper()?;
+        let undone = finished[position..].iter().chain([&session.header.current_activity]);
+        undone
+            .filter_map(|id| stepper.workflow.find_activity(id))
+            .for_each(|activity| stepper.reset_approvals(activity));
+        stepper.state.news = vec![format!(
+            "The user sent the run back to activity `{activity_id}`. Any later turn that you were on is void."
+        )];
+        stepper.state.move_to(Phase::Entering(activity_id.to_owned()));
+        stepper.settle()?;
+        stepper.save();
+        Ok(())
+    }
+
+    /// Has the run move on to these definitions when it next enters an activity. False if it has them already.
+    pub fn adopt(&mut self, corpus: &Corpus) -> Result<bool, Refusal> {
+        corpus.workflow(&self.session().header.workflow_id)?;
+        let mut stepper = self.stepper()?;
+        stepper.state.next_definitions = Some(corpus.hash).filter(|hash| *hash != stepper.state.definitions);
+        let is_due = stepper.state.next_definitions.is_some();
+        stepper.save();
+        self.count();
+        Ok(is_due)
+    }
+
+    fn require_running(&self) -> Result<(), Refusal> {
+        match self.session().header.status {
+            Status::Running => Ok(()),
+            ended => Err(format!("Run {} has ended already: {}.", self.index, ended.name()).into()),
+        }
+    }
+
+    fn withdraw_question(&mut self) {
+        if self.session().open_checkpoint().is_some() {
+            self.emit(Private::GateWithdrawn);
+        }
+    }
+}

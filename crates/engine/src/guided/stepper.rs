@@ -1,0 +1,315 @@
+//! Moves a run on until it needs an agent, needs the user, or ends.
+
+use std::convert::Infallible;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+use workflow_corpus::{Activity, Step, TERMINAL, Verb, Workflow};
+use workflow_syntax::template;
+use workflow_syntax::variables::{Variables, root};
+
+use super::scratch::Script;
+use super::walk::{Halt, Walk, choose_exit, walk};
+use super::{Guided, Item, Phase, Place, Plan, Reason, WorkerState};
+use crate::checkpoint::{Decision, Question};
+use crate::{Adhoc, Amendment, Call, Decider, Effects, History, Offer, OpenCheckpoint, Private, Refusal, Source};
+
+/// The user is asked at every entry to one activity that is a multiple of this.
+const ENTRIES_PER_QUESTION: u64 = 20;
+/// The most checkpoints and activities that one call passes with nobody involved.
+const MAX_UNATTENDED_MOVES: usize = 2000;
+
+/// A guided run being changed. [`Stepper::save`] records where it then stands.
+pub(super) struct Stepper<'c, 'a> {
+    pub(super) call: &'c mut Call<'a>,
+    pub(super) state: Guided,
+    pub(super) workflow: &'a Workflow,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn stepper(&mut self) -> Result<Stepper<'_, 'a>, Refusal> {
+        let classic = || {
+            format!("Session {} is stepped by its agent, with next_activity and the other classic tools.", self.index)
+        };
+        let state = self.session().guided.as_deref().cloned().ok_or_else(classic)?;
+        Ok(Stepper { workflow: self.workflow()?, call: self, state })
+    }
+
+    /// Takes a guided run past the question that was just answered. The next call steps on from there.
+    pub(crate) fn step_past_answer(&mut self, question: &Question, decision: &Decision, effects: Option<&Effects>) {
+        let Ok(mut stepper) = self.stepper() else { return };
+        stepper.state.news.push(answer_text(question, decision));
+        let Phase::Asking(reason) = stepper.state.phase.clone() else { return };
+        match (reason, decision.option.as_str()) {
+            (Reason::Checkpoint, _) => {
+                let chosen = effects.and_then(|effects| effects.transitioned_to.clone());
+                stepper.state.place.leaving = chosen;
+                stepper.state.move_to(Phase::Moving);
+            }
+            (_, "abort") => stepper.abort(),
+            (Reason::Blocked(plan), "retry") => stepper.state.move_to(Phase::Working(plan)),
+            (Reason::Blocked(plan), _) => stepper.finish_turn(&plan, None),
+            (Reason::Entry(target), "retry") => stepper.state.move_to(Phase::Entering(target)),
+            (Reason::Entry(target), _) => match stepper.workflow.find_activity(&target) {
+                Some(activity) => stepper.pass_through(activity),
+                None => stepper.state.move_to(Phase::Entering(TERMINAL.to_owned())),
+            },
+        }
+        stepper.save();
+    }
+}
+
+impl<'a> Stepper<'_, 'a> {
+    pub(super) fn save(&mut self) {
+        if self.call.session().guided.as_deref() != Some(&self.state) {
+            self.call.draft.emit(self.call.index, Private::Stepped(Box::new(self.state.clone())));
+        }
+    }
+
+    pub(super) fn script(&self) -> Result<Script<'a>, Refusal> {
+        Ok(Script::new(self.workflow, self.workflow.activity(&self.call.session().header.current_activity)?))
+    }
+
+    pub(super) fn settle(&mut self) -> Result<(), Refusal> {
+        for _ in 0..MAX_UNATTENDED_MOVES {
+            match self.state.phase.clone() {
+                Phase::Entering(target) => self.enter(&target),
+                Phase::Moving => self.find_work()?,
+                Phase::Working(_) | Phase::Asking(_) | Phase::Ended => return Ok(()),
+            }
+        }
+        Err(self.spinning())
+    }
+
+    fn spinning(&self) -> Refusal {
+        let activity = &self.call.session().header.current_activity;
+        format!(
+            "Activity `{activity}` goes round without reaching any work. Tell the user that its loops need mending."
+        )
+        .into()
+    }
+
+    fn enter(&mut self, target: &str) {
+        self.adopt_if_due();
+        let session = self.call.session();
+        if target == TERMINAL {
+            self.call.complete();
+            return self.state.move_to(Phase::Ended);
+        }
+        let activity = match self.workflow.activity(target) {
+            Ok(activity) => activity,
+            Err(fault) => {
+                let message = format!(
+                    "{fault}\nOnce it is mended, run `workflow-server runs adopt {}` and retry.",
+                    session.index
+                );
+                return self.ask_how_to_go_on(message, "End the run here", Reason::Entry(target.to_owned()));
+            }
+        };
+        let entries = self.state.entries.entry(target.to_owned()).or_default();
+        *entries += 1;
+        let entries = *entries;
+        // The count goes up again on `retry`, so the entry that was asked about stands for two.
+        if entries % (ENTRIES_PER_QUESTION + 1) == ENTRIES_PER_QUESTION {
+            let message = format!(
+                "The run has come to activity `{target}` {ENTRIES_PER_QUESTION} times without getting past it."
+            );
+            return self.ask_how_to_go_on(message, "Pass over the activity", Reason::Entry(target.to_owned()));
+        }
+        if session.header.skipped_activities.iter().any(|id| id == target) {
+            return self.pass_through(activity);
+        }
+        self.call.emit_about(target, History::ActivityEntered);
+        if entries > 1 && session.current_activity() != Some(target) {
+            self.reset_approvals(activity);
+        }
+        self.state.place = Place::start();
+        self.state.move_to(Phase::Moving);
+    }
+
+    fn adopt_if_due(&mut self) {
+        let name = &self.workflow.name;
+        let next = self.call.env.next_corpus.filter(|corpus| Some(corpus.hash) == self.state.next_definitions);
+        let Some((corpus, workflow)) = next.and_then(|corpus| Some((corpus, corpus.workflow(name).ok()?))) else {
+            return;
+        };
+        (self.call.env.corpus, self.workflow) = (corpus, workflow);
+        (self.state.definitions, self.state.next_definitions) = (corpus.hash, None);
+        let mut variables = workflow.defaults();
+        variables.retain(|name, _| !self.call.session().variables.contains_key(name));
+        self.call.emit(Amendment {
+            workflow_version: Some(workflow.summary.version.clone()),
+            variables,
+            ..Amendment::default()
+        });
+    }
+
+    fn pass_through(&mut self, activity: &Activity) {
+        let variables = &self.call.session().variables;
+        let Ok(next) = choose_exit(activity, |condition| Ok::<_, Infallible>(condition.holds(variables)));
+        self.state.move_to(Phase::Entering(next.unwrap_or_else(|| TERMINAL.to_owned())));
+    }
+
+    /// An approval is of the work as it was, so it lapses when that work is taken up again.
+    pub(super) fn reset_approvals(&mut self, activity: &Activity) {
+        let written = activity.checkpoints().flat_map(|(step, _)| step.produces()).map(|(name, _)| name);
+        for name in written.filter(|name| self.workflow.data_flow.is_protected(name)) {
+            let default = self.workflow.variable(name).and_then(|variable| variable.default.as_ref());
+            match default {
+                _ if self.call.session().variables.get(name) == default => {}
+                Some(default) => drop(self.call.assign(self.workflow, name, default.clone(), Source::Reset)),
+                None => self.call.emit(Private::VariableCleared { name: name.to_owned() }),
+            }
+        }
+    }
+
+    fn find_work(&mut self) -> Result<(), Refusal> {
+        let script = self.script()?;
+        let owed = std::mem::take(&mut self.state.owed);
+        let Walk { leading, turn, after, halt } =
+            walk(&script, &self.state.place, &self.call.session().variables, &owed, &self.state.asked);
+        for item in leading {
+            self.write(&script, &item);
+            self.state.news.extend(if let Item::Notice(notice) = item { Some(notice) } else { None });
+        }
+        match halt {
+            Halt::Spinning => return Err(self.spinning()),
+            Halt::Checkpoint(step) if turn.is_empty() => {
+                self.state.place = after;
+                self.reach_checkpoint(&script, step)?;
+            }
+            Halt::Exit(next) if turn.is_empty() => {
+                self.call.emit(History::ActivityExited);
+                self.state.move_to(Phase::Entering(next.unwrap_or_else(|| TERMINAL.to_owned())));
+            }
+            halt => {
+                let plan = self.plan(&script, turn, after, &halt);
+                let is_message = |item: &Item| script.action(item).is_some_and(|action| action.verb == Verb::Message);
+                let is_only_talk =
+                    plan.expects.is_empty() && plan.items.iter().all(|item| is_message(item) || !item.is_for_agent());
+                let has_worker = self.state.worker.as_ref().is_some_and(|worker| worker.state == WorkerState::Active);
+                if self.state.delegate && is_only_talk && !has_worker {
+                    // The coordinator repeats messages anyway, so no worker is started just to say them.
+                    self.finish_turn(&plan, Some(&Variables::new()));
+                } else {
+                    self.state.move_to(Phase::Working(plan));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, script: &Script<'_>, items: Vec<Item>, after: Place, halt: &Halt<'_>) -> Plan {
+        let (workflow, variables) = (self.workflow, &self.call.session().variables);
+        let produced: IndexSet<_> = items.iter().flat_map(|item| script.produced_by(item)).collect();
+        let needed =
+            produced.iter().filter(|name| workflow.variable(name).is_some() || workflow.data_flow.is_read(name));
+        let mut expects: IndexSet<_> = needed.map(|name| name.to_string()).collect();
+        let mut welcome = IndexSet::new();
+        match halt {
+            Halt::Undecided(orphans) => {
+                expects.extend(orphans.iter().cloned());
+                self.state.asked.extend(orphans.iter().cloned());
+            }
+            Halt::Checkpoint(step) => {
+                let shown =
+                    step.checkpoint().into_iter().flat_map(|checkpoint| template::placeholders(&checkpoint.message));
+                let unset =
+                    shown.map(|(_, path)| root(path)).filter(|name| variables.get(*name).is_none_or(Value::is_null));
+                welcome.extend(
+                    unset
+                        .filter(|name| !produced.contains(name) && !workflow.data_flow.is_protected(name))
+                        .map(str::to_owned),
+                );
+            }
+            _ => {}
+        }
+        let techniques = items.iter().filter(|item| matches!(item, Item::Technique { .. }));
+        let steps = techniques.filter_map(|item| Some(script.step(item)?.id.clone())).collect();
+        Plan { steps, expects: Vec::from_iter(expects), welcome: Vec::from_iter(welcome), items, after }
+    }
+
+    /// Does the server's part of an item.
+    fn write(&mut self, script: &Script<'_>, item: &Item) {
+        if let Some((name, value)) = script.written_by(item, &self.call.session().variables) {
+            let source = if matches!(item, Item::Set { .. }) { Source::SetAction } else { Source::LoopItem };
+            self.call.assign(self.workflow, &name, value, source);
+        }
+    }
+
+    /// Stores a turn's outputs in step order, among the server's own `set`s. With no outputs, the turn was skipped.
+    pub(super) fn finish_turn(&mut self, plan: &Plan, outputs: Option<&Variables>) {
+        let Ok(script) = self.script() else { return };
+        let store = |stepper: &mut Self, name: &str| {
+            let value = outputs.and_then(|outputs| outputs.get(name)).filter(|value| !value.is_null());
+            if let Some(value) = value.filter(|value| stepper.call.session().variables.get(name) != Some(value)) {
+                stepper.call.assign(stepper.workflow, name, value.clone(), Source::VariablesChanged);
+            }
+        };
+        let produced: Vec<_> = plan.items.iter().flat_map(|item| script.produced_by(item)).collect();
+        outputs
+            .into_iter()
+            .flat_map(Variables::keys)
+            .filter(|name| !produced.contains(&name.as_str()))
+            .for_each(|name| store(self, name));
+        for item in &plan.items {
+            script.produced_by(item).into_iter().for_each(|name| store(self, name));
+            self.write(&script, item);
+            let said = script
+                .action(item)
+                .filter(|action| action.verb == Verb::Message && self.state.delegate && outputs.is_some());
+            let said = said.and_then(|action| action.message.as_ref().or(action.description.as_ref()));
+            self.state.messages.extend(said.map(|message| template::fill(message, &self.call.session().variables)));
+        }
+        self.state.place = plan.after.clone();
+        self.state.move_to(Phase::Moving);
+    }
+
+    fn reach_checkpoint(&mut self, script: &Script<'_>, step: &Step) -> Result<(), Refusal> {
+        let session = self.call.session();
+        let open = OpenCheckpoint::new(template::fill(&step.id, &session.variables), &session, self.call.now());
+        self.call.open_gate(OpenCheckpoint { step: Some(script.place_of(step)), ..open });
+        self.state.move_to(Phase::Asking(Reason::Checkpoint));
+        match step.checkpoint().and_then(|checkpoint| checkpoint.soft_default()) {
+            Some((choice, _)) if self.state.unattended || session.is_unattended() => {
+                self.resolve(Decision::new(&choice.id, Decider::Preset))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn resolve(&mut self, decision: Decision) -> Result<(), Refusal> {
+        self.save();
+        self.call.resolve(self.workflow, decision)?;
+        self.state = self.call.stepper()?.state;
+        Ok(())
+    }
+
+    pub(super) fn ask_how_to_go_on(&mut self, message: String, skipping: &str, reason: Reason) {
+        let options = [("retry", "Try again"), ("skip", skipping), ("abort", "Abort the run")];
+        let options =
+            options.map(|(id, label)| Offer { id: id.to_owned(), label: label.to_owned(), description: None }).to_vec();
+        let open = OpenCheckpoint::new("blocked".to_owned(), &self.call.session(), self.call.now());
+        self.call.open_gate(OpenCheckpoint { adhoc: Some(Adhoc { message, options }), ..open });
+        self.state.move_to(Phase::Asking(reason));
+    }
+
+    pub(super) fn abort(&mut self) {
+        self.call.draft.emit(self.call.index, History::WorkflowAborted);
+        self.state.move_to(Phase::Ended);
+    }
+}
+
+/// Many options have no effect but that the agent reads them, so it gets every word.
+fn answer_text(question: &Question, decision: &Decision) -> String {
+    let Ok(offer) = question.option(&decision.option) else { return String::new() };
+    let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
+    let description = offer.description.as_ref().map(|description| format!(" — {description}")).unwrap_or_default();
+    let note = decision
+        .note
+        .as_ref()
+        .filter(|note| !note.trim().is_empty())
+        .map(|note| format!("\nNote: {note}"))
+        .unwrap_or_default();
+    format!("Question: {}\n{by}: {}{description}{note}", question.message, offer.label)
+}

@@ -1,0 +1,46 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use workflow_delivery::Ledger;
+use workflow_syntax::ContentHash;
+
+use crate::{Session, Settings};
+
+/// What one agent's context window has been through.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Context {
+    pub ledger: Ledger,
+    /// A turn's number, and the pieces that went out with it.
+    pub offered: (u64, Vec<ContentHash>),
+    pub dispatches: u64,
+    /// The activities delivered to it.
+    pub activities: BTreeSet<String>,
+    /// The activities it has been seen in, delivered or not.
+    pub seen_in: BTreeSet<String>,
+    pub delivered_chars: u64,
+    /// Each activity and step that it was sent a technique for.
+    pub started_steps: BTreeSet<(String, String)>,
+    /// Each activity that it was refused, and the limit.
+    pub refusals: BTreeSet<(String, String)>,
+}
+
+/// Where a context stands against the batch bound.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Standing {
+    pub activities: usize,
+    pub max_activities: usize,
+    pub delivered_chars: u64,
+    pub budget_chars: u64,
+    pub may_continue: bool,
+}
+
+impl Session {
+    pub fn standing(&self, agent_id: &str, context_tokens: u64, settings: &Settings) -> Standing {
+        let context = self.context(agent_id);
+        let (activities, max_activities) = (context.activities.len(), settings.batch_max_activities);
+        let (delivered_chars, budget_chars) = (context.delivered_chars, settings.batch_budget(context_tokens));
+        let has_room = activities < max_activities && delivered_chars <= budget_chars;
+        let may_continue = agent_id == self.header.agent_id || activities == 0 || has_room;
+        Standing { activities, max_activities, delivered_chars, budget_chars, may_continue }
+    }
+}

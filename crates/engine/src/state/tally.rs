@@ -1,0 +1,166 @@
+//! What a session's history adds up to. An import rebuilds all of it from the events alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use workflow_syntax::variables::Variables;
+
+use crate::{Basis, Context, History, Outcome, Record, Session, Timestamp};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub by_type: IndexMap<String, u64>,
+    pub milestones: Arc<Vec<Milestone>>,
+    pub outcomes: Arc<IndexMap<String, Outcome>>,
+    /// Each activity entered, and whether its progress was last reported as published.
+    pub progress: IndexMap<String, Option<bool>>,
+    /// The context that last took each activity.
+    pub last_taker: BTreeMap<String, String>,
+    /// The activity and time of the latest answer.
+    pub last_answer: Option<(String, Timestamp)>,
+    pub usage: UsageTotals,
+    pub sent_chars: u64,
+    pub saved_chars: u64,
+    pub traced_calls: u64,
+    /// How many of them a trace token covers.
+    pub handed_over_calls: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Milestone {
+    #[serde(rename = "type")]
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
+}
+
+/// Token counts summed over `delta` reports.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct UsageTotals(pub Variables);
+
+/// The stay in the current activity.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Visit {
+    /// Counts entries to any activity.
+    pub number: u64,
+    pub entered_at: Timestamp,
+    /// Whether anything was delivered or asked since.
+    pub has_begun: bool,
+    /// The contexts that took the activity.
+    pub takers: BTreeSet<String>,
+    /// Each agent, with a step id or technique id that it was sent.
+    pub fetched: Arc<BTreeSet<(String, String)>>,
+    /// The ids of the checkpoints answered, latest last.
+    pub answered: Vec<String>,
+}
+
+impl UsageTotals {
+    pub const COUNTS: [&str; 4] = ["input_tokens", "output_tokens", "total_tokens", "subagent_tokens"];
+
+    pub fn add(&mut self, usage: &Variables) {
+        for name in Self::COUNTS {
+            let Some(count) = usage.get(name).and_then(Value::as_f64) else { continue };
+            let total = count + self.0.get(name).and_then(Value::as_f64).unwrap_or(0.0);
+            self.0.insert(name.to_owned(), if total.fract() == 0.0 { (total as i64).into() } else { total.into() });
+        }
+    }
+}
+
+impl Milestone {
+    pub(crate) fn of(record: &Record) -> Option<Self> {
+        use History::*;
+        let event = record.history()?;
+        let is_milestone = matches!(
+            event,
+            ActivityEntered
+                | ActivityExited
+                | CheckpointReached
+                | CheckpointResponse(_)
+                | WorkflowTriggered { .. }
+                | WorkflowCompleted
+        );
+        is_milestone.then(|| Self {
+            name: event.name().to_owned(),
+            activity: record.activity.clone(),
+            checkpoint: record.checkpoint.clone(),
+        })
+    }
+}
+
+impl Tally {
+    pub fn count(&self, event_name: &str) -> u64 {
+        self.by_type.get(event_name).copied().unwrap_or(0)
+    }
+}
+
+impl Session {
+    pub(crate) fn context_mut(&mut self, agent_id: &str) -> &mut Context {
+        Arc::make_mut(self.contexts.entry(agent_id.to_owned()).or_default())
+    }
+
+    pub(crate) fn observe(&mut self, record: &Record) {
+        if let Some(cost) = record.text_cost() {
+            self.context_mut(cost.agent_id).delivered_chars += cost.sent;
+            self.tally.sent_chars += cost.sent;
+            self.tally.saved_chars += cost.saved;
+        }
+        let Some(event) = record.history() else { return };
+        *self.tally.by_type.entry(event.name().to_owned()).or_default() += 1;
+        if let Some(milestone) = Milestone::of(record) {
+            Arc::make_mut(&mut self.tally.milestones).push(milestone);
+        }
+        let activity = record.activity.clone().unwrap_or_default();
+        match event {
+            History::ActivityEntered => {
+                self.visit = Visit { number: self.visit.number + 1, entered_at: record.at, ..Visit::default() };
+                self.tally.progress.entry(activity).or_default();
+            }
+            History::ProgressPublished { published } => {
+                self.tally.progress.insert(activity, Some(*published));
+            }
+            History::ActivityOutcome(outcome) => {
+                drop(Arc::make_mut(&mut self.tally.outcomes).insert(activity, outcome.clone()))
+            }
+            History::CheckpointReached => self.visit.has_begun = true,
+            History::CheckpointResponse(_) => {
+                self.visit.answered.retain(|id| Some(id) != record.checkpoint.as_ref());
+                self.visit.answered.extend(record.checkpoint.clone());
+                self.tally.last_answer = Some((activity, record.at));
+            }
+            History::ActivityDispatched(dispatch) => {
+                let context = self.context_mut(&dispatch.agent_id);
+                context.dispatches += 1;
+                context.seen_in.insert(activity.clone());
+                if dispatch.chars.is_some() {
+                    self.take(&dispatch.agent_id, activity);
+                }
+            }
+            History::TechniqueFetched(sent) | History::TechniqueBundled(sent) => {
+                self.visit.has_begun = true;
+                let ids = sent.step_id.iter().chain(&sent.technique_id);
+                Arc::make_mut(&mut self.visit.fetched).extend(ids.map(|id| (sent.agent_id.clone(), id.clone())));
+            }
+            History::StepStarted(mark) => {
+                let agent_id = mark.agent_id.as_deref().unwrap_or_default();
+                self.context_mut(agent_id).started_steps.insert((activity, mark.step_id.clone()));
+            }
+            History::BatchRefused(refusal) => {
+                self.context_mut(&refusal.agent_id).refusals.insert((activity, refusal.limit.clone()));
+            }
+            History::ActivityUsage(usage) if usage.basis == Basis::Delta => self.tally.usage.add(&usage.usage),
+            _ => {}
+        }
+    }
+
+    pub(super) fn take(&mut self, agent_id: &str, activity: String) {
+        self.visit.has_begun = true;
+        self.visit.takers.insert(agent_id.to_owned());
+        self.tally.last_taker.insert(activity.clone(), agent_id.to_owned());
+        self.context_mut(agent_id).activities.insert(activity);
+    }
+}

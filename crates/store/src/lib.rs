@@ -7,3 +7,4 @@ pub mod journal;
 pub mod key;
 pub mod layout;
 pub mod legacy;
+pub mod runs;

@@ -150,6 +150,15 @@ impl Layout {
         Ok(folder)
     }
 
+    /// Makes a run's folder again if it was deleted, unless a link now leads elsewhere from its path.
+    pub(crate) fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {
+        let uncreatable = |cause| LayoutError::Uncreatable { path: folder.to_owned(), cause };
+        if files::real_path(folder).map_err(uncreatable)? != folder {
+            return Err(LayoutError::Escapes { path: folder.to_owned(), root: self.engineering_root.clone() });
+        }
+        files::create_private_dir(folder).map_err(uncreatable)
+    }
+
     /// The path as the host of a container knows it.
     pub fn present(&self, path: &Path) -> String {
         for (prefix, host) in &self.host_prefixes {

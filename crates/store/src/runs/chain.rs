@@ -1,0 +1,158 @@
+//! Reading a run back: each entry's MAC covers the one before, so no row can change, move or go missing unseen.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use workflow_engine::{Event, Private, Record, Run};
+
+use super::{Runs, StoreError};
+use crate::folder::Stamp;
+use crate::journal::{Entry, Tail};
+
+/// The version of entry and snapshot bodies. Raising it takes a step in [`Runs::decode`] and a stored fixture.
+pub(super) const FORMAT: u32 = 1;
+
+/// This process's copy of a run.
+pub(super) struct Replica {
+    pub(super) id: String,
+    pub(super) run: Run,
+    /// The number and MAC of the last entry applied.
+    pub(super) head: u64,
+    pub(super) mac: String,
+    /// The entry after which the chain starts: 0, unless the run was rebuilt from its folder.
+    pub(super) base: u64,
+    pub(super) snapshot_at: u64,
+    /// Read when first needed, and kept up from then on.
+    pub(super) records: Option<Vec<Record>>,
+    /// The folder's files when they were last found to agree with the journal.
+    pub(super) stamp: Option<Stamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    base: u64,
+    mac: String,
+    run: Run,
+}
+
+impl Replica {
+    pub(super) fn new(id: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            run: Run::default(),
+            head: 0,
+            mac: String::new(),
+            base: 0,
+            snapshot_at: 0,
+            records: None,
+            stamp: None,
+        }
+    }
+}
+
+/// Whether anything reads a record apart from replay. The bulky ones matter only to the state.
+pub(super) fn is_read_back(record: &Record) -> bool {
+    !matches!(
+        record.event,
+        Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Stepped(_) | Private::Counted)
+    )
+}
+
+fn signed_text(run: &str, previous: &str, entry: &Entry) -> Vec<u8> {
+    format!("{run}\n{}\n{}\n{previous}\n{}", entry.number, entry.format, entry.body).into_bytes()
+}
+
+/// Stands where an entry has the MAC before it, so that neither can pass for the other.
+const SNAPSHOT_LINK: &str = "snapshot";
+
+impl Runs {
+    pub(super) fn encode(&self, run: &str, previous: &str, number: u64, body: &impl Serialize) -> Entry {
+        let body = serde_json::to_string(body).expect("stored types have only string keys");
+        let mut entry = Entry { number, format: FORMAT, body, mac: String::new() };
+        entry.mac = self.key.sign(&signed_text(run, previous, &entry));
+        entry
+    }
+
+    /// The run as it stands after `entry`.
+    pub(super) fn encode_snapshot(&self, replica: &Replica, run: &Run, entry: &Entry) -> Entry {
+        self.encode(
+            &replica.id,
+            SNAPSHOT_LINK,
+            entry.number,
+            &Snapshot { base: replica.base, mac: entry.mac.clone(), run: run.clone() },
+        )
+    }
+
+    fn decode<T: DeserializeOwned>(&self, run: &str, previous: &str, entry: &Entry) -> Result<T, StoreError> {
+        if entry.format > FORMAT {
+            return Err(StoreError::Newer { run: run.to_owned(), found: entry.format, known: FORMAT });
+        }
+        let what = if previous == SNAPSHOT_LINK { "the snapshot at entry" } else { "entry" };
+        let tampered = |fault: &str| StoreError::Tampered {
+            run: run.to_owned(),
+            fault: format!("{what} {} {fault}", entry.number),
+        };
+        if !self.key.verify(&signed_text(run, previous, entry), &entry.mac) {
+            return Err(tampered("fails its signature"));
+        }
+        serde_json::from_str(&entry.body).map_err(|error| tampered(&format!("does not read ({error})")))
+    }
+
+    /// Applies whatever others have appended.
+    pub(super) fn catch_up(&self, replica: &mut Replica) -> Result<(), StoreError> {
+        // A copy that no longer fits the journal may only be older than a restore or a rebuild.
+        if replica.head > 0 {
+            match self.apply_tail(replica) {
+                Err(StoreError::Tampered { .. }) => *replica = Replica::new(&replica.id),
+                caught_up => return caught_up,
+            }
+        }
+        if let Some(entry) = self.journal.snapshot(self.run_key(&replica.id))? {
+            let Snapshot { base, mac, run } = self.decode(&replica.id, SNAPSHOT_LINK, &entry)?;
+            *replica =
+                Replica { run, head: entry.number, mac, base, snapshot_at: entry.number, ..Replica::new(&replica.id) };
+        }
+        self.apply_tail(replica)
+    }
+
+    fn apply_tail(&self, replica: &mut Replica) -> Result<(), StoreError> {
+        for entry in self.tail(&replica.id, replica.head)?.entries {
+            let records: Vec<Record> = self.decode(&replica.id, &replica.mac, &entry)?;
+            records.iter().for_each(|record| replica.run.apply(record));
+            (replica.head, replica.mac) = (entry.number, entry.mac);
+            if let Some(kept) = &mut replica.records {
+                kept.extend(records.into_iter().filter(is_read_back));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn tail(&self, run: &str, after: u64) -> Result<Tail, StoreError> {
+        let tail = self.journal.read(self.run_key(run), after)?.unwrap_or(Tail { head: 0, entries: Vec::new() });
+        if tail.head != after + tail.entries.len() as u64 {
+            return Err(StoreError::Tampered {
+                run: run.to_owned(),
+                fault: format!("it should end at entry {}, and entries are missing", tail.head.max(after)),
+            });
+        }
+        Ok(tail)
+    }
+
+    pub(super) fn records_of<'r>(&self, replica: &'r mut Replica) -> Result<&'r mut Vec<Record>, StoreError> {
+        if replica.records.is_none() && replica.head > replica.base {
+            let (mut records, mut previous) = (Vec::new(), String::new());
+            for entry in self
+                .tail(&replica.id, replica.base)?
+                .entries
+                .into_iter()
+                .take_while(|entry| entry.number <= replica.head)
+            {
+                records.extend(
+                    self.decode::<Vec<Record>>(&replica.id, &previous, &entry)?.into_iter().filter(is_read_back),
+                );
+                previous = entry.mac;
+            }
+            replica.records = Some(records);
+        }
+        Ok(replica.records.get_or_insert_default())
+    }
+}

@@ -1,0 +1,198 @@
+//! Writing one call's events: the journal first, then `session.json` if agents will look at it.
+
+use std::sync::Arc;
+
+use workflow_engine::{Draft, Event, History, Private, Record, Run, Session, Timestamp, document};
+use workflow_syntax::clip;
+
+use super::chain::{Replica, is_read_back};
+use super::{Runs, StoreError, lock};
+use crate::canonical;
+use crate::folder::{Folder, FolderLock};
+use crate::journal::{ActivityDuration, Append, Appended, Listing};
+
+/// Opening a run replays at most this many entries.
+const ENTRIES_PER_SNAPSHOT: u64 = 128;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Committed {
+    Yes,
+    /// Someone else got there first. Nothing was written.
+    Again,
+}
+
+/// A start, a transition or a checkpoint.
+fn is_worth_mirroring(record: &Record) -> bool {
+    use History::*;
+    match &record.event {
+        Event::History(event) => {
+            matches!(
+                event,
+                WorkflowStarted
+                    | WorkflowCompleted
+                    | WorkflowAborted
+                    | WorkflowTriggered { .. }
+                    | ActivityEntered
+                    | CheckpointReached
+                    | CheckpointResponse(_)
+            )
+        }
+        Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some(),
+        Event::Private(event) => matches!(event, Private::Housed { .. }),
+    }
+}
+
+impl Runs {
+    pub(super) fn commit(&self, replica: &mut Replica, draft: Draft) -> Result<Committed, StoreError> {
+        let Some(path) = draft.run().folder.as_ref().filter(|_| draft.records().iter().any(is_worth_mirroring)) else {
+            return self.append(replica, draft);
+        };
+        let folder = Folder::new(path);
+        let held = match self.lock_folder(&folder) {
+            Ok(held) => held,
+            Err(error) => {
+                tracing::warn!(%error, "session.json was not written; the journal has the run");
+                return self.append(replica, draft);
+            }
+        };
+        let stamp = folder.stamp();
+        if replica.run.folder.as_ref() != Some(path) && !stamp.is_absent() {
+            return Err(StoreError::Occupied { folder: self.layout.present(folder.path()) });
+        }
+        if !stamp.is_absent() && replica.stamp.as_ref() != Some(&stamp) {
+            return Ok(Committed::Again);
+        }
+        self.append_and_mirror(replica, draft, &folder, &held)
+    }
+
+    /// A folder that was deleted under a live run is made again.
+    fn lock_folder(&self, folder: &Folder) -> Result<FolderLock, StoreError> {
+        self.layout.restore_folder(folder.path())?;
+        Ok(folder.lock()?)
+    }
+
+    /// The seal goes into the journal before the files are touched, so a kill between them leaves a pair that is
+    /// known for what it is.
+    pub(super) fn append_and_mirror(
+        &self,
+        replica: &mut Replica,
+        mut draft: Draft,
+        folder: &Folder,
+        _held: &FolderLock,
+    ) -> Result<Committed, StoreError> {
+        let records = self.records_of(replica)?;
+        let bytes = canonical::to_bytes(&document::write(draft.run(), records.iter().chain(draft.records())));
+        let seal = self.key.sign(&bytes);
+        draft.emit(&replica.id, Private::Sealed { seal: seal.clone() });
+        let committed = self.append(replica, draft)?;
+        if committed == Committed::Yes {
+            let written = folder.write(&bytes, &seal);
+            replica.stamp = written.is_ok().then(|| folder.stamp());
+            written.unwrap_or_else(
+                |error| tracing::warn!(%error, "session.json was not written; the journal has the run"),
+            );
+        }
+        Ok(committed)
+    }
+
+    pub(super) fn append(&self, replica: &mut Replica, draft: Draft) -> Result<Committed, StoreError> {
+        if draft.records().is_empty() {
+            return Ok(Committed::Yes);
+        }
+        let entry = self.encode(&replica.id, &replica.mac, replica.head + 1, &draft.records());
+        let is_rebuilt = replica.base > 0 && replica.base == replica.head;
+        let is_due = is_rebuilt || entry.number - replica.snapshot_at >= ENTRIES_PER_SNAPSHOT;
+        let snapshot = is_due.then(|| self.encode_snapshot(replica, draft.run(), &entry));
+        let is_changed = |session: &&Arc<Session>| {
+            let before = replica.run.session(&session.index).filter(|_| replica.run.slug == draft.run().slug);
+            before.is_none_or(|before| !Arc::ptr_eq(before, session))
+        };
+        let listings: Vec<_> = draft
+            .run()
+            .sessions
+            .values()
+            .filter(is_changed)
+            .map(|session| listing(draft.run(), session, draft.now()))
+            .collect();
+        let durations = draft.finished().iter().map(|finished| ActivityDuration {
+            workflow: finished.workflow.clone(),
+            activity: finished.activity.clone(),
+            millis: finished.millis,
+        });
+        let durations: Vec<_> = durations.collect();
+        let (run, entries) = (self.run_key(&replica.id), std::slice::from_ref(&entry));
+        let is_import =
+            draft.records().iter().any(|record| matches!(record.event, Event::Private(Private::Imported { .. })));
+        match self.journal.append(&Append {
+            run,
+            entries,
+            snapshot: snapshot.as_ref(),
+            listings: &listings,
+            durations: &durations,
+        })? {
+            Appended::Committed => {}
+            Appended::IndexTaken(index) if is_import => {
+                let ours = draft.run().folder.clone().unwrap_or_default();
+                return Err(StoreError::Ambiguous { index, folders: format!("{ours} and that of another run") });
+            }
+            Appended::Conflict | Appended::IndexTaken(_) => return Ok(Committed::Again),
+        }
+        let (run, records) = draft.into_parts();
+        (replica.run, replica.head, replica.mac) = (run, entry.number, entry.mac);
+        replica.snapshot_at = snapshot.map_or(replica.snapshot_at, |snapshot| snapshot.number);
+        if let Some(kept) = &mut replica.records {
+            kept.extend(records.into_iter().filter(is_read_back));
+        }
+        Ok(Committed::Yes)
+    }
+
+    /// Copies the run that holds a session, with its history and its definitions, into another store with this key.
+    pub fn copy_to(&self, index: &str, other: &Runs) -> Result<(), StoreError> {
+        other.check_key()?;
+        let shared = self.replica(&self.locate(index)?);
+        let replica = &mut *lock(&shared);
+        self.catch_up(replica)?;
+        self.records_of(replica)?;
+        let mut entries = self.tail(&replica.id, 0)?.entries;
+        entries.retain(|entry| entry.number <= replica.head);
+        for guided in replica.run.sessions.values().filter_map(|session| session.guided.as_ref()) {
+            for hash in [Some(guided.definitions), guided.next_definitions].into_iter().flatten() {
+                self.pinned_sources(hash)?.iter().try_for_each(|sources| other.pin(hash, sources))?;
+            }
+        }
+        let snapshot = entries.last().map(|last| self.encode_snapshot(replica, &replica.run, last));
+        let listings: Vec<_> =
+            replica.run.sessions.values().map(|session| listing(&replica.run, session, super::now())).collect();
+        let append = Append {
+            run: other.run_key(&replica.id),
+            entries: &entries,
+            snapshot: snapshot.as_ref(),
+            listings: &listings,
+            durations: &[],
+        };
+        match other.journal.append(&append)? {
+            Appended::Committed => Ok(()),
+            Appended::Conflict | Appended::IndexTaken(_) => Err(StoreError::AlreadyThere(replica.id.clone())),
+        }
+    }
+}
+
+fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
+    let header = &session.header;
+    let request = session.variables.get("user_request").and_then(|request| request.as_str()).unwrap_or_default();
+    Listing {
+        index: session.index.clone(),
+        run: run.root().to_owned(),
+        parent: session.parent.clone(),
+        workflow: header.workflow_id.clone(),
+        status: header.status.name().to_owned(),
+        activity: header.current_activity.clone(),
+        waiting: session.open_checkpoint().map(|open| open.checkpoint_id.clone()),
+        guided: session.guided.is_some(),
+        slug: run.slug.clone(),
+        request: clip(request).into_owned(),
+        started_at: header.started_at.0,
+        // An imported session was last touched when it says, not when it was found.
+        updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },
+    }
+}

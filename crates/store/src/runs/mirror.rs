@@ -1,0 +1,265 @@
+//! Keeps a run and its folder in step when something else has touched the folder: a kill, git, or a person.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use workflow_engine::{Amendment, Draft, Private, Run, document};
+
+use super::chain::Replica;
+use super::commit::Committed;
+use super::{Runs, StoreError, lock, now};
+use crate::folder::{Folder, FolderLock, Pair};
+use crate::journal::Filter;
+use crate::legacy;
+
+/// A `session.json` that has a valid shape.
+struct Found {
+    text: String,
+    /// What its seal should be.
+    seal: String,
+    tree: Run,
+}
+
+impl Runs {
+    /// Costs two `stat` calls unless the folder has changed.
+    pub(super) fn reconcile(&self, replica: &mut Replica) -> Result<(), StoreError> {
+        while let Some(folder) = replica.run.folder.as_ref().map(Folder::new) {
+            if replica.stamp.as_ref() == Some(&folder.stamp()) {
+                break;
+            }
+            self.examine(replica, &folder)?;
+            self.catch_up(replica)?;
+            // A folder that cannot be written is tried again at the next call.
+            if replica.stamp.is_none() && replica.run.folder.as_deref() == folder.path().to_str() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn examine(&self, replica: &mut Replica, folder: &Folder) -> Result<(), StoreError> {
+        let held = match folder.lock() {
+            Err(error) if error.is_not_found() => {
+                replica.stamp = Some(folder.stamp());
+                return self.follow_move(replica, folder).map(drop);
+            }
+            held => held?,
+        };
+        // Whoever wrote the folder committed first, and has let go of it, so this reads their entry.
+        self.catch_up(replica)?;
+        let repair = |replica: &mut Replica| -> Result<(), StoreError> {
+            while self.append_and_mirror(replica, Draft::new(replica.run.clone(), now()), folder, &held)?
+                == Committed::Again
+            {
+                self.catch_up(replica)?;
+            }
+            Ok(())
+        };
+        let Some(pair) = folder.read()? else {
+            return if self.follow_move(replica, folder)? { Ok(()) } else { repair(replica) };
+        };
+        let (actual, seals) = (self.key.sign(&pair.bytes), &replica.run.seals);
+        if seals.last() == Some(&actual) && pair.seal.as_ref() == Some(&actual) {
+            replica.stamp = Some(folder.stamp());
+            return Ok(());
+        }
+        // Each half is one that this run wrote, so the pair is only torn or behind.
+        if seals.contains(&actual) && pair.seal.as_ref().is_none_or(|seal| seals.contains(seal)) {
+            return repair(replica);
+        }
+        let found = self.verified(folder, pair)?;
+        if found.tree.root() != replica.id {
+            return if self.follow_move(replica, folder)? { Ok(()) } else { self.rehouse(replica, None) };
+        }
+        let started_at = |run: &Run| run.sessions.first().map(|(_, root)| root.header.started_at);
+        let is_behind =
+            started_at(&found.tree) == started_at(&replica.run) && found.tree.progress() < replica.run.sealed_progress;
+        if is_behind { repair(replica) } else { self.import(replica, folder, &found) }
+    }
+
+    fn verified(&self, folder: &Folder, pair: Pair) -> Result<Found, StoreError> {
+        if !pair.seal.as_ref().is_some_and(|seal| self.key.verify(&pair.bytes, seal)) {
+            return Err(StoreError::BadSeal { folder: self.layout.present(folder.path()) });
+        }
+        self.shaped(folder, pair.bytes)
+    }
+
+    fn shaped(&self, folder: &Folder, bytes: Vec<u8>) -> Result<Found, StoreError> {
+        let bad_shape = |reason| StoreError::BadShape { folder: self.layout.present(folder.path()), reason };
+        let seal = self.key.sign(&bytes);
+        let text = String::from_utf8(bytes).map_err(|error| bad_shape(error.to_string()))?;
+        Ok(Found { tree: document::read(&text).map_err(bad_shape)?, text, seal })
+    }
+
+    /// The files stay as they are.
+    fn import(&self, replica: &mut Replica, folder: &Folder, found: &Found) -> Result<(), StoreError> {
+        loop {
+            let mut draft = Draft::new(replica.run.clone(), now());
+            draft.emit(&replica.id, Private::Imported { document: found.text.clone() });
+            self.house(&mut draft, Some(folder.path()));
+            draft.emit(&replica.id, Private::Sealed { seal: found.seal.clone() });
+            if self.append(replica, draft)? == Committed::Yes {
+                replica.stamp = Some(folder.stamp());
+                return Ok(());
+            }
+            self.catch_up(replica)?;
+        }
+    }
+
+    fn house(&self, draft: &mut Draft, folder: Option<&Path>) {
+        let (root, sessions) = (draft.run().root().to_owned(), draft.run().sessions.clone());
+        let slug = folder
+            .and_then(Path::file_name)
+            .map_or(draft.run().slug.clone(), |name| name.to_string_lossy().into_owned());
+        draft.emit(&root, Private::Housed { slug, folder: folder.map(|folder| folder.to_string_lossy().into_owned()) });
+        for (session, folder) in
+            sessions.values().filter(|session| session.guided.is_some()).filter_map(|session| Some((session, folder?)))
+        {
+            let variables =
+                [("planning_folder_path".to_owned(), self.layout.present(folder).into())].into_iter().collect();
+            draft.emit(&session.index, Amendment { variables, ..Amendment::default() });
+        }
+    }
+
+    fn rehouse(&self, replica: &mut Replica, folder: Option<&Path>) -> Result<(), StoreError> {
+        loop {
+            let mut draft = Draft::new(replica.run.clone(), now());
+            self.house(&mut draft, folder);
+            if self.append(replica, draft)? == Committed::Yes {
+                return Ok(());
+            }
+            self.catch_up(replica)?;
+        }
+    }
+
+    /// Looks for the run's file elsewhere, and returns whether it was found.
+    fn follow_move(&self, replica: &mut Replica, from: &Folder) -> Result<bool, StoreError> {
+        match self.find_folder(&replica.id) {
+            Ok(path) if path != from.path() => self.rehouse(replica, Some(&path)).map(|()| true),
+            Ok(_) | Err(StoreError::Unknown { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The one folder whose `session.json` holds a session. This reads every folder, so it is for what the journal lacks.
+    pub fn find_folder(&self, index: &str) -> Result<PathBuf, StoreError> {
+        let quoted = format!("\"{index}\"");
+        let mut holders = Vec::new();
+        for path in self.layout.session_folders()? {
+            let pair = Folder::new(&path)
+                .read()
+                .inspect_err(|error| tracing::warn!(%error, "a session folder could not be searched"));
+            let text = pair
+                .ok()
+                .flatten()
+                .map(|pair| String::from_utf8_lossy(&pair.bytes).into_owned())
+                .filter(|text| text.contains(&quoted));
+            // A damaged file that names the index is the one to report on.
+            if text.is_some_and(|text| document::read(&text).map_or(true, |tree| tree.sessions.contains_key(index))) {
+                holders.push(path);
+            }
+        }
+        match holders.len() {
+            0 => Err(self.unknown(index)),
+            1 => Ok(holders.remove(0)),
+            _ => Err(self.ambiguous(index, &holders)),
+        }
+    }
+
+    fn ambiguous(&self, index: &str, folders: &[PathBuf]) -> StoreError {
+        let folders: Vec<_> = folders.iter().map(|path| self.layout.present(path)).collect();
+        StoreError::Ambiguous { index: index.to_owned(), folders: folders.join(", ") }
+    }
+
+    /// The index of the run in a folder, imported if the journal lacks it. `None` if the folder holds no session.
+    pub fn open_folder(&self, path: &Path) -> Result<Option<String>, StoreError> {
+        self.check_key()?;
+        let folder = Folder::new(path);
+        // Under the lock, so that a pair being written is seen whole. A replica's lock is never taken under it.
+        let held = folder.lock()?;
+        let Some(pair) = folder.read()? else { return self.convert_legacy(&folder, &held) };
+        drop(held);
+        let claimed = serde_json::from_slice::<serde_json::Value>(&pair.bytes)
+            .ok()
+            .and_then(|document| Some(document["sessionIndex"].as_str()?.to_owned()));
+        let Some(root) = claimed else { return self.verified(&folder, pair).map(|_| None) };
+
+        let shared = self.replica(&root);
+        let replica = &mut *lock(&shared);
+        self.catch_up(replica)?;
+        let home = replica.run.folder.clone().map(PathBuf::from);
+        if home.as_deref() != Some(path) {
+            let found = self.verified(&folder, pair)?;
+            if replica.head == 0 {
+                self.import(replica, &folder, &found)?;
+            } else if let Some(home) = home.filter(|home| !Folder::new(home).stamp().is_absent()) {
+                return Err(self.ambiguous(&root, &[home, path.to_owned()]));
+            } else {
+                self.rehouse(replica, Some(path))?;
+            }
+        }
+        self.reconcile(replica)?;
+        Ok(Some(root))
+    }
+
+    fn convert_legacy(&self, folder: &Folder, held: &FolderLock) -> Result<Option<String>, StoreError> {
+        let Some(mut converted) = legacy::read_legacy(folder.path(), &now().to_string())? else { return Ok(None) };
+        loop {
+            let index = self.unused_index(&folder.path().to_string_lossy())?;
+            converted["sessionIndex"] = index.as_str().into();
+            let found = self.shaped(folder, converted.to_string().into_bytes())?;
+            let (mut replica, mut draft) = (Replica::new(&index), Draft::new(Default::default(), now()));
+            draft.emit(&index, Private::Imported { document: found.text });
+            self.house(&mut draft, Some(folder.path()));
+            if self.append_and_mirror(&mut replica, draft, folder, held)? == Committed::Yes {
+                if replica.stamp.is_some() {
+                    legacy::remove_envelope(folder.path())?;
+                }
+                return Ok(Some(index));
+            }
+        }
+    }
+
+    /// Imports the sealed folders whose names the journal does not know. Returns what is wrong with those it cannot.
+    pub fn import_new_folders(&self) -> Result<Vec<StoreError>, StoreError> {
+        let known: HashSet<_> = self.list(&Filter::default())?.into_iter().map(|listing| listing.slug).collect();
+        let is_new = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| !known.contains(&*name.to_string_lossy()))
+                && !Folder::new(path).stamp().is_absent()
+        };
+        Ok(self
+            .layout
+            .session_folders()?
+            .into_iter()
+            .filter(is_new)
+            .filter_map(|path| self.open_folder(&path).err())
+            .collect())
+    }
+
+    /// Accepts a folder's `session.json` as it stands: seals it, and goes on from it. Returns the run's index.
+    pub fn reseal(&self, path: &Path) -> Result<String, StoreError> {
+        self.check_key()?;
+        let folder = Folder::new(path);
+        let missing =
+            || StoreError::BadShape { folder: self.layout.present(path), reason: "there is no such file".to_owned() };
+        let read = || self.shaped(&folder, folder.read()?.ok_or_else(missing)?.bytes);
+        let shared = self.replica(read()?.tree.root());
+        let replica = &mut *lock(&shared);
+        let _held = folder.lock()?;
+        let found = read()?;
+        match self.catch_up(replica).and_then(|()| self.records_of(replica).map(drop)) {
+            Err(StoreError::Tampered { .. }) => {
+                let head =
+                    self.journal.read(self.run_key(&replica.id), u64::from(u32::MAX))?.map_or(0, |tail| tail.head);
+                *replica = Replica { head, base: head, snapshot_at: head, ..Replica::new(&replica.id) };
+            }
+            caught_up => caught_up?,
+        }
+        folder.write_seal(&found.seal)?;
+        // The journal has all that an unchanged file says, and perhaps more.
+        if !replica.run.seals.contains(&found.seal) {
+            self.import(replica, &folder, &found)?;
+        }
+        Ok(replica.id.clone())
+    }
+}

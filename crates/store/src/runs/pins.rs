@@ -1,0 +1,62 @@
+//! The definitions that guided runs started with, stored by content so that an edit adds only the files it changed.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use workflow_corpus::Sources;
+use workflow_syntax::{ContentHash, SourceFile};
+
+use super::{Runs, StoreError, lock};
+
+/// Stored under the corpus's hash.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    /// Each path, with its file's hash or the reason why it could not be read.
+    files: Vec<(String, Result<String, String>)>,
+}
+
+impl Runs {
+    pub fn pin(&self, hash: ContentHash, sources: &Sources) -> Result<(), StoreError> {
+        if lock(&self.pinned).contains(&hash) {
+            return Ok(());
+        }
+        let name = hash.to_string();
+        if self.journal.texts(&[&name])?.iter().all(Option::is_none) {
+            let files = sources.iter().map(|(path, file)| {
+                (
+                    path.to_owned(),
+                    file.as_ref().map(|file| file.hash.to_string()).map_err(|fault| fault.message.clone()),
+                )
+            });
+            let manifest =
+                serde_json::json!(Manifest { format: super::chain::FORMAT, files: files.collect() }).to_string();
+            let hashed: Vec<_> = sources.files().map(|file| (file.hash.to_string(), file.text.as_str())).collect();
+            let texts =
+                hashed.iter().map(|(hash, text)| (hash.as_str(), *text)).chain([(name.as_str(), manifest.as_str())]);
+            self.journal.put_texts(&texts.collect::<Vec<_>>())?;
+        }
+        lock(&self.pinned).insert(hash);
+        Ok(())
+    }
+
+    /// `None` if this journal never had them, as for a run that came in through its folder.
+    pub fn pinned_sources(&self, hash: ContentHash) -> Result<Option<Sources>, StoreError> {
+        let Some(text) = self.journal.texts(&[&hash.to_string()])?.pop().flatten() else { return Ok(None) };
+        let tampered = || StoreError::Tampered {
+            run: format!("definitions {hash}"),
+            fault: "its files do not match their hash".to_owned(),
+        };
+        let manifest: Manifest = serde_json::from_str(&text).map_err(|_| tampered())?;
+        let hashes: Vec<_> = manifest.files.iter().filter_map(|(_, file)| file.as_deref().ok()).collect();
+        let mut texts = self.journal.texts(&hashes)?.into_iter();
+        let mut sources = Sources::default();
+        for (path, file) in &manifest.files {
+            match file {
+                Ok(_) => sources.insert(Arc::new(SourceFile::new(path, &texts.next().flatten().ok_or_else(tampered)?))),
+                Err(reason) => sources.insert_unreadable(path, reason),
+            }
+        }
+        if sources.hash() == hash { Ok(Some(sources)) } else { Err(tampered()) }
+    }
+}

@@ -4,22 +4,31 @@ mod commands;
 mod connect;
 mod definitions;
 mod graph;
+mod logging;
+mod mcp;
 mod options;
 mod profile;
 mod schemas;
+mod service;
 mod transcript;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use commands::Command;
 use options::Options;
 
+const EXAMPLES: &str = "With no command it serves. Examples:
+  workflow-server simulate feature       See a run, with no model
+  workflow-server connect claude-code    Register the server with your agent
+  workflow-server dashboard              Watch runs and answer their questions
+  workflow-server init release           Write a workflow of your own";
+
 /// An MCP server that takes AI agents through long, declared workflows
 #[derive(Debug, Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,7 +37,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(commands::serve::as_default_command(std::env::args_os().collect(), &Cli::command()));
+    let is_serving = matches!(cli.command, Command::Serve(_));
+    logging::start(is_serving);
     match cli.command.run(&cli.options, &mut std::io::stdout()) {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
@@ -36,7 +47,8 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::from(2)
+            // The reference server exits with 1 when it cannot start, and its supervisors know that.
+            ExitCode::from(if is_serving { 1 } else { 2 })
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use workflow_engine::{PromptCache, Settings};
+use workflow_store::layout::{Layout, LayoutOptions, Repo};
 
 use crate::definitions::Location;
 
@@ -16,6 +18,15 @@ pub(crate) struct Options {
     /// The workflows to use [env: WORKFLOW_DIR] [default: the built-in ones and ./workflows]
     #[arg(long, global = true, value_name = "DIR")]
     workflow_dir: Vec<String>,
+    /// A postgres:// URL or a SQLite file for the journal [env: WORKFLOW_SERVER_DATABASE_URL] [default: in ~/.workflow-server]
+    #[arg(long, global = true, value_name = "URL")]
+    database: Vec<String>,
+    /// Keep plans under the install directory, by this repository [env: WORKFLOW_SERVER_REPO]
+    #[arg(long, global = true, value_name = "OWNER/NAME", hide_short_help = true)]
+    repo: Vec<String>,
+    /// Where --repo keeps its projects [env: WORKFLOW_SERVER_INSTALL_DIR] [default: ~/.local/share/workflow-server]
+    #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
+    install_dir: Vec<String>,
 }
 
 impl Options {
@@ -40,6 +51,31 @@ impl Options {
         Location { folder, with_built_in: true }
     }
 
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        let data_home = || variable("XDG_DATA_HOME").map_or_else(|| home().join(".local/share"), PathBuf::from);
+        let install_dir = setting(&self.install_dir, &["WORKFLOW_SERVER_INSTALL_DIR"]);
+        Ok(Layout::new(LayoutOptions {
+            workspace: self.workspace(),
+            repo: setting(&self.repo, &["WORKFLOW_SERVER_REPO"]).map(|repo| Repo::parse(&repo)).transpose()?,
+            install_dir: install_dir.map_or_else(|| data_home().join("workflow-server"), PathBuf::from),
+            engineering_dir: variable("WORKFLOW_SERVER_ENGINEERING_DIR").map(PathBuf::from),
+            planning_slug: variable("PLANNING_SLUG"),
+            host_projects_root: setting(&[], &["HOST_PROJECTS_ROOT", "HOST_PROJECTS_DIR"]),
+            host_worktree_root: setting(&[], &["HOST_WORKTREE_ROOT", "HOST_WORKTREE_DIR"]),
+        })?)
+    }
+
+    pub(crate) fn key_dir(&self) -> PathBuf {
+        own_dir(&["WORKFLOW_SERVER_KEY_DIR", "WORKFLOW_SERVER_STATE_DIR"])
+    }
+
+    /// It may hold a password, so it is never logged.
+    pub(crate) fn database(&self) -> String {
+        let default = || own_dir(&["WORKFLOW_SERVER_STATE_DIR", "WORKFLOW_SERVER_KEY_DIR"]).join("journal.sqlite");
+        setting(&self.database, &["WORKFLOW_SERVER_DATABASE_URL"])
+            .unwrap_or_else(|| default().to_string_lossy().into_owned())
+    }
+
     /// The settings that were given, as flags that mean the same in any directory and environment.
     pub(crate) fn to_arguments(&self) -> Result<Vec<String>> {
         let workflow_dir = setting(&self.workflow_dir, &["WORKFLOW_DIR"]).map(PathBuf::from);
@@ -61,4 +97,47 @@ pub(crate) fn absolute(path: PathBuf) -> Result<String> {
 pub(crate) fn setting(flags: &[String], variables: &[&str]) -> Option<String> {
     let from_environment = variables.iter().filter_map(|name| std::env::var(name).ok());
     flags.iter().cloned().chain(from_environment).map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    setting(&[], &[name])
+}
+
+/// A variable's value, if it is a number of 0 or more. Anything else is ignored, as the reference server ignores it.
+pub(crate) fn number(name: &str) -> Option<f64> {
+    let number = variable(name)?.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.or_else(|| {
+        tracing::warn!(variable = name, "ignored, since it is not a number of 0 or more");
+        None
+    })
+}
+
+pub(crate) fn engine_settings() -> Settings {
+    let default = Settings::default();
+    let positive = |name| number(name).filter(|number| *number > 0.0);
+    let millis = |name| number(name).map(|seconds| (seconds * 1000.0) as u64);
+    let cache = default.prompt_cache;
+    Settings {
+        bundle_headroom: positive("BUNDLE_HEADROOM_FRACTION").unwrap_or(default.bundle_headroom),
+        chars_per_token: positive("BUNDLE_CHARS_PER_TOKEN").unwrap_or(default.chars_per_token),
+        batch_headroom: number("BATCH_HEADROOM_FRACTION").map_or(default.batch_headroom, |share| share.min(1.0)),
+        batch_max_activities: number("BATCH_MAX_ACTIVITIES")
+            .map_or(default.batch_max_activities, |count| count.clamp(1.0, 100.0) as usize),
+        min_answer_millis: millis("MIN_CHECKPOINT_RESPONSE_SECONDS").unwrap_or(default.min_answer_millis),
+        agents_may_answer: default.agents_may_answer,
+        prompt_cache: PromptCache {
+            life_millis: millis("PROMPT_CACHE_SECONDS").unwrap_or(cache.life_millis),
+            write_price: positive("PROMPT_CACHE_WRITE_PRICE").unwrap_or(cache.write_price),
+            worker_base_tokens: number("WORKER_BASE_TOKENS").unwrap_or(cache.worker_base_tokens),
+            catch_up_tokens: number("WORKER_CATCH_UP_TOKENS").unwrap_or(cache.catch_up_tokens),
+        },
+    }
+}
+
+fn own_dir(variables: &[&str]) -> PathBuf {
+    setting(&[], variables).map_or_else(|| home().join(".workflow-server"), PathBuf::from)
+}
+
+fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
 }

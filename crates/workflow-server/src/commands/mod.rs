@@ -8,6 +8,7 @@ mod graph;
 mod init;
 mod profile;
 mod schema;
+pub(crate) mod serve;
 
 use std::io::Write;
 
@@ -17,6 +18,7 @@ use crate::options::Options;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Serve(serve::Serve),
     Connect(connect::Connect),
     Profile(profile::Profile),
     Init(init::Init),
@@ -38,6 +40,7 @@ pub(crate) enum Outcome {
 impl Command {
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         match self {
+            Self::Serve(command) => command.run(options),
             Self::Connect(command) => command.run(options, out),
             Self::Profile(command) => command.run(options, out),
             Self::Init(command) => command.run(options, out),

@@ -75,6 +75,10 @@ impl Definitions {
         Self { location, compiled: Mutex::default() }
     }
 
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
+    }
+
     /// The corpus as it stood on disk less than a second ago.
     pub(crate) fn current(&self) -> Arc<Corpus> {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);

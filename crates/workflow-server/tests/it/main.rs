@@ -1,5 +1,6 @@
 mod check;
 mod connect;
+mod connected;
 mod graph;
 mod help;
 mod init;

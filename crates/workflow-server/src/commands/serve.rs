@@ -1,0 +1,97 @@
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use clap::ValueEnum;
+
+use super::Outcome;
+use crate::mcp::{self, Ask, Handler, ToolSet};
+use crate::options::{Options, setting};
+use crate::service::Service;
+
+/// Serve MCP (the default command)
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  workflow-server\n  workflow-server --workflow-dir ~/workflows --workspace ~/src/shop"
+)]
+pub(crate) struct Serve {
+    /// classic, guided or all [env: WORKFLOW_TOOLS] [default: classic if the corpus has a bootstrap protocol, else guided]
+    #[arg(long, value_name = "SET")]
+    tools: Vec<String>,
+    /// How checkpoints are answered: direct, relay or approver [env: WORKFLOW_ASK] [default: direct]
+    #[arg(long, value_name = "HOW")]
+    ask: Vec<String>,
+    /// stdio [env: TRANSPORT]
+    #[arg(long, value_name = "KIND")]
+    transport: Vec<String>,
+}
+
+impl Serve {
+    pub(super) fn run(self, options: &Options) -> Result<Outcome> {
+        let mut service = Service::new(options)?;
+        let ask = choice("ask", &self.ask, "WORKFLOW_ASK")?.unwrap_or(Ask::Direct);
+        service.settings.agents_may_answer = ask != Ask::Approver;
+        let tools = choice("tools", &self.tools, "WORKFLOW_TOOLS")?
+            .unwrap_or_else(|| ToolSet::for_corpus(service.definitions.location()));
+        if setting(&self.transport, &["TRANSPORT"]).is_some_and(|transport| transport != "stdio") {
+            bail!("--transport must be stdio");
+        }
+        let service = Arc::new(service);
+        // The handshake needs no definitions, so they compile meanwhile.
+        let warming = Arc::downgrade(&service);
+        std::thread::spawn(move || warming.upgrade().map(|service| service.definitions.current()));
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let served = runtime.block_on(mcp::serve_stdio(Handler::new(service.clone(), tools, ask)));
+        runtime.shutdown_background();
+        service.remove_empty_scratch_folders();
+        served.map(|()| Outcome::Success)
+    }
+}
+
+fn choice<T: ValueEnum>(flag: &str, given: &[String], variable: &str) -> Result<Option<T>> {
+    let names = || {
+        T::value_variants()
+            .iter()
+            .filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()))
+            .collect::<Vec<_>>()
+    };
+    let parse = |text: String| {
+        T::from_str(&text, true).map_err(|_| anyhow!("--{flag} must be one of {}, not `{text}`", names().join(", ")))
+    };
+    setting(given, &[variable]).map(parse).transpose()
+}
+
+/// Arguments that name no command mean `serve`. Like the reference server, that ignores flags it does not know, so
+/// that an existing client configuration starts it unchanged.
+pub(crate) fn as_default_command(arguments: Vec<OsString>, cli: &clap::Command) -> Vec<OsString> {
+    let serve = cli.find_subcommand("serve").into_iter().flat_map(clap::Command::get_arguments);
+    let known: Vec<_> = cli.get_arguments().chain(serve).collect();
+    let (mut kept, mut ignored) =
+        (arguments.iter().take(1).cloned().chain(["serve".into()]).collect::<Vec<_>>(), Vec::new());
+    let mut rest = arguments.iter().skip(1).peekable();
+    while let Some(argument) = rest.next() {
+        let text = argument.to_string_lossy();
+        if !text.starts_with('-') || ["-h", "--help", "-V", "--version"].contains(&&*text) {
+            return arguments;
+        }
+        let name = text.split('=').next().unwrap_or_default();
+        let flag = known.iter().find(|flag| flag.get_long() == name.strip_prefix("--"));
+        let takes_value = !text.contains('=') && flag.is_none_or(|flag| flag.get_action().takes_values());
+        let is_value = |next: &&OsString| {
+            takes_value
+                && !next.to_string_lossy().starts_with("--")
+                && (flag.is_some() || cli.find_subcommand(next).is_none())
+        };
+        let value = rest.next_if(is_value);
+        match flag {
+            Some(_) if takes_value && value.is_none() => {}
+            Some(_) => kept.extend([argument].into_iter().chain(value).cloned()),
+            None => ignored.push(name.to_owned()),
+        }
+    }
+    ignored.iter().for_each(|flag| {
+        eprintln!("{}", serde_json::json!({ "level": "WARN", "message": "ignored an unknown flag", "flag": flag }))
+    });
+    kept
+}

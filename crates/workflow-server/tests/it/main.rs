@@ -1,4 +1,5 @@
 mod check;
+mod client;
 mod connect;
 mod connected;
 mod graph;

@@ -4,6 +4,7 @@ mod commands;
 mod connect;
 mod definitions;
 mod graph;
+mod http;
 mod logging;
 mod mcp;
 mod options;

@@ -1,0 +1,4 @@
+//! The HTTP transport.
+
+pub(crate) mod guard;
+mod problem;

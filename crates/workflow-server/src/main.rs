@@ -11,6 +11,7 @@ mod options;
 mod profile;
 mod schemas;
 mod service;
+mod terminal;
 mod transcript;
 
 use std::io::ErrorKind;

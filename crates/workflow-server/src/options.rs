@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use workflow_engine::{PromptCache, Settings};
 use workflow_store::layout::{Layout, LayoutOptions, Repo};
 
@@ -78,14 +78,32 @@ impl Options {
 
     /// The settings that were given, as flags that mean the same in any directory and environment.
     pub(crate) fn to_arguments(&self) -> Result<Vec<String>> {
-        let workflow_dir = setting(&self.workflow_dir, &["WORKFLOW_DIR"]).map(PathBuf::from);
-        let mut arguments = Vec::new();
-        for (flag, folder) in [("--workspace", self.workspace()), ("--workflow-dir", workflow_dir)] {
-            if let Some(folder) = folder {
-                arguments.extend([flag.to_owned(), absolute(folder)?]);
-            }
+        let folder = |flags, variable| setting(flags, &[variable]).map(|path| absolute(path.into())).transpose();
+        let settings = [
+            ("--workspace", self.workspace().map(absolute).transpose()?),
+            ("--workflow-dir", folder(&self.workflow_dir, "WORKFLOW_DIR")?),
+            ("--database", self.database_argument()?),
+            ("--repo", setting(&self.repo, &["WORKFLOW_SERVER_REPO"])),
+            ("--install-dir", folder(&self.install_dir, "WORKFLOW_SERVER_INSTALL_DIR")?),
+        ];
+        Ok(settings.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect())
+    }
+
+    /// Arguments end up in files that get committed, so a password stays in the environment.
+    fn database_argument(&self) -> Result<Option<String>> {
+        const VARIABLE: &str = "WORKFLOW_SERVER_DATABASE_URL";
+        let Some(database) = setting(&self.database, &[VARIABLE]) else { return Ok(None) };
+        let Some((_, address)) = database.split_once("://") else { return absolute(database.into()).map(Some) };
+        let query = address.split_once('?').map_or("", |(_, query)| query);
+        let has_password = address.rsplit_once('@').is_some_and(|(credentials, _)| credentials.contains(':'))
+            || query.split('&').any(|parameter| parameter.starts_with("password="));
+        if !has_password {
+            return Ok(Some(database));
         }
-        Ok(arguments)
+        let advice = format!("the database's URL has a password, so it is not written to any file. Set {VARIABLE}");
+        ensure!(setting(&self.database, &[]).is_none(), "{advice} for the client, and leave out --database");
+        eprintln!("warning: {advice} for the client too");
+        Ok(None)
     }
 }
 

@@ -76,8 +76,11 @@ impl Connect {
         }
         // A client shows little of why a server did not start, so a mistyped flag is caught here.
         if !self.server_options.is_empty() {
-            crate::Cli::try_parse_from(["workflow-server".to_owned()].iter().chain(&self.server_options))
+            let flags = self.server_options.iter().map(String::as_str);
+            let server = crate::Cli::try_parse_from(["workflow-server", "serve"].into_iter().chain(flags))
                 .map_err(|error| anyhow!("the server would not start with these flags:\n{error}"))?;
+            // This refuses a password among them.
+            server.options.to_arguments()?;
         }
         let program = absolute(std::env::current_exe().context("cannot find this program's path")?)?;
         Ok(Launch { program, options: arguments, server_options: self.server_options.clone() })

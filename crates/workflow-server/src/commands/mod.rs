@@ -7,19 +7,24 @@ mod explain;
 mod graph;
 mod init;
 mod profile;
+mod runs;
 mod schema;
 pub(crate) mod serve;
 
 use std::io::Write;
 
 use anyhow::Result;
+use workflow_store::runs::StoreError;
 
 use crate::options::Options;
+use crate::service::Failure;
+use crate::terminal::{is_unprintable, printable};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     Serve(serve::Serve),
     Connect(connect::Connect),
+    Runs(runs::Runs),
     Profile(profile::Profile),
     Init(init::Init),
     Check(check::Check),
@@ -42,6 +47,7 @@ impl Command {
         match self {
             Self::Serve(command) => command.run(options),
             Self::Connect(command) => command.run(options, out),
+            Self::Runs(command) => command.run(options, out),
             Self::Profile(command) => command.run(options, out),
             Self::Init(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
@@ -54,5 +60,33 @@ impl Command {
 }
 
 fn print_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?)
+    // JSON leaves some controls as they are, and they can only be inside a string.
+    let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>())?)
+}
+
+/// What a command about runs has to say, in both forms.
+struct Printout {
+    json: serde_json::Value,
+    text: String,
+}
+
+impl Printout {
+    fn or_refusal(result: Result<Self, Failure>, as_json: bool, out: &mut dyn Write) -> Result<Outcome> {
+        match result {
+            Ok(printout) if as_json => print_json(out, &printout.json)?,
+            Ok(printout) => writeln!(out, "{}", printable(&printout.text))?,
+            Err(Failure::Store(error @ (StoreError::Journal(_) | StoreError::Key(_)))) => anyhow::bail!("{error}"),
+            Err(refusal) => {
+                eprintln!("error: {}", printable(&refusal.to_string()));
+                return Ok(Outcome::Failure);
+            }
+        }
+        Ok(Outcome::Success)
+    }
+}
+
+/// An index has only capitals and digits, however it was typed.
+fn run_index(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.trim().to_ascii_uppercase())
 }

@@ -3,6 +3,7 @@
 //! Everything here blocks. The MCP handler, the dashboard and the commands all go through it.
 
 mod classic;
+mod control;
 mod guided;
 mod sessions;
 mod trace;

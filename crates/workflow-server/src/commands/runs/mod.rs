@@ -1,0 +1,155 @@
+mod show;
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use workflow_engine::Decider;
+use workflow_engine::checkpoint::Decision;
+use workflow_store::journal::Filter;
+
+use super::{Outcome, Printout, run_index};
+use crate::options::Options;
+use crate::service::{Caller, Failure, Service};
+
+/// List runs, answer their questions and steer them
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  workflow-server runs list
+  workflow-server runs answer K3F7QA approve")]
+pub(crate) struct Runs {
+    #[command(subcommand)]
+    action: Action,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List the workspace's runs, those waiting for an answer first
+    #[command(after_help = "Examples:
+  workflow-server runs list
+  workflow-server runs list --status running --workflow feature --json")]
+    List {
+        /// Only runs in this state
+        #[arg(long, value_parser = ["running", "completed", "aborted"])]
+        status: Option<String>,
+        /// Only runs of this workflow
+        #[arg(long)]
+        workflow: Option<String>,
+        /// List no more than this many
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: u64,
+    },
+    /// Show a run's position, open question, decisions and variables
+    #[command(after_help = "Examples:\n  workflow-server runs show K3F7QA")]
+    Show {
+        #[arg(value_parser = run_index)]
+        run: String,
+    },
+    /// Answer a run's open question, or with no option show it
+    #[command(after_help = "Examples:
+  workflow-server runs answer K3F7QA
+  workflow-server runs answer K3F7QA revise --note \"Keep the old flag\"")]
+    Answer {
+        #[arg(value_parser = run_index)]
+        run: String,
+        /// The id of the option that you choose
+        option: Option<String>,
+        /// Words for the agent, kept with the decision
+        #[arg(long, value_name = "TEXT", requires = "option", allow_hyphen_values = true)]
+        note: Option<String>,
+    },
+    /// End a run. Its files stay
+    #[command(after_help = "Examples:\n  workflow-server runs abort K3F7QA")]
+    Abort {
+        #[arg(value_parser = run_index)]
+        run: String,
+    },
+    /// Send a run back to an activity that it has finished
+    #[command(after_help = "Examples:\n  workflow-server runs redo K3F7QA plan")]
+    Redo {
+        #[arg(value_parser = run_index)]
+        run: String,
+        activity: String,
+    },
+    /// Move a guided run on to the current definitions, from its next activity
+    #[command(after_help = "Examples:\n  workflow-server runs adopt K3F7QA")]
+    Adopt {
+        #[arg(value_parser = run_index)]
+        run: String,
+    },
+    /// Accept a session.json that was edited, or sealed with another key, as it stands
+    #[command(after_help = "Examples:
+  workflow-server runs reseal K3F7QA
+  workflow-server runs reseal .engineering/artifacts/planning/2026-03-02-feature-csv-export")]
+    Reseal {
+        /// The run, or the path or name of its planning folder
+        #[arg(value_name = "RUN|FOLDER")]
+        run: String,
+    },
+    /// Copy a run and its history to another database. The original stays, as a backup
+    #[command(after_help = "Examples:\n  workflow-server runs move K3F7QA --to postgres://runs@localhost/runs")]
+    Move {
+        #[arg(value_parser = run_index)]
+        run: String,
+        /// A postgres:// URL or a SQLite file
+        #[arg(long, value_name = "DATABASE")]
+        to: String,
+    },
+}
+
+impl Runs {
+    pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
+        Printout::or_refusal(self.action.perform(&Service::new(options)?), self.json, out)
+    }
+}
+
+impl Action {
+    fn perform(self, service: &Service) -> Result<Printout, Failure> {
+        let done = |json: Value, text: String| Ok(Printout { json, text });
+        match self {
+            Self::List { status, workflow, limit } => {
+                show::list(service, Filter { status, workflow, ..Filter::default() }, limit)
+            }
+            Self::Show { run } => show::run(service, &run),
+            Self::Answer { run, option: None, .. } => show::question(service, &run),
+            Self::Answer { run, option: Some(option), note } => {
+                service.answer(&run, None, &Decision { note, ..Decision::new(&option, Decider::User) })?;
+                let text = format!("Answered `{option}`. Run {run} goes on at its agent's next call.");
+                done(json!({ "run": run, "answered": option }), text)
+            }
+            Self::Abort { run } => {
+                service.on_session(&run, &Caller::default(), |call| call.abort())?;
+                done(json!({ "run": run, "status": "aborted" }), format!("Aborted run {run}. Its files stay."))
+            }
+            Self::Redo { run, activity } => {
+                service.on_session(&run, &Caller::default(), |call| call.redo(&activity))?;
+                let text = format!("Run {run} is back at `{activity}`. The earlier attempt stays in its history.");
+                done(json!({ "run": run, "activity": activity }), text)
+            }
+            Self::Adopt { run } => {
+                let is_due = service.adopt(&run)?;
+                let news = if is_due { "takes them up at its next activity" } else { "has them already" };
+                done(json!({ "run": run, "changed": is_due }), format!("The current definitions: run {run} {news}."))
+            }
+            Self::Reseal { run } => {
+                let folder = service.folder_named(&run)?;
+                let (run, folder) = (service.runs()?.reseal(&folder)?, service.layout.present(&folder));
+                let text = format!("Sealed session.json in {folder}. Run {run} goes on from it.");
+                done(json!({ "run": run, "folder": folder }), text)
+            }
+            Self::Move { run, to } => {
+                // Opening a SQLite file creates it, so a mistyped run is refused first.
+                let root = service.runs()?.view(&run)?.root().to_owned();
+                service.runs()?.copy_to(&run, &service.open_store(&to)?)?;
+                let text = format!(
+                    "Copied run {root}. Go on with it by giving the server that --database. \
+                     The original stays here as a backup, and will not follow."
+                );
+                done(json!({ "run": root, "source_kept": true }), text)
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The actions that only look.
+
+use serde_json::{Value, json};
+use workflow_engine::checkpoint::Question;
+use workflow_engine::{Session, Timestamp, duration_text};
+use workflow_store::journal::{Filter, Listing};
+use workflow_store::runs::now;
+use workflow_syntax::clip;
+
+use crate::commands::Printout;
+use crate::service::{Caller, Failure, Service};
+use crate::terminal::{printable, table};
+
+const REQUEST_CHARS: usize = 60;
+
+pub(super) fn list(service: &Service, filter: Filter, limit: u64) -> Result<Printout, Failure> {
+    let runs = service.runs()?;
+    let unreadable: Vec<_> = runs.import_new_folders()?.iter().map(ToString::to_string).collect();
+    unreadable.iter().for_each(|fault| eprintln!("warning: {}", printable(fault)));
+    let mut listings = runs.list(&Filter { limit: Some(limit.saturating_add(1)), ..filter })?;
+    let has_more = listings.len() as u64 > limit;
+    listings.truncate(limit as usize);
+
+    let headings = ["Run", "Workflow", "Status", "Activity", "Changed", "Request"].map(str::to_owned);
+    let mut text = table([headings].into_iter().chain(listings.iter().map(row)), usize::MAX);
+    if has_more {
+        text += "\nThere are more. Raise --limit to see them.";
+    } else if listings.is_empty() {
+        text = format!("No runs to list in {}.", service.layout.present(service.layout.workspace()));
+    }
+    Ok(Printout { json: json!({ "runs": listings, "has_more": has_more, "unreadable": unreadable }), text })
+}
+
+fn row(listing: &Listing) -> [String; 6] {
+    let about = match &listing.parent {
+        Some(parent) => format!("(under {parent})"),
+        None if listing.request.is_empty() => listing.slug.clone(),
+        None => listing.request.chars().take(REQUEST_CHARS).collect(),
+    };
+    [
+        listing.index.clone(),
+        listing.workflow.clone(),
+        listing.waiting.as_ref().map_or(listing.status.clone(), |checkpoint| format!("waiting on {checkpoint}")),
+        listing.activity.clone(),
+        format!("{} ago", duration_text(now().millis_since(Timestamp(listing.updated_at)))),
+        about,
+    ]
+}
+
+pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
+    let json = service.on_session(index, &Caller::default(), |call| Ok(call.status()))?;
+    let run = service.runs()?.view(index)?;
+    let session = run.session(index).cloned().unwrap_or_default();
+    let (header, guided) = (&session.header, session.guided.as_deref());
+    let children = session.children.iter().map(|child| format!("{} ({})", child.session_index, child.workflow_id));
+    let facts = [
+        ("Run", index.to_owned()),
+        ("Workflow", format!("{} {}", header.workflow_id, header.workflow_version)),
+        ("Status", header.status.name().to_owned()),
+        ("Started", header.started_at.to_string()),
+        ("Activity", header.current_activity.clone()),
+        ("Steps", guided.map(|guided| guided.current_steps().join(", ")).unwrap_or_default()),
+        ("Finished", header.completed_activities.join(", ")),
+        ("Parent", session.parent.clone().unwrap_or_default()),
+        ("Children", children.collect::<Vec<_>>().join(", ")),
+        ("Folder", run.planning_folder().map(|folder| service.layout.present(folder.as_ref())).unwrap_or_default()),
+    ];
+    let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]);
+    let mut parts = vec![table(facts, usize::MAX)];
+    match service.question(&session) {
+        Ok(question) => parts.extend(question.as_ref().map(question_text)),
+        Err(failure) => parts.push(format!("Its open question cannot be shown. {failure}")),
+    }
+    parts.extend(decisions_and_variables(&session));
+    Ok(Printout { json, text: parts.join("\n\n") })
+}
+
+fn decisions_and_variables(session: &Session) -> impl Iterator<Item = String> {
+    let decisions = session.answers.iter().map(|(checkpoint, answer)| {
+        let decider = answer.approver.as_deref().or(answer.decided_by.map(|decider| decider.name()));
+        let cells = [checkpoint, &answer.option_id, decider.unwrap_or("unknown"), answer.note.as_deref().unwrap_or("")];
+        cells.map(str::to_owned)
+    });
+    let variables = session.variables.iter().map(|(name, value)| [name.clone(), clip(&value.to_string()).into_owned()]);
+    [("Decisions", table(decisions, usize::MAX)), ("Variables", table(variables, usize::MAX))]
+        .into_iter()
+        .filter(|(_, rows)| !rows.is_empty())
+        .map(|(heading, rows)| format!("{heading}\n{}", indented(&rows)))
+}
+
+pub(super) fn question(service: &Service, index: &str) -> Result<Printout, Failure> {
+    let session = service.runs()?.view(index)?.session(index).cloned().unwrap_or_default();
+    Ok(match service.question(&session)? {
+        Some(question) => Printout { text: question_text(&question), json: json!(question) },
+        None => Printout { text: format!("Run {index} is not waiting for an answer."), json: Value::Null },
+    })
+}
+
+fn question_text(question: &Question) -> String {
+    let Question { session, checkpoint, message, options, .. } = question;
+    let options = options
+        .iter()
+        .map(|offer| [offer.id.clone(), offer.label.clone(), offer.description.clone().unwrap_or_default()]);
+    format!(
+        "Waiting on {checkpoint}\n{}\n\n{}\n\nAnswer with: workflow-server runs answer {session} OPTION [--note TEXT]",
+        indented(message),
+        indented(&table(options, usize::MAX))
+    )
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}

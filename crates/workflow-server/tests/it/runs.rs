@@ -1,0 +1,138 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::gated::Gated;
+use crate::project::{BINARY, Project, assert_has};
+
+#[test]
+fn an_answer_from_the_command_line_lets_the_agent_go_on() {
+    let mut gated = Gated::new("Add a CSV export.");
+    let run = gated.run.clone();
+    assert_has(&gated.project.run(&["runs", "list"]), &[&run, "waiting on plan-review", "Add a CSV export."]);
+    assert_has(&gated.project.run(&["runs", "answer", &run.to_lowercase()]), &["Add a CSV export.", "revise"]);
+    assert_has(&gated.project.refusal(&["runs", "answer", &run, "aprove"], 1), &["approve, revise, stop"]);
+
+    gated.project.run(&["runs", "answer", &run, "approve", "--note", "--quietly, please"]);
+    assert_eq!(gated.turn(None)["activity"], "carry-out");
+    let decision = &gated.status()["decisions"][0];
+    assert_eq!([&decision["decided_by"], &decision["note"]], ["user", "--quietly, please"]);
+    assert_has(&gated.project.refusal(&["runs", "answer", &run, "stop"], 1), &["answered already"]);
+}
+
+#[test]
+fn the_list_is_narrowed_and_says_when_there_is_more() {
+    let mut gated = Gated::new("First");
+    gated.server.call("start_run", json!({ "workflow": "feature", "request": "Second" }));
+    let list = |flags: &[&str]| gated.project.json(&[&["runs", "list"], flags].concat());
+    let first = list(&["--limit", "1"]);
+    assert_eq!((&first["runs"][0]["request"], &first["has_more"]), (&json!("First"), &json!(true)));
+    assert_eq!(list(&["--workflow", "feature"])["runs"][0]["request"], "Second");
+    assert_eq!(list(&["--status", "aborted"])["runs"], json!([]));
+}
+
+#[test]
+fn no_control_sequence_reaches_the_terminal() {
+    let gated = Gated::new("red \u{1b}[31m \u{9b}2J \u{7} \r \u{202e} end");
+    for action in [&["list"][..], &["show", &gated.run], &["answer", &gated.run]] {
+        for form in [&[][..], &["--json"]] {
+            let printed = gated.project.run(&[&["runs"], action, form].concat());
+            assert_has(&printed, &["red", "end"]);
+            assert!(!printed.contains(['\u{1b}', '\u{9b}', '\u{7}', '\r', '\u{202e}']), "{printed:?}");
+        }
+    }
+}
+
+#[test]
+fn redo_asks_again_and_abort_ends_the_run() {
+    let mut gated = Gated::new("Plan");
+    let run = gated.run.clone();
+    gated.project.run(&["runs", "answer", &run, "approve"]);
+    gated.turn(None);
+    assert_has(&gated.project.refusal(&["runs", "redo", &run, "carry-out"], 1), &["Finished: plan"]);
+    gated.project.run(&["runs", "redo", &run, "plan"]);
+    assert_eq!(gated.work(None, json!({ "plan_summary": "Again" }))["kind"], "ask");
+    assert_eq!(gated.status()["variables"]["plan_approved"], false);
+
+    gated.project.run(&["runs", "abort", &run]);
+    assert_eq!(gated.turn(None)["status"], "aborted");
+    assert_has(&gated.project.refusal(&["runs", "abort", &run], 1), &["ended already"]);
+}
+
+#[test]
+fn a_run_adopts_edited_definitions_at_its_next_activity() {
+    let mut gated = Gated::new("Plan");
+    let adopt = |gated: &Gated| gated.project.json(&["runs", "adopt", &gated.run])["changed"].clone();
+    assert_eq!(adopt(&gated), false);
+    let path = "workflows/ship/activities/02-carry-out.yaml";
+    gated.project.write(path, &gated.project.read(path).replace("{result_summary}", "Ring the bell."));
+    assert_eq!(adopt(&gated), true);
+    gated.project.run(&["runs", "answer", &gated.run, "approve"]);
+    assert_has(&gated.server.call("advance", json!({ "run": gated.run })).text, &["Ring the bell."]);
+}
+
+#[test]
+fn an_edited_session_is_reported_until_it_is_resealed_by_any_of_its_names() {
+    let gated = Gated::new("Plan A");
+    let (project, folder) = (&gated.project, gated.folder());
+    let names = [gated.run.as_str(), folder.to_str().unwrap(), folder.file_name().unwrap().to_str().unwrap()];
+    for (name, [old, new]) in names.into_iter().zip([["Plan A", "Plan B"], ["Plan B", "Plan C"], ["Plan C", "Plan D"]])
+    {
+        let file = folder.join("session.json");
+        project.write(&file, &project.read(&file).replace(old, new));
+        assert_has(&project.refusal(&["runs", "show", &gated.run], 1), &["runs reseal"]);
+        project.run(&["runs", "reseal", name]);
+        assert_eq!(gated.status()["variables"]["plan_summary"], new);
+    }
+}
+
+#[test]
+fn the_list_takes_in_sealed_folders_and_reports_those_it_cannot_read() {
+    let gated = Gated::new("Plan");
+    let broken = gated.folder().with_file_name("broken");
+    gated.project.write(broken.join("session.json"), "{");
+    let list = gated.project.json(&["runs", "list", "--database", "../empty.sqlite"]);
+    assert_eq!(list["runs"][0]["index"], gated.run);
+    assert_has(list["unreadable"][0].as_str().unwrap(), &[broken.to_str().unwrap()]);
+}
+
+#[test]
+fn a_moved_run_goes_on_in_the_other_database_and_stays_in_this_one() {
+    let gated = Gated::new("Plan");
+    let (project, moving) = (&gated.project, ["runs", "move", &gated.run, "--to", "../other.sqlite"]);
+    assert_has(&project.run(&moving), &["backup"]);
+    assert_has(&project.refusal(&moving, 1), &["already"]);
+    fs::remove_dir_all(gated.folder()).unwrap();
+    project.run(&["runs", "answer", &gated.run, "approve", "--database", "../other.sqlite"]);
+    assert_eq!(project.json(&["runs", "list"])["runs"][0]["waiting"], "plan-review");
+}
+
+#[test]
+fn an_unknown_run_is_refused_and_every_action_has_examples() {
+    let project = Project::new();
+    assert_has(&project.refusal(&["runs", "show", "AAAAAA"], 1), &["AAAAAA", "runs list"]);
+    for action in ["list", "show", "answer", "abort", "redo", "adopt", "reseal", "move"] {
+        assert_has(&project.run(&["runs", action, "--help"]), &[&format!("  workflow-server runs {action}"), "--json"]);
+    }
+}
+
+#[test]
+fn connect_passes_on_the_database_but_never_its_password() {
+    let project = Project::new();
+    let flags = ["--database", "postgres://ann@localhost:5432/runs", "--repo", "ann/shop", "--install-dir", "plans"];
+    project.run(&[&["connect", "claude-code"], &flags[..], &["--", "--tools", "all"]].concat());
+    let plans = project.root.join("plans");
+    assert_has(&project.read(".mcp.json"), &[flags[1], flags[3], plans.to_str().unwrap(), "--tools"]);
+
+    for url in ["postgres://ann:hunter2@localhost/runs", "postgres://localhost/runs?user=ann&password=hunter2"] {
+        for flags in [&["--database", url][..], &["--", "--database", url]] {
+            let complaint = project.refusal(&[&["connect", "claude-code"], flags].concat(), 2);
+            assert!(complaint.contains("WORKFLOW_SERVER_DATABASE_URL") && !complaint.contains("hunter2"));
+        }
+        let mut connect = project.command(BINARY);
+        let output =
+            connect.args(["connect", "claude-code"]).env("WORKFLOW_SERVER_DATABASE_URL", url).output().unwrap();
+        assert!(output.status.success() && !output.stderr.is_empty());
+        assert!(project.files().iter().all(|(_, text)| !text.contains("hunter2")));
+    }
+}

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use workflow_corpus::{Corpus, Workflow};
 
+use crate::guided::Trail;
 use crate::{Event, History, Private, Record, Refusal, Run, Session, Settings, Timestamp};
 
 /// A run, with the events of one call applied but not yet committed.
@@ -11,6 +12,8 @@ pub struct Draft {
     now: Timestamp,
     records: Vec<Record>,
     finished: Vec<Finished>,
+    /// Only a rehearsal keeps one.
+    pub(crate) trail: Option<Trail>,
 }
 
 /// An activity that a draft finished.
@@ -23,7 +26,7 @@ pub struct Finished {
 
 impl Draft {
     pub fn new(run: Run, now: Timestamp) -> Self {
-        Self { run, now, records: Vec::new(), finished: Vec::new() }
+        Self { run, now, records: Vec::new(), finished: Vec::new(), trail: None }
     }
 
     pub fn run(&self) -> &Run {

@@ -5,6 +5,7 @@
 
 mod control;
 mod material;
+mod rehearsal;
 mod render;
 mod report;
 mod scratch;
@@ -22,6 +23,7 @@ use workflow_delivery::Mark;
 use workflow_syntax::ContentHash;
 
 pub use material::FetchMaterial;
+pub use rehearsal::{Position, Rehearsal, Stop, Trail};
 pub use turns::{Advance, AnswerCheckpoint, Start};
 
 use crate::Timestamp;

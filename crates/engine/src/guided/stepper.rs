@@ -166,8 +166,11 @@ impl<'a> Stepper<'_, 'a> {
     fn find_work(&mut self) -> Result<(), Refusal> {
         let script = self.script()?;
         let owed = std::mem::take(&mut self.state.owed);
-        let Walk { leading, turn, after, halt } =
+        let Walk { leading, turn, after, halt, entered } =
             walk(&script, &self.state.place, &self.call.session().variables, &owed, &self.state.asked);
+        if let Some(trail) = &mut self.call.draft.trail {
+            trail.push((script.activity.id.clone(), entered.iter().map(|step| script.place_of(step)).collect()));
+        }
         for item in leading {
             self.write(&script, &item);
             self.state.news.extend(if let Item::Notice(notice) = item { Some(notice) } else { None });

@@ -49,9 +49,23 @@ impl Advance {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     /// Opens the session and returns its first turn. `shown_folder` is the planning folder as the agent knows it.
     pub fn start_run(&mut self, workflow_id: &str, start: &Start, shown_folder: &str) -> Result<Reply, Refusal> {
+        let mut stepper = self.open_run(workflow_id, start, shown_folder)?;
+        stepper.issue(COORDINATOR)?;
+        if !start.delegate {
+            stepper.note_dispatch(COORDINATOR, DispatchKind::Fresh);
+        }
+        stepper.reply(COORDINATOR, None)
+    }
+
+    pub(super) fn open_run(
+        &mut self,
+        workflow_id: &str,
+        start: &Start,
+        shown_folder: &str,
+    ) -> Result<Stepper<'_, 'a>, Refusal> {
         let workflow = self.env.corpus.workflow(workflow_id)?;
         let first = start.activity.as_deref().or(workflow.first_activity());
         let first =
@@ -111,12 +125,7 @@ impl Call<'_> {
             worker: None,
             workers_started: 0,
         };
-        let mut stepper = Stepper { call: self, state, workflow };
-        stepper.issue(COORDINATOR)?;
-        if !start.delegate {
-            stepper.note_dispatch(COORDINATOR, DispatchKind::Fresh);
-        }
-        stepper.reply(COORDINATOR, None)
+        Ok(Stepper { call: self, state, workflow })
     }
 
     /// What a child run takes from its parent: the request, what a trigger passes, or for a sub-activity everything.

@@ -34,6 +34,8 @@ pub(super) struct Walk<'a> {
     /// Just after the agent's last step, or with none, at the halt.
     pub(super) after: Place,
     pub(super) halt: Halt<'a>,
+    /// The steps whose gates let it in.
+    pub(super) entered: Vec<&'a Step>,
 }
 
 pub(super) fn walk<'a>(
@@ -50,19 +52,20 @@ pub(super) fn walk<'a>(
         place: from.clone(),
         items: Vec::new(),
         after_work: None,
+        entered: Vec::new(),
     };
     if !owed.is_empty() {
         walker.push(Item::Gather(owed.to_vec()));
     }
     let halt = (0..MAX_MOVES).find_map(|_| walker.advance().err()).unwrap_or(Halt::Spinning);
-    let Walker { mut items, after_work, place, .. } = walker;
+    let Walker { mut items, after_work, place, entered, .. } = walker;
     let Some(last) = items.iter().rposition(Item::is_for_agent) else {
-        return Walk { leading: items, turn: Vec::new(), after: place, halt };
+        return Walk { leading: items, turn: Vec::new(), after: place, halt, entered };
     };
     // What follows the agent's last step is decided again after its report.
     items.truncate(last + 1);
     let turn = items.split_off(items.iter().position(Item::is_for_agent).unwrap_or(0));
-    Walk { leading: items, turn, after: after_work.unwrap_or(place), halt }
+    Walk { leading: items, turn, after: after_work.unwrap_or(place), halt, entered }
 }
 
 /// The first true decision branch with a target, else the first true transition, else the default.
@@ -88,6 +91,7 @@ struct Walker<'w, 'a> {
     place: Place,
     items: Vec<Item>,
     after_work: Option<Place>,
+    entered: Vec<&'a Step>,
 }
 
 impl<'a> Walker<'_, 'a> {
@@ -144,11 +148,16 @@ impl<'a> Walker<'_, 'a> {
             StepKind::Loop(repeat) => return self.enter_loop(step, repeat),
             _ if !self.decide(&step.gate())? => self.next_step(),
             StepKind::Checkpoint(_) => {
+                self.entered.push(step);
                 self.next_step();
                 return Err(Halt::Checkpoint(step));
             }
-            StepKind::Action(_) => self.frame().action = Some(0),
+            StepKind::Action(_) => {
+                self.entered.push(step);
+                self.frame().action = Some(0);
+            }
             StepKind::Technique(..) => {
+                self.entered.push(step);
                 self.frame().action = Some(0);
                 self.push(Item::Technique { step: self.script.place_of(step) });
             }
@@ -186,6 +195,7 @@ impl<'a> Walker<'_, 'a> {
             enters = !items.is_empty();
         }
         if enters {
+            self.entered.push(step);
             self.place.frames.push(Frame { items, ..Frame::default() });
             self.start_pass(repeat);
         } else {

@@ -4,12 +4,14 @@ mod check;
 mod completions;
 mod connect;
 mod explain;
+mod figures;
 mod graph;
 mod init;
 mod profile;
 mod runs;
 mod schema;
 pub(crate) mod serve;
+mod simulate;
 
 use std::io::Write;
 
@@ -29,6 +31,7 @@ pub(crate) enum Command {
     Init(init::Init),
     Check(check::Check),
     Explain(explain::Explain),
+    Simulate(simulate::Simulate),
     Graph(graph::Graph),
     Schema(schema::Schema),
     Completions(completions::Completions),
@@ -52,6 +55,7 @@ impl Command {
             Self::Init(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),
+            Self::Simulate(command) => command.run(options, out),
             Self::Graph(command) => command.run(options, out),
             Self::Schema(command) => command.run(out),
             Self::Completions(command) => command.run(out),

@@ -10,6 +10,7 @@ use workflow_lint::{Config, Finding, Findings, Severity};
 use workflow_syntax::SourceFile;
 
 use super::target::Target;
+use crate::commands::figures::counted;
 use crate::commands::print_json;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -157,8 +158,4 @@ fn message(finding: &Finding) -> String {
 /// The renderer cleans titles and excerpts of terminal escapes, but not notes.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,179 @@
+//! What a workflow's conditions test, traced back to the variables that an agent reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexSet;
+use workflow_corpus::{Activity, Exit, LoopType, Step, Verb, Workflow, over_path};
+use workflow_syntax::expr::{Expr, Test};
+use workflow_syntax::template;
+use workflow_syntax::variables::root;
+
+/// How many times a value may be handed on, by a `set` or as a loop's item, and still be traced back.
+const MAX_HANDOVERS: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct Gates {
+    /// Each different test, and each as it applies to the variables that its own is copied from.
+    pub(crate) tests: Vec<Test>,
+    /// Tests that decide something together.
+    pub(crate) groups: IndexSet<Vec<usize>>,
+    /// The outcomes of tests that end a loop.
+    pub(crate) loop_enders: Vec<(usize, bool)>,
+    /// The outcomes of tests that keep a run on its main way forward.
+    pub(crate) way_forward: Vec<(usize, bool)>,
+    /// Every path that the engine looks up. `0` stands for the item of a list.
+    pub(crate) reads: BTreeSet<String>,
+    pub(crate) activities: BTreeMap<String, Outlook>,
+    /// Each path that is given the value of another.
+    copies: Vec<(String, String)>,
+}
+
+/// What lies ahead of a run that is in an activity.
+#[derive(Default)]
+pub(crate) struct Outlook {
+    /// The activities that exits can lead to, itself included.
+    pub(crate) activities: BTreeSet<String>,
+    /// The groups of all of them.
+    pub(crate) groups: BTreeSet<usize>,
+    /// The variables tested in it, or in an activity directly after it.
+    pub(crate) tested_soon: BTreeSet<String>,
+}
+
+impl Gates {
+    pub(crate) fn of(workflow: &Workflow) -> Self {
+        let mut gates = Self { copies: copies(workflow), ..Self::default() };
+        let mut own: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for activity in &workflow.activities {
+            let groups = own.entry(&activity.id).or_default();
+            gates.add_steps(&activity.steps, &[], groups);
+            gates.add_steps(&workflow.after_activity, &[], groups);
+            gates.add_exits(workflow, activity, groups);
+        }
+        for activity in &workflow.activities {
+            let groups_of = |id: &str| own.get(id).into_iter().flatten().copied();
+            let next = activity.exits().into_iter().map(|exit| exit.to.value.as_str()).chain([activity.id.as_str()]);
+            let tests = next.flat_map(groups_of).flat_map(|group| &gates.groups[group]);
+            let tested_soon = tests.map(|test| root(&gates.tests[*test].path).to_owned()).collect();
+            let activities = reachable(workflow, activity);
+            let groups = activities.iter().flat_map(|id| groups_of(id)).collect();
+            gates.activities.insert(activity.id.clone(), Outlook { activities, groups, tested_soon });
+        }
+        gates
+    }
+
+    fn add_steps(&mut self, steps: &[Step], enclosing: &[&Test], groups: &mut BTreeSet<usize>) {
+        for step in steps {
+            step.reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
+            let gate = step.gate();
+            let tests = [enclosing, &gate.tests()].concat();
+            self.add_group(&tests, groups);
+            let actions = step.actions().iter().filter(|action| action.verb != Verb::Validate);
+            for condition in actions.filter_map(|action| action.condition.as_ref()) {
+                self.add_group(&[tests.clone(), condition.value.tests()].concat(), groups);
+            }
+            let Some(repeat) = step.as_loop() else { continue };
+            if let Some(over) = &repeat.over {
+                self.reads.extend(self.origins(&format!("{}.0", over_path(over))));
+            }
+            if let Some(condition) = step.condition.as_ref().filter(|_| repeat.loop_type != LoopType::ForEach) {
+                let outcomes = self.outcomes(&condition.value, false);
+                self.loop_enders.extend(outcomes);
+            }
+            if let Some(condition) = &repeat.break_condition {
+                self.add_group(&condition.value.tests(), groups);
+                let outcomes = self.outcomes(&condition.value, true);
+                self.loop_enders.extend(outcomes.into_iter().filter(|_| repeat.loop_type != LoopType::ForEach));
+            }
+            self.add_steps(&repeat.steps, &tests, groups);
+        }
+    }
+
+    fn add_exits(&mut self, workflow: &Workflow, activity: &Activity, groups: &mut BTreeSet<usize>) {
+        activity.exit_reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
+        let place = |id: &str| workflow.activities.iter().position(|other| other.id == id);
+        let goes_forward = |exit: &Exit<'_>| place(&exit.to.value).is_none_or(|to| Some(to) > place(&activity.id));
+        let exits: Vec<_> = activity.exits().into_iter().filter(|exit| exit.chosen.is_none()).collect();
+        let goes_on_anyway =
+            exits.iter().any(|exit| (exit.is_default || exit.condition.is_none()) && goes_forward(exit));
+        // The first true exit wins, so it is all of them together that decide.
+        let tests: Vec<_> = exits.iter().filter_map(|exit| exit.condition).flat_map(Expr::tests).collect();
+        self.add_group(&tests, groups);
+        for exit in exits.iter().filter(|exit| !exit.is_default) {
+            let wanted = goes_forward(exit) && !goes_on_anyway;
+            let outcomes = exit.condition.map(|condition| self.outcomes(condition, wanted));
+            self.way_forward.extend(outcomes.into_iter().flatten());
+        }
+    }
+
+    fn add_group(&mut self, tests: &[&Test], groups: &mut BTreeSet<usize>) {
+        let mut group: Vec<_> = tests.iter().flat_map(|test| self.add_test(test)).collect();
+        group.sort_unstable();
+        group.dedup();
+        if !group.is_empty() {
+            groups.insert(self.groups.insert_full(group).0);
+        }
+    }
+
+    fn add_test(&mut self, test: &Test) -> Vec<usize> {
+        let traced = self.origins(&test.path).into_iter().map(|path| Test { path, ..test.clone() });
+        let indices = traced.map(|test| {
+            self.tests.iter().position(|known| *known == test).unwrap_or_else(|| {
+                self.tests.push(test);
+                self.tests.len() - 1
+            })
+        });
+        indices.collect()
+    }
+
+    /// The outcome of each test that helps the condition to come out as `wanted`.
+    fn outcomes(&mut self, condition: &Expr, wanted: bool) -> Vec<(usize, bool)> {
+        match condition {
+            Expr::Literal(_) => Vec::new(),
+            Expr::Test(test) => self.add_test(test).into_iter().map(|test| (test, wanted)).collect(),
+            Expr::Not(inner) => self.outcomes(inner, !wanted),
+            Expr::Group(inner) => self.outcomes(inner, wanted),
+            Expr::All(members) | Expr::Any(members) => {
+                members.iter().flat_map(|member| self.outcomes(member, wanted)).collect()
+            }
+        }
+    }
+
+    /// The path, and those that its value may be copied from.
+    fn origins(&self, path: &str) -> IndexSet<String> {
+        let mut paths = IndexSet::from([path.to_owned()]);
+        for _ in 0..MAX_HANDOVERS {
+            let sources = paths.iter().flat_map(|path| {
+                self.copies.iter().filter_map(move |(target, source)| {
+                    let rest = path.strip_prefix(target).filter(|rest| rest.is_empty() || rest.starts_with('.'))?;
+                    (root(source) != root(target)).then(|| format!("{source}{rest}"))
+                })
+            });
+            paths.extend(sources.collect::<Vec<_>>());
+        }
+        paths
+    }
+}
+
+fn copies(workflow: &Workflow) -> Vec<(String, String)> {
+    let mut copies = Vec::new();
+    for step in workflow.activities.iter().flat_map(|activity| activity.all_steps()) {
+        let sets = step.actions().iter().filter(|action| action.verb == Verb::Set);
+        let sets = sets.filter_map(|action| action.target.as_ref().zip(action.value.as_ref()));
+        let options = step.checkpoint().into_iter().flat_map(|checkpoint| &checkpoint.options);
+        for (target, value) in sets.chain(options.flat_map(|option| &option.set_variables)) {
+            copies.extend(value.as_str().and_then(template::lone).map(|source| (target.clone(), source.to_owned())));
+        }
+        let item = step.as_loop().and_then(|repeat| repeat.variable.as_ref().zip(repeat.over.as_ref()));
+        copies.extend(item.map(|(item, over)| (item.clone(), format!("{}.0", over_path(over)))));
+    }
+    copies
+}
+
+fn reachable(workflow: &Workflow, from: &Activity) -> BTreeSet<String> {
+    let (mut found, mut open) = (BTreeSet::from([from.id.clone()]), vec![from]);
+    while let Some(activity) = open.pop() {
+        let next = activity.exits().into_iter().filter_map(|exit| workflow.find_activity(&exit.to.value));
+        open.extend(next.filter(|next| found.insert(next.id.clone())).map(|next| &**next));
+    }
+    found
+}

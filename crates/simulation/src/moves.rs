@@ -1,0 +1,208 @@
+//! What the agent or the user could do next, the most usual thing first.
+
+use serde_json::Value;
+use workflow_corpus::{Step, TERMINAL};
+use workflow_engine::guided::{Rehearsal, Start, Stop};
+use workflow_syntax::variables::{Variables, display};
+
+use crate::scenario::{Scenario, Subject};
+use crate::values::Dial;
+use crate::{FOLDER, Simulator};
+
+/// The most reports that are tried for one turn. Those with the fewest unusual values come first.
+const MAX_REPORTS: usize = 128;
+
+// How far each thing strays from the usual run.
+const OTHER_VALUE: u32 = 1;
+const OTHER_OPTION: u32 = 2;
+const UNASKED_VALUE: u32 = 3;
+const ENDING_OPTION: u32 = 8;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Act {
+    /// With these inputs.
+    Start(Variables),
+    Report(Variables),
+    Answer(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Move {
+    pub(crate) act: Act,
+    pub(crate) oddness: u32,
+    /// The scenario's cues that it follows.
+    cues: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub(crate) struct State<'a> {
+    /// `None` before the start.
+    pub(crate) run: Option<Rehearsal<'a>>,
+    /// How many values of each cue have been used. A standing one counts once.
+    pub(crate) cues_used: Vec<usize>,
+}
+
+/// The rules of the game: a workflow, and what its scenario has settled.
+#[derive(Clone, Copy)]
+pub(crate) struct Game<'g, 'a> {
+    pub(crate) simulator: &'g Simulator<'a>,
+    pub(crate) scenario: &'g Scenario,
+}
+
+impl<'a> Game<'_, 'a> {
+    pub(crate) fn unstarted(&self) -> State<'a> {
+        State { run: None, cues_used: vec![0; self.scenario.cues.len()] }
+    }
+
+    pub(crate) fn start(&self, inputs: Variables) -> Start {
+        let request = self.scenario.request.clone();
+        let request = request.or_else(|| (!inputs.contains_key("user_request")).then(|| "<user_request>".to_owned()));
+        Start { request, inputs, ..Start::default() }
+    }
+
+    pub(crate) fn make(&self, state: &State<'a>, chosen: &Move) -> Result<State<'a>, String> {
+        let simulator = self.simulator;
+        let run = match (&state.run, &chosen.act) {
+            (Some(run), Act::Report(outputs)) => run.report(outputs),
+            (Some(run), Act::Answer(option)) => run.answer(option),
+            (_, Act::Start(inputs)) => {
+                Rehearsal::start(simulator.environment(), simulator.workflow, &self.start(inputs.clone()), FOLDER)
+            }
+            (None, _) => Err("The run has not started.".into()),
+        };
+        let mut cues_used = state.cues_used.clone();
+        for &cue in &chosen.cues {
+            cues_used[cue] = self.scenario.cues[cue].values.len().min(cues_used[cue] + 1);
+        }
+        Ok(State { run: Some(run.map_err(|refusal| refusal.message)?), cues_used })
+    }
+
+    pub(crate) fn moves(&self, state: &State<'a>) -> Vec<Move> {
+        let Some(run) = &state.run else {
+            let (inputs, defaults) = (&self.scenario.inputs, self.simulator.workflow.defaults());
+            let free = self.simulator.values.tested_names().filter(|name| self.is_free(name));
+            let all = self.variations(inputs.clone(), &[], free, &defaults).into_iter();
+            return all.map(|(inputs, oddness)| Move { act: Act::Start(inputs), oddness, cues: Vec::new() }).collect();
+        };
+        match run.stop() {
+            Stop::Work { steps, expects } => self.reports(state, run, steps, expects),
+            Stop::Checkpoint(step) => self.answers(state, &run.session().header.current_activity, step),
+            Stop::Blocked(_) | Stop::Ended => Vec::new(),
+        }
+    }
+
+    /// Whether no step sets it, so that it is an input or something that an agent reports unasked.
+    fn is_free(&self, name: &str) -> bool {
+        self.simulator.workflow.data_flow.producers(name).is_empty() && !self.scenario.inputs.contains_key(name)
+    }
+
+    /// The cues that have a value left, each with that value.
+    fn pending(&self, state: &State<'a>) -> impl Iterator<Item = (usize, &Subject, &Value)> {
+        self.scenario.cues.iter().zip(&state.cues_used).enumerate().filter_map(|(index, (cue, used))| {
+            Some((index, &cue.subject, cue.values.get(if cue.is_standing { 0 } else { *used })?))
+        })
+    }
+
+    fn answers(&self, state: &State<'a>, activity: &str, step: &Step) -> Vec<Move> {
+        let Some(checkpoint) = step.checkpoint() else { return Vec::new() };
+        for (cue, subject, value) in self.pending(state) {
+            let is_meant = matches!(subject, Subject::Checkpoint(name) if name.matches(activity, &step.id));
+            if let Some(option) = checkpoint.option(&display(value)).filter(|_| is_meant) {
+                return vec![Move { act: Act::Answer(option.id.clone()), oddness: 0, cues: vec![cue] }];
+            }
+        }
+        let default = checkpoint.default_option.as_ref().and_then(|id| checkpoint.option(id));
+        let moves = checkpoint.options.iter().map(|option| {
+            let oddness = match &option.transition_to {
+                _ if default.is_some_and(|default| default.id == option.id) => 0,
+                Some(target) if target.value == TERMINAL => ENDING_OPTION,
+                _ => OTHER_OPTION,
+            };
+            Move { act: Act::Answer(option.id.clone()), oddness, cues: Vec::new() }
+        });
+        let mut moves: Vec<_> = moves.collect();
+        moves.sort_by_key(|answer| answer.oddness);
+        moves.iter_mut().take(1).for_each(|usual| usual.oddness = 0);
+        moves
+    }
+
+    fn reports(&self, state: &State<'a>, run: &Rehearsal<'a>, steps: &[String], expects: &[String]) -> Vec<Move> {
+        if is_only_talk(steps, expects) {
+            return vec![Move { act: Act::Report(Variables::new()), oddness: 0, cues: Vec::new() }];
+        }
+        let (activity, current) = (&run.session().header.current_activity, &run.session().variables);
+        let outlook = self.simulator.gates.activities.get(activity);
+        let free = outlook.into_iter().flat_map(|outlook| &outlook.tested_soon).filter(|name| self.is_free(name));
+        let is_reported = |name: &String| {
+            let mut producers = self.simulator.workflow.data_flow.producers(name).iter();
+            expects.contains(name)
+                || free.clone().any(|free| free == name)
+                || producers.any(|producer| producer.activity == *activity && steps.contains(&producer.step))
+        };
+        let (mut given, mut cues) = (Variables::new(), Vec::new());
+        for (cue, subject, value) in self.pending(state) {
+            match subject {
+                Subject::Step(name) if steps.iter().any(|step| name.matches(activity, step)) => {
+                    for (name, value) in value.as_object().into_iter().flatten() {
+                        given.entry(name).or_insert(value.clone());
+                    }
+                }
+                Subject::Output(name) if is_reported(name) && !given.contains_key(name) => {
+                    given.insert(name.clone(), value.clone());
+                }
+                _ => continue,
+            }
+            cues.push(cue);
+        }
+        let all = self.variations(given, expects, free, current).into_iter();
+        all.map(|(outputs, oddness)| Move { act: Act::Report(outputs), oddness, cues: cues.clone() }).collect()
+    }
+
+    /// `given` with every expected name filled in, then the same with one dial turned, then two, and so on.
+    fn variations<'n>(
+        &self,
+        given: Variables,
+        expects: &[String],
+        unasked: impl Iterator<Item = &'n String>,
+        current: &Variables,
+    ) -> Vec<(Variables, u32)> {
+        let (values, flow) = (&self.simulator.values, &self.simulator.workflow.data_flow);
+        let mut usual = given.clone();
+        // Each dial, with its usual setting and the oddness of any other.
+        let mut dials: Vec<(&Dial, Option<usize>, u32)> = Vec::new();
+        for name in expects.iter().filter(|name| !given.contains_key(*name)) {
+            if flow.is_protected(name) {
+                usual.insert(name.clone(), Value::Null);
+                continue;
+            }
+            usual.insert(name.clone(), values.plain(name, current));
+            for dial in values.dials(name).iter().filter(|dial| !dial.settings.is_empty()) {
+                let setting = dial.usual(current);
+                dial.set(&mut usual, setting);
+                dials.push((dial, Some(setting), OTHER_VALUE));
+            }
+        }
+        let unasked = unasked.filter(|name| !usual.contains_key(*name)).flat_map(|name| values.dials(name));
+        dials.extend(unasked.map(|dial| (dial, dial.reading(current), UNASKED_VALUE)));
+
+        let mut all = vec![(usual, 0, 0)];
+        let mut next = 0;
+        while let Some((outputs, oddness, first_dial)) = all.get(next).cloned() {
+            for (index, &(dial, usual, step)) in dials.iter().enumerate().skip(first_dial) {
+                for setting in (0..dial.settings.len()).filter(|setting| Some(*setting) != usual) {
+                    let mut turned = outputs.clone();
+                    turned.entry(dial.name()).or_insert_with(|| values.plain(dial.name(), current));
+                    dial.set(&mut turned, setting);
+                    all.push((turned, oddness + step, index + 1));
+                }
+            }
+            next = if all.len() < MAX_REPORTS { next + 1 } else { all.len() };
+        }
+        all.into_iter().map(|(outputs, oddness, _)| (outputs, oddness)).collect()
+    }
+}
+
+/// Whether a turn has only messages and checks. A delegated run may pass it over, so it reports nothing.
+pub(crate) fn is_only_talk(steps: &[String], expects: &[String]) -> bool {
+    steps.is_empty() && expects.is_empty()
+}

@@ -1,0 +1,268 @@
+//! Takes a route through the guided tools, as an agent would.
+
+use serde::{Deserialize, Serialize};
+use workflow_delivery::chars;
+use workflow_engine::guided::{Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
+use workflow_engine::{Call, Environment, History, Record, Refusal, Reply};
+use workflow_syntax::variables::Variables;
+
+use crate::moves::{Act, is_only_talk};
+use crate::server::{Answer, Asking, Server};
+use crate::{FOLDER, Route};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Setup {
+    pub delegate: bool,
+    pub asking: Asking,
+    /// Whether the agent fetches all the material that it is offered.
+    pub reads_material: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Played {
+    pub workflow: String,
+    /// `completed`, or `stuck`.
+    pub status: String,
+    /// Why it is stuck.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The activities entered, in order.
+    pub path: Vec<String>,
+    pub inputs: Variables,
+    pub turns: Vec<Turn>,
+    pub totals: Totals,
+    /// What the scenario says that the run never came to.
+    pub unused: Vec<String>,
+    #[serde(skip)]
+    pub(crate) records: Vec<Record>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Turn {
+    /// A form has none.
+    pub number: Option<u64>,
+    pub reader: String,
+    pub activity: String,
+    /// Counts entries to activities, from 1.
+    pub visit: usize,
+    #[serde(flatten)]
+    pub kind: TurnKind,
+    /// With the material fetched for it.
+    pub chars: u64,
+    pub calls: u64,
+    /// Each page, then each page of material.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub text: Vec<String>,
+}
+
+/// `_meta.turn`, with what was done about it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum TurnKind {
+    Work {
+        steps: Vec<String>,
+        expects: Vec<String>,
+        material: Vec<String>,
+        #[serde(default)]
+        outputs: Variables,
+    },
+    Ask {
+        checkpoint: String,
+        options: Vec<String>,
+        option: Option<String>,
+    },
+    /// A question that the user is asked directly, at no cost to any agent.
+    Form {
+        checkpoint: String,
+        option: String,
+    },
+    Dispatch {
+        agent: String,
+        resume: bool,
+    },
+    Stop,
+    Done {
+        status: String,
+    },
+}
+
+#[derive(Debug, Serialize)]
+pub struct Totals {
+    pub turns: usize,
+    pub calls: u64,
+    pub chars: u64,
+    pub questions: usize,
+    pub workers: usize,
+    pub resumes: usize,
+}
+
+/// The call that an agent makes next.
+enum Next {
+    Start(Start),
+    Advance(Advance),
+    Answer(AnswerCheckpoint),
+    CarryOn(Option<String>),
+}
+
+struct Player<'p, 'a> {
+    workflow: &'p str,
+    server: Server<'a>,
+    setup: Setup,
+    acts: std::slice::Iter<'p, Act>,
+    turns: Vec<Turn>,
+}
+
+impl<'a> Route<'_, 'a> {
+    pub fn play(&self, setup: Setup) -> Played {
+        self.play_in(self.simulator.environment(), setup)
+    }
+
+    pub(crate) fn play_in(&self, env: Environment<'_>, setup: Setup) -> Played {
+        let (workflow, server) = (&self.simulator.workflow.name, Server::new(env, setup.asking));
+        let mut player = Player { workflow, server, setup, acts: self.acts.iter(), turns: Vec::new() };
+        let ending = player.play(Start { delegate: setup.delegate, ..self.start.clone() });
+        let Player { turns, server: Server { records, .. }, .. } = player;
+        let count = |is_counted: fn(&TurnKind) -> bool| turns.iter().filter(|turn| is_counted(&turn.kind)).count();
+        let totals = Totals {
+            turns: count(|kind| !matches!(kind, TurnKind::Form { .. })),
+            calls: turns.iter().map(|turn| turn.calls).sum(),
+            chars: turns.iter().map(|turn| turn.chars).sum(),
+            questions: count(|kind| matches!(kind, TurnKind::Ask { .. } | TurnKind::Form { .. })),
+            workers: count(|kind| matches!(kind, TurnKind::Dispatch { resume: false, .. })),
+            resumes: count(|kind| matches!(kind, TurnKind::Dispatch { resume: true, .. })),
+        };
+        Played {
+            workflow: workflow.clone(),
+            reason: ending.clone().err().map(|fault| self.obstacle.clone().unwrap_or(fault)),
+            status: ending.unwrap_or_else(|_| "stuck".to_owned()),
+            path: entries(&records).cloned().collect(),
+            inputs: self.start.inputs.clone(),
+            turns,
+            totals,
+            unused: self.unused.clone(),
+            records,
+        }
+    }
+}
+
+fn entries(records: &[Record]) -> impl Iterator<Item = &String> {
+    let entered = records.iter().filter(|record| matches!(record.history(), Some(History::ActivityEntered)));
+    entered.filter_map(|record| record.activity.as_ref())
+}
+
+impl Next {
+    fn make(&self, call: &mut Call<'_>, workflow: &str, cursor: Option<String>) -> Result<Reply, Refusal> {
+        match self {
+            _ if cursor.is_some() => call.advance(&Advance { agent: self.worker(), cursor, ..Advance::default() }),
+            Self::Start(start) => call.start_run(workflow, start, FOLDER),
+            Self::Advance(request) => call.advance(request),
+            Self::Answer(request) => call.answer_checkpoint(request),
+            Self::CarryOn(worker) => call.carry_on(worker.as_deref()),
+        }
+    }
+
+    fn worker(&self) -> Option<String> {
+        match self {
+            Self::Advance(Advance { agent, .. }) | Self::CarryOn(agent) => agent.clone(),
+            Self::Start(_) | Self::Answer(_) => None,
+        }
+    }
+}
+
+impl Player<'_, '_> {
+    /// Returns the status that the run ends with.
+    fn play(&mut self, start: Start) -> Result<String, String> {
+        let (mut next, mut dispatch_turn, mut stop_turn) = (Next::Start(start), None, None);
+        let cite = |agent, turn, outputs| Next::Advance(Advance { agent, turn, outputs, ..Advance::default() });
+        loop {
+            let (workflow, worker) = (self.workflow, next.worker());
+            let mut answer = self.server.call(|call, cursor| next.make(call, workflow, cursor))?;
+            if let Some(form) = answer.form.take() {
+                let option = self.option()?;
+                self.note(
+                    &worker,
+                    None,
+                    TurnKind::Form { checkpoint: form.checkpoint.clone(), option: option.clone() },
+                    answer,
+                );
+                self.server.fill_in(&form, &option)?;
+                next = Next::CarryOn(worker);
+                continue;
+            }
+            let number = answer.meta["turn"]["number"].as_u64();
+            let mut kind = TurnKind::deserialize(&answer.meta["turn"]).map_err(|error| error.to_string())?;
+            let then = match &mut kind {
+                TurnKind::Work { steps, expects, material, outputs } => {
+                    answer.pages.extend(self.fetch(&worker, material)?);
+                    self.outputs(steps, expects).map(|reported| {
+                        outputs.clone_from(&reported);
+                        cite(worker.clone(), number, reported)
+                    })
+                }
+                TurnKind::Ask { option: taken, .. } => self.option().map(|option| {
+                    *taken = Some(option.clone());
+                    Next::Answer(AnswerCheckpoint { turn: number.unwrap_or(0), option, ..AnswerCheckpoint::default() })
+                }),
+                TurnKind::Dispatch { agent, resume } => {
+                    dispatch_turn = number;
+                    Ok(cite(Some(agent.clone()), stop_turn.filter(|_| *resume), Variables::new()))
+                }
+                TurnKind::Stop | TurnKind::Form { .. } => {
+                    stop_turn = number;
+                    Ok(cite(None, dispatch_turn, Variables::new()))
+                }
+                TurnKind::Done { status } => {
+                    let status = status.clone();
+                    self.note(&worker, number, kind, answer);
+                    return Ok(status);
+                }
+            };
+            self.note(&worker, number, kind, answer);
+            next = then?;
+        }
+    }
+
+    fn option(&mut self) -> Result<String, String> {
+        match self.acts.next() {
+            Some(Act::Answer(option)) => Ok(option.clone()),
+            _ => Err("The engine asked a question that it did not ask in rehearsal.".to_owned()),
+        }
+    }
+
+    fn outputs(&mut self, steps: &[String], expects: &[String]) -> Result<Variables, String> {
+        if is_only_talk(steps, expects) {
+            return Ok(Variables::new());
+        }
+        match self.acts.next() {
+            Some(Act::Report(outputs)) => Ok(outputs.clone()),
+            _ => Err("The engine gave work that it did not give in rehearsal.".to_owned()),
+        }
+    }
+
+    fn fetch(&mut self, worker: &Option<String>, ids: &[String]) -> Result<Vec<String>, String> {
+        if ids.is_empty() || !self.setup.reads_material {
+            return Ok(Vec::new());
+        }
+        let request =
+            FetchMaterial { agent: worker.clone(), ids: ids.to_vec(), whole: true, ..FetchMaterial::default() };
+        Ok(self.server.call(|call, cursor| call.fetch_material(&FetchMaterial { cursor, ..request.clone() }))?.pages)
+    }
+
+    fn note(&mut self, worker: &Option<String>, number: Option<u64>, kind: TurnKind, answer: Answer) {
+        let (activity, visit) = match (&kind, self.turns.last()) {
+            // By the time that a worker is told to stop, the run may be in the next activity.
+            (TurnKind::Stop, Some(last)) => (last.activity.clone(), last.visit),
+            _ => (self.server.activity(), entries(&self.server.records).count()),
+        };
+        self.turns.push(Turn {
+            number,
+            reader: worker.as_deref().unwrap_or(COORDINATOR).to_owned(),
+            activity,
+            visit,
+            kind,
+            chars: answer.pages.iter().map(|page| chars(page)).sum(),
+            calls: answer.pages.len() as u64,
+            text: answer.pages,
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! The engine with one run in memory, called as a client would call it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use workflow_engine::checkpoint::{Decision, Question};
+use workflow_engine::{Call, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
+
+/// What any client takes.
+pub(crate) const PAGE_BYTES: usize = 32_000;
+const INDEX: &str = "DRYRUN";
+const FORM_MILLIS: u64 = 600_000;
+
+/// How a checkpoint reaches the user.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Asking {
+    /// An agent passes the question on.
+    #[default]
+    Relayed,
+    /// The client shows a form.
+    Direct,
+}
+
+pub(crate) struct Server<'a> {
+    run: Run,
+    env: Environment<'a>,
+    now: Timestamp,
+    pub(crate) records: Vec<Record>,
+}
+
+/// A reply with all of its pages.
+#[derive(Debug, Default)]
+pub(crate) struct Answer {
+    pub(crate) pages: Vec<String>,
+    /// The first page's.
+    pub(crate) meta: Map<String, Value>,
+    pub(crate) form: Option<Question>,
+}
+
+impl<'a> Server<'a> {
+    pub(crate) fn new(env: Environment<'a>, asking: Asking) -> Self {
+        let env = Environment { form_millis: (asking == Asking::Direct).then_some(FORM_MILLIS), ..env };
+        Self { run: Run::default(), env, now: Timestamp::default(), records: Vec::new() }
+    }
+
+    pub(crate) fn act<T>(&mut self, act: impl FnOnce(&mut Call<'_>) -> Result<T, Refusal>) -> Result<T, String> {
+        // Just long enough for a person to have answered.
+        self.now = self.now.plus_millis(self.env.settings.min_answer_millis);
+        let mut draft = Draft::new(self.run.clone(), self.now);
+        let result = act(&mut Call::new(&mut draft, INDEX, self.env)).map_err(|refusal| refusal.message)?;
+        let (run, records) = draft.into_parts();
+        self.run = run;
+        self.records.extend(records);
+        Ok(result)
+    }
+
+    /// Makes a call, and makes it again with each cursor that it returns.
+    pub(crate) fn call(
+        &mut self,
+        call: impl Fn(&mut Call<'_>, Option<String>) -> Result<Reply, Refusal>,
+    ) -> Result<Answer, String> {
+        let cursor_of = |reply: &Reply| reply.meta.get("next_cursor").and_then(Value::as_str).map(str::to_owned);
+        let first = self.act(|engine| call(engine, None))?;
+        let mut cursor = cursor_of(&first);
+        let pages = first.form.is_none().then(|| first.text()).into_iter().collect();
+        let mut answer = Answer { pages, meta: first.meta, form: first.form };
+        while cursor.is_some() {
+            let page = self.act(|engine| call(engine, cursor.take()))?;
+            answer.pages.push(page.text());
+            cursor = cursor_of(&page);
+        }
+        Ok(answer)
+    }
+
+    pub(crate) fn fill_in(&mut self, form: &Question, option: &str) -> Result<(), String> {
+        self.act(|engine| engine.decide(Some(form.serial), Decision::new(option, Decider::User)))
+    }
+
+    pub(crate) fn activity(&self) -> String {
+        self.run.session(INDEX).map(|session| session.header.current_activity.clone()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,128 @@
+mod text;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use workflow_corpus::{Corpus, META, Workflow};
+use workflow_simulation::{Asking, Scenario, Setup, Simulator};
+use workflow_syntax::SourceFile;
+
+use super::{Outcome, print_json};
+use crate::options::{Options, engine_settings};
+
+/// Walk through a run with no model, changing nothing
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  workflow-server simulate feature
+  workflow-server simulate feature --choose plan-approval=revise --show
+  workflow-server simulate --coverage")]
+pub(crate) struct Simulate {
+    /// The workflow's name
+    #[arg(required_unless_present = "coverage")]
+    workflow: Option<String>,
+    /// Print what the agent would read
+    #[arg(long)]
+    show: bool,
+    /// Hand the work to workers
+    #[arg(long)]
+    delegate: bool,
+    #[command(flatten)]
+    script: Script,
+    /// List the steps and options that no run reaches, in every workflow unless one is named
+    #[arg(long, conflicts_with_all = ["show", "delegate", "Script"])]
+    coverage: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// What happens in a simulated run.
+#[derive(Debug, clap::Args)]
+pub(super) struct Script {
+    /// What the user asked for
+    #[arg(long, value_name = "TEXT")]
+    request: Option<String>,
+    /// Inputs, answers and outputs, as YAML or JSON
+    #[arg(long, value_name = "FILE", requires = "workflow")]
+    scenario: Option<PathBuf>,
+    /// Give this answer once. Repeat it for more
+    #[arg(long, value_name = "CHECKPOINT=OPTION", requires = "workflow")]
+    choose: Vec<String>,
+    /// Ask the user directly, as a client that shows forms does
+    #[arg(long)]
+    direct: bool,
+}
+
+impl Script {
+    pub(super) fn scenario(&self, simulator: &Simulator<'_>) -> Result<Scenario> {
+        let mut scenario = Scenario::default();
+        if let Some(path) = &self.scenario {
+            let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let file = SourceFile::new(path.to_string_lossy(), &text);
+            scenario = simulator.read_scenario(&file).map_err(|message| anyhow!(message))?;
+        }
+        for choice in &self.choose {
+            let (checkpoint, option) = choice
+                .split_once('=')
+                .with_context(|| format!("`--choose {choice}` names no option. Write it as CHECKPOINT=OPTION"))?;
+            simulator.choose(&mut scenario, checkpoint.trim(), option.trim()).map_err(|message| anyhow!(message))?;
+        }
+        scenario.request = self.request.clone().or(scenario.request);
+        Ok(scenario)
+    }
+
+    pub(super) fn asking(&self) -> Asking {
+        if self.direct { Asking::Direct } else { Asking::Relayed }
+    }
+}
+
+/// The workflow of that name, else all but `meta`, which only starts others.
+pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Vec<&'c Workflow>> {
+    let all = corpus.workflows.keys().map(String::as_str).filter(|name| *name != META);
+    let names: Vec<_> = name.map_or_else(|| all.collect(), |name| vec![name]);
+    anyhow::ensure!(!names.is_empty(), "there are no workflows. Check --workflow-dir");
+    let workflows = names.into_iter().map(|name| corpus.workflow(name).map_err(|message| anyhow!(message)));
+    let workflows = workflows.collect::<Result<Vec<_>>>()?;
+    for error in workflows.iter().flat_map(|workflow| &workflow.activity_errors) {
+        eprintln!("warning: activity `{}` does not load:\n{}", error.activity_id, error.message());
+    }
+    Ok(workflows)
+}
+
+impl Simulate {
+    pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
+        let (corpus, settings) = (options.definitions().compile(), engine_settings());
+        let workflows = workflows(&corpus, self.workflow.as_deref())?;
+        let mut simulators = workflows.iter().map(|workflow| Simulator::new(&corpus, workflow, &settings));
+        let is_success = match self.coverage {
+            true => self.cover(simulators, out)?,
+            false => self.walk(workflows[0], &simulators.next().context("there is no workflow")?, out)?,
+        };
+        Ok(if is_success { Outcome::Success } else { Outcome::Failure })
+    }
+
+    fn walk(&self, workflow: &Workflow, simulator: &Simulator<'_>, out: &mut dyn Write) -> Result<bool> {
+        let route = simulator.route(&self.script.scenario(simulator)?).map_err(|message| anyhow!(message))?;
+        let mut played =
+            route.play(Setup { delegate: self.delegate, asking: self.script.asking(), ..Setup::default() });
+        if !self.show {
+            played.turns.iter_mut().for_each(|turn| turn.text.clear());
+        }
+        match self.json {
+            true => print_json(out, &played)?,
+            false => text::write_run(out, workflow, &played)?,
+        }
+        played.unused.iter().for_each(|unused| eprintln!("warning: the run had no use for {unused}"));
+        Ok(played.status == "completed")
+    }
+
+    fn cover<'a>(&self, simulators: impl Iterator<Item = Simulator<'a>>, out: &mut dyn Write) -> Result<bool> {
+        let all: Vec<_> = simulators.map(|simulator| simulator.coverage()).collect();
+        match self.json {
+            true => print_json(out, &serde_json::json!({ "workflows": all }))?,
+            false => text::write_coverage(out, &all)?,
+        }
+        Ok(all.iter().all(|coverage| coverage.unreached.is_empty()))
+    }
+}

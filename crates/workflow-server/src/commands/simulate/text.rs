@@ -1,0 +1,110 @@
+//! Simulated runs and coverage, for people.
+
+use std::io::{Result, Write};
+
+use workflow_corpus::Workflow;
+use workflow_simulation::{Coverage, Played, Totals, Turn, TurnKind};
+
+use crate::commands::figures::{counted, grouped};
+
+/// The room for what a turn is about. Longer lists go on in the next line.
+const DETAIL_WIDTH: usize = 56;
+
+pub(super) fn write_run(out: &mut dyn Write, workflow: &Workflow, played: &Played) -> Result<()> {
+    writeln!(out, "{} ({}), simulated with no model\n", workflow.summary.title, workflow.name)?;
+    let is_shown = played.turns.iter().any(|turn| !turn.text.is_empty());
+    let width = played.turns.iter().map(|turn| turn.activity.chars().count()).chain([8]).max().unwrap_or_default();
+    if is_shown {
+        played.turns.iter().try_for_each(|turn| write_text(out, turn))?;
+    }
+    writeln!(out, "turn  {:width$}  {:8}  {:DETAIL_WIDTH$}  {:>7}", "activity", "kind", "what", "chars")?;
+    let mut visit = None;
+    for turn in &played.turns {
+        let activity = if visit.replace(turn.visit) == Some(turn.visit) { "" } else { &turn.activity };
+        let number = turn.number.map(|number| number.to_string()).unwrap_or_default();
+        let (kind, details) = describe(turn);
+        let mut lines = wrap(&details, ", ", DETAIL_WIDTH).into_iter();
+        let (first, chars) = (lines.next().unwrap_or_default(), grouped(turn.chars));
+        writeln!(out, "{number:>4}  {activity:width$}  {kind:8}  {first:DETAIL_WIDTH$}  {chars:>7}")?;
+        lines.try_for_each(|line| writeln!(out, "{:indent$}{line}", "", indent = width + 18))?;
+    }
+    writeln!(out, "\nPath:   {}", wrap(&played.path, " → ", 100).join("\n        "))?;
+    writeln!(out, "Total:  {}", totals(&played.totals))?;
+    writeln!(out, "Status: {}", played.status)?;
+    played.reason.iter().try_for_each(|reason| writeln!(out, "{reason}"))
+}
+
+fn write_text(out: &mut dyn Write, turn: &Turn) -> Result<()> {
+    turn.text.iter().try_for_each(|page| writeln!(out, "──── {} reads ────\n{page}\n", turn.reader))?;
+    match &turn.kind {
+        TurnKind::Work { outputs, .. } if !outputs.is_empty() => {
+            writeln!(out, "──── and reports ────\n{}\n", serde_json::json!(outputs))
+        }
+        TurnKind::Ask { checkpoint, option: Some(option), .. } | TurnKind::Form { checkpoint, option } => {
+            writeln!(out, "──── the user answers {checkpoint} ────\n{option}\n")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn describe(turn: &Turn) -> (&'static str, Vec<String>) {
+    match &turn.kind {
+        TurnKind::Work { steps, .. } if !steps.is_empty() => ("work", steps.clone()),
+        TurnKind::Work { expects, .. } if expects.is_empty() => ("work", vec!["(messages and checks)".to_owned()]),
+        TurnKind::Work { expects, .. } => ("work", expects.iter().map(|name| format!("{name}?")).collect()),
+        TurnKind::Ask { checkpoint, option, .. } => {
+            ("ask", vec![format!("{checkpoint} → {}", option.as_deref().unwrap_or("no answer"))])
+        }
+        TurnKind::Form { checkpoint, option } => ("form", vec![format!("{checkpoint} → {option}")]),
+        TurnKind::Dispatch { agent, resume } => {
+            ("dispatch", vec![format!("{} {agent}", if *resume { "resume" } else { "start" })])
+        }
+        TurnKind::Stop => ("stop", vec![format!("{} returns", turn.reader)]),
+        TurnKind::Done { status } => ("done", vec![status.clone()]),
+    }
+}
+
+fn wrap(items: &[String], separator: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if format!("{line}{separator}{item}").chars().count() < width => line.extend([separator, item]),
+            last => {
+                last.into_iter().for_each(|line| line.push_str(separator.trim_end()));
+                lines.push(item.clone());
+            }
+        }
+    }
+    lines
+}
+
+fn totals(totals: &Totals) -> String {
+    let mut parts = vec![counted(totals.turns, "turn"), counted(totals.questions, "question")];
+    if totals.workers > 0 {
+        parts.extend([counted(totals.workers, "worker"), counted(totals.resumes, "resume")]);
+    }
+    format!("{}, {} characters", parts.join(", "), grouped(totals.chars))
+}
+
+pub(super) fn write_coverage(out: &mut dyn Write, all: &[Coverage]) -> Result<()> {
+    let unreached: Vec<_> =
+        all.iter().flat_map(|coverage| coverage.unreached.iter().map(move |one| (coverage, one))).collect();
+    for (coverage, one) in &unreached {
+        write!(out, "{}:{}: no run of {} reaches {} `{}`", one.file, one.line, coverage.workflow, one.kind, one.id)?;
+        if !one.options.is_empty() {
+            write!(out, " or its options {}", one.options.join(", "))?;
+        }
+        writeln!(out)?;
+        one.condition.iter().try_for_each(|condition| writeln!(out, "    it needs: {condition}"))?;
+    }
+    let width = all.iter().map(|coverage| coverage.workflow.chars().count()).chain([8]).max().unwrap_or_default();
+    let gap = if unreached.is_empty() { "" } else { "\n" };
+    writeln!(out, "{gap}{:width$}  {:>13}  {:>15}", "workflow", "steps reached", "options reached")?;
+    for coverage in all {
+        let [steps, options] =
+            [&coverage.steps, &coverage.options].map(|count| format!("{} of {}", count.reached, count.declared));
+        let remark = if coverage.is_settled { "" } else { "  (the search stopped at its limit)" };
+        writeln!(out, "{:width$}  {steps:>13}  {options:>15}{remark}", coverage.workflow)?;
+    }
+    Ok(())
+}

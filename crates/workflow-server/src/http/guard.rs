@@ -24,7 +24,8 @@ pub(super) struct Allowed {
 /// Middleware, for `axum::middleware::from_fn`, that gives 403 for a foreign `Host` or `Origin`.
 pub(crate) async fn same_origin(request: Request, next: Next) -> Response {
     let allowed = request.extensions().get::<Arc<Allowed>>().cloned().unwrap_or_default();
-    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    let headers = request.headers();
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header(HOST).unwrap_or_default();
     let refusal = if !allowed.has_host(host) {
         "This server does not go by the name in `Host`. Use localhost, or serve with --allow-host NAME."

@@ -36,7 +36,7 @@ pub struct Activity {
     pub rules: Vec<String>,
     pub required: bool,
     pub artifact_prefix: Option<String>,
-    /// The YAML that agents read: the file with its fragments expanded and its derived ids shown.
+    /// The YAML that agents read: the file in compact form, with its fragments expanded and its derived ids shown.
     pub text: String,
     pub text_hash: ContentHash,
 }

@@ -1,8 +1,6 @@
-//! The text of an activity as agents read it: the author's file, comments and all, with two kinds of edit.
+//! The text of an activity as agents read it.
 
-use std::collections::BTreeMap;
-
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use workflow_syntax::yaml::{self, Node};
 use workflow_syntax::{SourceFile, Span};
 
@@ -11,69 +9,60 @@ use crate::lower::activity::Scope;
 
 const FRAGMENT_ORDER: [&str; 6] = ["condition", "message", "blocking", "defaultOption", "autoAdvanceMs", "options"];
 
-/// Replaces each checkpoint `ref` by its fragment, and gives each step with a derived id that id.
-pub(crate) fn expand(file: &SourceFile, tree: &Node, steps: &[Step], scope: &Scope<'_>) -> String {
-    let mut edits = BTreeMap::new();
-    collect_edits(file, tree, steps, scope, &mut edits);
-    let mut text = String::with_capacity(file.text.len());
-    let mut copied = 0;
-    for (span, replacement) in edits {
-        text.push_str(file.text.get(copied..span.range().start).unwrap_or_default());
-        text.push_str(&replacement);
-        copied = span.range().end;
-    }
-    text.push_str(&file.text[copied..]);
-    // The activity is delivered inside a longer YAML document, where a document marker would split it.
-    let kept: Vec<_> =
-        text.lines().filter(|line| !matches!(*line, "---" | "...") && !line.starts_with("%YAML")).collect();
-    kept.join("\n").trim_matches('\n').to_owned()
-}
-
-fn collect_edits(
-    file: &SourceFile,
-    parent: &Node,
-    steps: &[Step],
-    scope: &Scope<'_>,
-    edits: &mut BTreeMap<Span, String>,
-) {
-    for (node, step) in parent.get("steps").map_or(&[][..], Node::items).iter().zip(steps) {
-        let Some(first) = node.members().first() else { continue };
-        let is_flow = file.text[..first.key_span.range().start].trim_end().ends_with('{');
-        let written = |members: Value, at: Span| write_members(&members, is_flow, file.position(at.start).1 - 1);
-        match node.member("id") {
-            Some(id) if id.value.as_str() == Some("") => {
-                edits.insert(id.value.span, Value::from(step.id.as_str()).to_string());
-            }
-            Some(_) => {}
-            None => {
-                let at = Span { start: first.key_span.start, end: first.key_span.start };
-                let separator = if is_flow { ", ".to_owned() } else { margin(file.position(at.start).1 - 1) };
-                edits.insert(at, written(json!({ "id": step.id }), at) + &separator);
+/// The activity as compact YAML, with each checkpoint `ref` replaced by its fragment, every step showing its id,
+/// and each of the author's comments above the step or the key that it stood in.
+pub(crate) fn write(file: &SourceFile, tree: &Node, comments: &[Span], steps: &[Step], scope: &Scope<'_>) -> String {
+    let mut comments = comments.iter().peekable();
+    let mut text = String::new();
+    let mut write_comments_before = |text: &mut String, node: Option<&Node>| {
+        // A comment at the end of a node's last line is about that node.
+        let line_end = |node: &Node| {
+            let last = file.text.floor_char_boundary(node.span.range().end.saturating_sub(1));
+            last + file.text[last..].find('\n').unwrap_or(0)
+        };
+        let end = node.map_or(usize::MAX, line_end);
+        while let Some(comment) = comments.next_if(|comment| comment.range().start < end) {
+            let comment = file.text[comment.range()].trim_start_matches('#').trim();
+            // An editor's directive is no instruction.
+            if !comment.is_empty() && !comment.starts_with("yaml-language-server:") {
+                text.extend(["# ", comment, "\n"]);
             }
         }
-        if let Some(reference) = node.member("ref")
-            && let Ok(fragment) =
-                scope.fragments.checkpoint(scope.workflow, reference.value.as_str().unwrap_or_default())
-        {
-            let members =
-                FRAGMENT_ORDER.iter().filter_map(|key| Some((key.to_string(), fragment.written.get(key)?.clone())));
-            let at = Span { start: reference.key_span.start, end: reference.value.span.end };
-            edits.insert(at, written(members.collect::<Map<_, _>>().into(), at));
-        }
-        if let Some(repeat) = step.as_loop() {
-            collect_edits(file, node, &repeat.steps, scope, edits);
+    };
+    for member in tree.members().iter().filter(|member| member.key != "$schema") {
+        if member.key == "steps" && !steps.is_empty() {
+            text.push_str("steps:\n");
+            for (node, step) in member.value.items().iter().zip(steps) {
+                write_comments_before(&mut text, Some(node));
+                text.push_str(&yaml::emit_compact(&vec![expanded(node, step, scope)].into()));
+            }
+        } else {
+            write_comments_before(&mut text, Some(&member.value));
+            text.push_str(&yaml::emit_compact(&Value::from_iter([(member.key.as_str(), member.value.to_json())])));
         }
     }
+    write_comments_before(&mut text, None);
+    text.trim_end().to_owned()
 }
 
-fn write_members(members: &Value, is_flow: bool, indent: usize) -> String {
-    if is_flow {
-        let json = members.to_string();
-        return json[1..json.len() - 1].to_owned();
+fn expanded(node: &Node, step: &Step, scope: &Scope<'_>) -> Value {
+    let mut members = Map::new();
+    members.extend(node.get("kind").map(|kind| ("kind".to_owned(), kind.to_json())));
+    members.insert("id".to_owned(), step.id.as_str().into());
+    for member in node.members() {
+        let fragment = || scope.fragments.checkpoint(scope.workflow, member.value.as_str()?).ok();
+        match (member.key.as_str(), step.as_loop()) {
+            ("kind" | "id", _) => {}
+            ("ref", _) => members.extend(
+                FRAGMENT_ORDER.iter().filter_map(|key| Some((key.to_string(), fragment()?.written.get(key)?.clone()))),
+            ),
+            ("steps", Some(repeat)) => {
+                let body =
+                    member.value.items().iter().zip(&repeat.steps).map(|(node, step)| expanded(node, step, scope));
+                members.insert(member.key.clone(), body.collect());
+            }
+            _ => drop(members.insert(member.key.clone(), member.value.to_json())),
+        }
     }
-    yaml::emit(members).trim_end().replace('\n', &margin(indent))
-}
-
-fn margin(indent: usize) -> String {
-    format!("\n{:indent$}", "")
+    members.into()
 }

@@ -8,9 +8,12 @@ use crate::{Activity, Entry, Producer, ProducerKind, Step, Workflow};
 /// Names that the agent's environment supplies.
 pub const RUNTIME_NAMES: [&str; 3] = ["target_symbol", "impact_report", "model_id"];
 
+/// The value itself stands in the step, which the reader has.
+const BOUND: &str = "step-binding";
+
 #[derive(Debug, Default)]
 pub struct Provenance {
-    /// An input's id, and one line on its source.
+    /// An input's id, and a few words on its source. One that is left to its default, or is optional and unset, has none.
     pub sources: Vec<(String, String)>,
     /// A remapped output's id, and its variable.
     pub destinations: Vec<(String, String)>,
@@ -49,6 +52,7 @@ impl Workflow {
             }
             provenance.sources.push((input.id.clone(), source.unwrap_or_else(|unresolved| unresolved)));
         }
+        provenance.sources.retain(|(_, source)| !source.is_empty());
         provenance.destinations =
             binding.outputs.iter().map(|(id, target)| (id.clone(), target.value.clone())).collect();
         provenance
@@ -60,22 +64,21 @@ impl Resolver<'_> {
     fn implicit(&self, input: &Entry) -> Result<String, String> {
         match self.resolve(&input.id) {
             Some(found) => Ok(found.text),
-            None if input.default.is_some() => Ok("its default".to_owned()),
-            None if input.is_optional() => Ok("optional, unset".to_owned()),
+            None if input.default.is_some() || input.is_optional() => Ok(String::new()),
             None => Err("UNRESOLVED".to_owned()),
         }
     }
 
     fn bound(&self, bound: &Value) -> Result<String, String> {
-        let Some(text) = bound.as_str() else { return Ok(format!("step-binding {bound}")) };
+        let Some(text) = bound.as_str() else { return Ok(BOUND.to_owned()) };
         let names = template::placeholders(text).map(|(_, name)| name).filter(|name| !name.contains('.'));
         let unresolved: Vec<_> = names.filter(|name| self.resolve(name).is_none()).collect();
         if !unresolved.is_empty() {
-            return Err(format!("step-binding {bound}, UNRESOLVED {}", unresolved.join(", ")));
+            return Err(format!("{BOUND}, UNRESOLVED {}", unresolved.join(", ")));
         }
         Ok(match self.resolve(template::lone(text).unwrap_or(text)) {
-            Some(found) => format!("step-binding {text}, {}", found.text),
-            None => format!("step-binding {bound}"),
+            Some(found) => format!("{BOUND} {text}, {}", found.text),
+            None => BOUND.to_owned(),
         })
     }
 
@@ -88,9 +91,9 @@ impl Resolver<'_> {
             return Some(Resolution { text: self.cite(last), comes_later: false });
         }
         let text = match (self.workflow.variable(name), later.first()) {
-            (Some(_), None) => "workflow variable".to_owned(),
-            (Some(_), Some(first)) => format!("workflow variable; later {}", self.cite(first)),
-            (None, Some(first)) => format!("not available yet; later {}", self.cite(first)),
+            (Some(_), None) => "variable".to_owned(),
+            (Some(_), Some(first)) => format!("variable, later {}", self.cite(first)),
+            (None, Some(first)) => format!("not available yet, later {}", self.cite(first)),
             (None, None) if RUNTIME_NAMES.contains(&name) => "runtime context".to_owned(),
             (None, None) => return None,
         };

@@ -42,12 +42,28 @@ pub struct Composer<'a> {
     placed: HashMap<ContentHash, usize>,
     headings: Vec<String>,
     relies_on_ledger: bool,
+    /// The links whose target this reply has spelt out, and the contracts that it takes as held.
+    pub(crate) links: Vec<(String, String)>,
+    pub(crate) held_contracts: Vec<String>,
+    /// The files of the techniques that this reply is about to carry.
+    pub(crate) upcoming: Vec<String>,
 }
 
 impl<'a> Composer<'a> {
     pub fn new(corpus: &'a Corpus, workflow: &'a str, held: Held<'a>) -> Self {
-        let (document, placed) = Default::default();
-        Self { corpus, workflow, held, document, placed, headings: vec![String::new()], relies_on_ledger: false }
+        let (document, placed, links, held_contracts, upcoming) = Default::default();
+        Self {
+            corpus,
+            workflow,
+            held,
+            document,
+            placed,
+            headings: vec![String::new()],
+            relies_on_ledger: false,
+            links,
+            held_contracts,
+            upcoming,
+        }
     }
 
     /// The size of what `write` gives a reader who holds nothing.
@@ -157,6 +173,7 @@ impl<'a> Composer<'a> {
     pub fn within<T>(&mut self, budget: u64, write: impl FnOnce(&mut Self) -> T) -> Option<(T, u64)> {
         let (length, pieces) = (self.document.text.len(), self.document.pieces.len());
         let (saved, relied, headings) = (self.document.saved_chars, self.relies_on_ledger, self.headings.len());
+        let (links, contracts) = (self.links.len(), self.held_contracts.len());
         let result = write(self);
         let size = chars(&self.document.text[length..]);
         if size <= budget {
@@ -167,6 +184,8 @@ impl<'a> Composer<'a> {
         let kept: std::collections::HashSet<_> = self.document.pieces.iter().map(|(_, piece)| piece).collect();
         self.placed.retain(|piece, _| kept.contains(piece));
         self.headings.truncate(headings);
+        self.links.truncate(links);
+        self.held_contracts.truncate(contracts);
         (self.document.saved_chars, self.relies_on_ledger) = (saved, relied);
         None
     }

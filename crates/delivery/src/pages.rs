@@ -87,9 +87,7 @@ impl Pager<'_> {
         let next_cursor =
             (!unshown.is_empty()).then(|| format!("{}.{}.{end}.{}", self.session, self.mark.0, self.digest(text, end)));
         blocks.extend(
-            next_cursor
-                .iter()
-                .map(|next| format!("# More follows. Before you act, make the same call with \"cursor\": \"{next}\"")),
+            next_cursor.iter().map(|next| format!("# More follows. First repeat the call with \"cursor\": \"{next}\"")),
         );
         let completed = document.pieces.iter().filter(|(at, _)| *at <= end && (*at > start || start == 0));
         Ok(Page { blocks, pieces: completed.map(|(_, piece)| *piece).collect(), next_cursor })

@@ -1,22 +1,23 @@
 //! An author's text as an agent reads it: the same words, with links it can use.
 
-use workflow_corpus::{Composed, Link};
+use std::sync::Arc;
+
+use workflow_corpus::{Composed, Link, Technique};
 use workflow_syntax::{SourceFile, markdown};
 
 use crate::Composer;
 
 impl Composer<'_> {
-    /// Technique text. A link's target becomes the id that fetches it, or goes if the reader cannot use it.
-    pub(crate) fn prose(&self, file: &SourceFile, text: &str, within: Option<&Composed>) -> String {
-        // The reader is sent these files along with the link.
+    /// Technique text. A link's target becomes the id that fetches it, or goes if the reader has no use for it.
+    pub(crate) fn prose(&mut self, file: &SourceFile, text: &str, within: Option<&Composed>) -> String {
         let enclosing = within.into_iter().flat_map(|composed| composed.ancestors.iter().chain([&composed.technique]));
-        let is_at_hand =
+        let is_enclosing =
             |path: &str| path == file.path || enclosing.clone().any(|technique| technique.file.path == path);
         rewrite_links(text, |link| match self.corpus.link(file, link.target) {
-            Link::Resource(part) => Target::Id(part.id(self.workflow)),
+            Link::Resource(part) => self.spelt_once(link, part.id(self.workflow)),
             _ if link.in_code => Target::AsWritten,
-            Link::Technique(technique) if is_at_hand(&technique.file.path) => Target::Dropped,
-            Link::Technique(technique) => Target::Id(self.corpus.technique_id(self.workflow, technique)),
+            Link::Technique(technique) if is_enclosing(&technique.file.path) => Target::Dropped,
+            Link::Technique(technique) => self.technique_target(link, technique),
             Link::Dead(_) | Link::Unreachable => Target::Dropped,
             Link::Foreign => Target::AsWritten,
         })
@@ -24,23 +25,64 @@ impl Composer<'_> {
 
     /// Resource text. Much of it is templates, whose links are for the document to be written, so only links
     /// that plainly point into the corpus are touched.
-    pub(crate) fn resource_prose(&self, file: &SourceFile, text: &str) -> String {
-        rewrite_links(text, |link| match self.corpus.link(file, link.target) {
+    pub(crate) fn resource_prose(&mut self, file: &SourceFile, text: &str) -> String {
+        let rewritten = rewrite_links(text, |link| match self.corpus.link(file, link.target) {
             _ if link.in_code || !link.target.starts_with('.') => Target::AsWritten,
-            Link::Resource(part) => Target::Id(part.id(self.workflow)),
-            Link::Technique(technique) => Target::Id(self.corpus.technique_id(self.workflow, technique)),
+            Link::Resource(part) => self.spelt_once(link, part.id(self.workflow)),
+            Link::Technique(technique) => self.technique_target(link, technique),
             Link::Dead(_) | Link::Unreachable | Link::Foreign => Target::AsWritten,
-        })
+        });
+        if rewritten.contains("----") { without_table_padding(&rewritten) } else { rewritten }
     }
+
+    fn technique_target(&mut self, link: &markdown::Link<'_>, technique: &Arc<Technique>) -> Target {
+        if !self.is_new(technique.capability_hash) || self.upcoming.contains(&technique.file.path) {
+            return Target::Dropped;
+        }
+        self.spelt_once(link, self.corpus.technique_id(self.workflow, technique))
+    }
+
+    /// Within a reply, a label leads to the same place each time, so the first says where.
+    fn spelt_once(&mut self, link: &markdown::Link<'_>, id: String) -> Target {
+        let latest = self.links.iter().rev().find(|(label, _)| label == link.label);
+        if latest.is_some_and(|(_, known)| *known == id) {
+            return Target::Known;
+        }
+        self.links.push((link.label.to_owned(), id.clone()));
+        Target::Id(id)
+    }
+}
+
+/// Tables are often padded to line up in an editor, which says nothing to a model.
+fn without_table_padding(text: &str) -> String {
+    let trimmed = markdown::lines(text).map(|line| {
+        let cells =
+            line.text.strip_prefix('|').and_then(|row| row.strip_suffix('|')).map(|row| row.split('|').map(str::trim));
+        let is_rule = |cell: &str| !cell.is_empty() && cell.trim_matches(':').bytes().all(|byte| byte == b'-');
+        match cells {
+            Some(cells) if cells.clone().all(is_rule) => {
+                let side = |is_aligned| if is_aligned { ":" } else { "-" };
+                let rules = cells.map(|cell| format!("{}-{}|", side(cell.starts_with(':')), side(cell.ends_with(':'))));
+                format!("|{}", rules.collect::<String>())
+            }
+            Some(_) if !line.fenced && !line.text.contains('`') => {
+                line.text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+            }
+            _ => line.text.to_owned(),
+        }
+    });
+    trimmed.collect::<Vec<_>>().join("\n")
 }
 
 enum Target {
     AsWritten,
     Id(String),
+    /// Still marked as a link.
+    Known,
     Dropped,
 }
 
-fn rewrite_links(text: &str, target: impl Fn(&markdown::Link<'_>) -> Target) -> String {
+fn rewrite_links(text: &str, mut target: impl FnMut(&markdown::Link<'_>) -> Target) -> String {
     let mut rewritten = String::with_capacity(text.len());
     let mut copied = 0;
     for link in markdown::links(text) {
@@ -48,6 +90,7 @@ fn rewrite_links(text: &str, target: impl Fn(&markdown::Link<'_>) -> Target) -> 
         match target(&link) {
             Target::AsWritten => rewritten.push_str(&text[link.range.clone()]),
             Target::Id(id) => rewritten.extend(["[", link.label, "](", &id, ")"]),
+            Target::Known => rewritten.extend(["[", link.label, "]"]),
             Target::Dropped => rewritten.push_str(link.label),
         }
         copied = link.range.end;

@@ -67,7 +67,8 @@ impl Composer<'_> {
                 self.gap();
             }
             if is_new {
-                self.place(segment.hash, self.resource_prose(file, text).trim_matches('\n'));
+                let text = self.resource_prose(file, text);
+                self.place(segment.hash, text.trim_matches('\n'));
             } else {
                 self.leave_out(segment.hash, text.len());
                 let heading = text.lines().next().filter(|line| line.starts_with('#')).unwrap_or("The opening");

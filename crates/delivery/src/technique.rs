@@ -114,7 +114,8 @@ impl Composer<'_> {
         let lists = Lists::of(composed, rules);
         let mut held = Vec::new();
         if self.is_new(technique.capability_hash) {
-            self.place(technique.capability_hash, self.prose(&technique.file, &technique.capability, Some(composed)));
+            let capability = self.prose(&technique.file, &technique.capability, Some(composed));
+            self.place(technique.capability_hash, capability);
         } else {
             self.leave_out(technique.capability_hash, technique.capability.len());
             held.push("capability".to_owned());
@@ -125,17 +126,25 @@ impl Composer<'_> {
         self.own_list(composed, outputs, &mut held);
         self.own_list(composed, own_rules, &mut held);
         for contract in &composed.ancestors {
-            let mut is_partly_held = false;
             for (label, items) in lists.from(contract) {
-                let title = format!("inherited {label}, shared across {}:", contract.label());
-                is_partly_held |= !self.list(&title, contract, &items, Some(composed)).is_empty();
+                let is_held = items.iter().any(|item| self.presence(item.hash()) == Presence::Held);
+                if is_held && self.held_contracts.iter().all(|named| named != contract.label()) {
+                    self.held_contracts.push(contract.label().to_owned());
+                }
+                self.list(&format!("{label} of all {}:", contract.label()), contract, &items, Some(composed));
             }
-            held.extend(is_partly_held.then(|| format!("the {} contract", contract.label())));
         }
         if !held.is_empty() {
-            self.line(format!("unchanged, and applies here too: {}", held.join("; ")));
+            self.line(format!("unchanged: {}", held.join("; ")));
         }
         Presence::New
+    }
+
+    /// Names the contracts that the techniques of this reply inherit and an earlier reply carried.
+    pub fn name_held_contracts(&mut self) {
+        if !self.held_contracts.is_empty() {
+            self.line(format!("unchanged: what is shared by all {}", self.held_contracts.join(", ")));
+        }
     }
 
     fn own_list(&mut self, composed: &Composed, (label, items): (&str, Vec<Listed<'_>>), held: &mut Vec<String>) {
@@ -150,7 +159,8 @@ impl Composer<'_> {
         for listed in items {
             if self.is_new(listed.hash()) {
                 title.take().into_iter().for_each(|title| self.line(title));
-                self.place(listed.hash(), item(listed.name(), &self.prose(&owner.file, &listed.text(), within)));
+                let text = self.prose(&owner.file, &listed.text(), within);
+                self.place(listed.hash(), item(listed.name(), &text));
             } else {
                 self.leave_out(listed.hash(), listed.size());
                 omitted.push(listed.name().to_owned());
@@ -171,10 +181,11 @@ impl Composer<'_> {
         for (owner, block) in blocks {
             if !block.title.is_empty() {
                 number += 1;
-                self.line(format!("### {number}. {}", block.title));
+                self.line(format!("{number}. {}", block.title));
             }
             if self.is_new(block.hash) {
-                self.place(block.hash, self.prose(&owner.file, &block.text, Some(composed)));
+                let text = self.prose(&owner.file, &block.text, Some(composed));
+                self.place(block.hash, text);
             } else {
                 self.leave_out(block.hash, block.text.len());
                 self.line(format!("unchanged: {}", self.whereabouts(block.hash)));
@@ -186,6 +197,7 @@ impl Composer<'_> {
     pub fn bundle(&mut self, bundle: &Bundle<'_>) -> Vec<String> {
         let mut omitted = Vec::new();
         let mut title = Some("# techniques");
+        self.upcoming.extend(bundle.techniques.iter().map(|composed| composed.technique.file.path.clone()));
         for composed in &bundle.techniques {
             if self.technique_presence(composed, Rules::Apart) != Presence::New {
                 self.leave_out_technique(composed, Rules::Apart);

@@ -65,7 +65,7 @@ impl Reader {
     pub(crate) fn deliver_material(&self, composer: &mut Composer<'_>, id: &str, material: &Material<'_>) -> History {
         match material {
             Material::Resource(part) => {
-                composer.heading(resource_heading(id, part), id);
+                composer.heading(resource_heading(id) + &resource_identity(part), id);
                 let delivery = self.deliver(composer, |composer| composer.resource(part));
                 History::ResourceFetched(Delivery { resource_id: Some(id.to_owned()), ..delivery })
             }
@@ -91,11 +91,16 @@ impl Delivery {
     }
 }
 
-pub(crate) fn resource_heading(id: &str, part: &ResourcePart<'_>) -> String {
+pub(crate) fn resource_heading(id: &str) -> String {
+    format!("▼ resource_id: {id}")
+}
+
+/// What a whole resource's front matter says that its id does not.
+fn resource_identity(part: &ResourcePart<'_>) -> String {
     let name =
-        part.resource.name.as_ref().filter(|name| **name != part.resource.stem).map(|name| format!(" · id: {name}"));
-    let version = part.resource.version.as_ref().map(|version| format!(" · version: {version}"));
-    format!("▼ resource_id: {id}{}{}", name.unwrap_or_default(), version.unwrap_or_default())
+        part.resource.name.iter().filter(|name| **name != part.resource.stem).map(|name| format!(" · id: {name}"));
+    let version = part.resource.version.iter().map(|version| format!(" · version: {version}"));
+    name.chain(version).filter(|_| part.section.is_none()).collect()
 }
 
 pub(crate) fn step_heading(step_id: &str, technique_id: &str) -> String {

@@ -36,19 +36,17 @@ const KEYS: [&str; 15] = [
 ];
 
 pub(crate) fn activity_file(file: &Arc<SourceFile>, prefix: Option<&str>, scope: Scope<'_>) -> Loaded<Activity> {
-    let tree = yaml::parse(file).map_err(|fault| vec![fault])?;
+    let (tree, comments) = yaml::parse_with_comments(file).map_err(|fault| vec![fault])?;
     let faults = Faults::new(file);
     let mut activity = faults.finish(activity(&faults.root(&tree), file, scope))?;
     activity.artifact_prefix = prefix.map(str::to_owned).or(activity.artifact_prefix);
-    let text = activity_text::expand(file, &tree, &activity.steps, &scope);
+    let text = activity_text::write(file, &tree, &comments, &activity.steps, &scope);
     Ok(with_text(Activity { tree, ..activity }, text))
 }
 
 pub(super) fn inline_activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Option<Activity> {
     let activity = activity(field, file, scope)?;
-    let alone = SourceFile::new(&file.path, &yaml::emit(&field.node.to_json()));
-    let tree = yaml::parse(&alone).map_err(|fault| field.fault::<()>(fault.message)).ok()?;
-    let text = activity_text::expand(&alone, &tree, &activity.steps, &scope);
+    let text = activity_text::write(file, field.node, &[], &activity.steps, &scope);
     Some(with_text(Activity { tree: field.node.clone(), ..activity }, text))
 }
 

@@ -31,7 +31,7 @@ fn activities_load_in_number_order_and_a_bad_one_is_left_out() {
     assert_eq!(workflow.activities.iter().map(|activity| &activity.id).collect::<Vec<_>>(), ["a", "other"]);
     assert!(workflow.activity("c").unwrap_err().contains("3-c.yaml:2:10: version: expected a version of three"));
     let borrowed = corpus.workflow("v").unwrap().activity("a").unwrap();
-    assert!(borrowed.text.contains("- id: g\n"), "{}", borrowed.text);
+    assert!(borrowed.text.contains("- {kind: technique, id: g, "), "{}", borrowed.text);
     assert_eq!(borrowed.artifacts()[0].name, "menu.md");
 }
 

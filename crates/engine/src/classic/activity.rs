@@ -16,13 +16,12 @@ use crate::{BatchRefusal, Call, Delivery, Dispatch, DispatchKind, History, Refus
 
 const MAX_INLINE_RESOURCE_CHARS: u64 = 80_000;
 
-const STEPS_NOTE: &str = "step_techniques_note: Each entry is what get_technique returns for that step, so make no call \
-    for it. Work in the activity's step order and print `▶ step <step_id>` before each. An entry in a loop serves every \
-    pass. Fetch other steps with get_technique as you reach them. A link's target is an id for get_resource.";
-const RESOURCES_NOTE: &str = "resources_note: Bodies sent here stand under their exact ids. Fetch what resource_refs \
-    lists (size in characters) with get_resource when a step needs it; resource_ids takes several.";
-const ACTIONS_NOTE: &str = "You perform the actions. The server runs none and sets no variable from one.";
-const TIMER_NOTE: &str = "The server times autoAdvanceMs and applies defaultOption, unless the checkpoint is blocking.";
+const STEPS_NOTE: &str = "step_techniques_note: Each entry equals a get_technique reply, so make no call for it. Work in \
+    step order, printing `▶ step <step_id>` before each. One entry serves every pass of a loop.";
+const RESOURCES_NOTE: &str =
+    "resources_note: Fetch resource_refs (id and size) and link targets with get_resource as needed.";
+const ACTIONS_NOTE: &str = "You perform actions; the server runs none and sets no variable from one.";
+const TIMER_NOTE: &str = "The server times it and applies the default, unless blocking.";
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct GetActivity {
@@ -169,9 +168,9 @@ impl<'a> Brief<'a> {
         if self.is_retake {
             self.composer.leave_out(self.activity.text_hash, self.activity.text.len());
             self.composer.gap();
-            self.composer.line("unchanged: this activity's steps, and its other rules, techniques and resources");
+            self.composer.line("unchanged: this activity, and all else it needs");
         }
-        write_way_back(&mut self.composer, "get_activity with bundle: \"full\"");
+        write_way_back(&mut self.composer, "bundle: \"full\"");
         write_separator(&mut self.composer);
         self.write_definition();
     }
@@ -234,7 +233,7 @@ impl<'a> Brief<'a> {
             let piece = offer_piece(&technique.piece.to_string());
             (piece, format!("{} ({})", technique.step.id, technique.size(&self.composer)))
         });
-        self.write_offers("steps to fetch with get_technique if they run", offers.collect());
+        self.write_offers("get_technique if they run", offers.collect());
         linked
     }
 
@@ -261,7 +260,7 @@ impl<'a> Brief<'a> {
                 None
             } else {
                 let written = self.composer.within(self.budget, |composer| {
-                    composer.heading(resource_heading(&id, part), &id);
+                    composer.heading(resource_heading(&id), &id);
                     self.reader.deliver(composer, |composer| composer.resource(part))
                 });
                 is_full = written.is_none();
@@ -329,7 +328,7 @@ impl<'a> Brief<'a> {
             composer.line("activity_rules: unchanged");
         }
         for (piece, rule) in rules {
-            composer.place(piece, format!("  {}", yaml::emit(&json!([rule])).trim_end()));
+            composer.place(piece, yaml::emit(&json!([rule])).trim_end());
         }
         let notes = enforcement_notes(activity);
         if !notes.is_empty() {
@@ -342,7 +341,7 @@ impl<'a> Brief<'a> {
             composer.place(activity.text_hash, &activity.text);
         }
         if let Some((key, artifacts)) = present("artifacts", activity.artifacts()) {
-            let text = yaml::emit(&json!({ key: artifacts }));
+            let text = yaml::emit_compact(&json!({ key: artifacts }));
             let piece = ContentHash::of(["artifacts", &activity.id, &text]);
             if !self.is_retake || composer.is_new(piece) {
                 composer.place(piece, text);

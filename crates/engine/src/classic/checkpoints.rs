@@ -150,7 +150,7 @@ impl<'a> Call<'a> {
         });
         let optional =
             ["name", "defaultOption", "autoAdvanceMs", "blocking", "condition", "when", "declared", "warnings"];
-        let reply = Reply::plain(yaml::emit(&pruned(presented, &optional)), self.env.page_bytes, cursor)?;
+        let reply = Reply::plain(yaml::emit_compact(&pruned(presented, &optional)), self.env.page_bytes, cursor)?;
         Ok(self.stamped(reply, &warnings))
     }
 
@@ -223,8 +223,7 @@ impl<'a> Call<'a> {
             .into());
         }
         self.count();
-        let message =
-            format!("Go on from the checkpoint, with the updates that the orchestrator relayed.{}", self.last_answer());
+        let message = format!("Go on, with the updates relayed to you.{}", self.last_answer());
         self.receipt(json!({ "status": "resumed", "session_index": self.index, "message": message }), &[])
     }
 

@@ -1,5 +1,6 @@
 //! `get_technique` and `get_resource`.
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use workflow_corpus::{Activity, Composed, Material, Step, Workflow};
 use workflow_delivery::{Composer, Linked, Presence, Rules};
@@ -9,8 +10,8 @@ use super::{Audience, write_warnings, write_way_back};
 use crate::fetch::{Reader, step_heading};
 use crate::{Amendment, Call, Delivery, Extent, History, Refusal, Reply, StepMark};
 
-const PROVENANCE_NOTE: &str = "provenance_note: Report a step's outputs in the step manifest's `output`: one as a short \
-    string, several as a JSON object by id. Each is stored under its id unless it has a destination.";
+const PROVENANCE_NOTE: &str = "provenance_note: Report outputs in the step manifest's `output`: one as a short string, \
+    several as a JSON object by id. Each is stored under its id, or its destination.";
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -50,8 +51,11 @@ impl<'a> StepTechnique<'a> {
         let composed = binding.resolved.as_ref()?;
         let found = workflow.provenance(activity, step);
         let line = |label: &str, arrow: &str, pairs: &[(String, String)]| {
-            let pairs: Vec<_> = pairs.iter().map(|(id, other)| format!("{id} {arrow} {other}")).collect();
-            (!pairs.is_empty()).then(|| format!("{label}: {}", pairs.join("; ")))
+            let mut grouped = IndexMap::<_, Vec<_>>::new();
+            pairs.iter().for_each(|(id, other)| grouped.entry(other).or_default().push(id.as_str()));
+            let groups: Vec<_> =
+                grouped.iter().map(|(other, ids)| format!("{} {arrow} {other}", ids.join(", "))).collect();
+            (!groups.is_empty()).then(|| format!("{label}: {}", groups.join("; ")))
         };
         let provenance: Vec<_> = line("source", "←", &found.sources)
             .into_iter()
@@ -188,7 +192,7 @@ impl<'a> Call<'a> {
         warnings: &[String],
     ) -> Result<Reply, Refusal> {
         write_warnings(&mut composer, warnings);
-        write_way_back(&mut composer, "again with full: true");
+        write_way_back(&mut composer, "full: true");
         let has_content = events.iter().any(|event| {
             matches!(event, History::TechniqueFetched(sent) | History::ResourceFetched(sent) if sent.delivery == Extent::Full)
         });

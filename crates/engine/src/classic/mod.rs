@@ -152,11 +152,11 @@ fn write_warnings(composer: &mut Composer<'_>, warnings: &[String]) {
 }
 
 /// Tells a reader who was sent less than everything how to get the rest.
-fn write_way_back(composer: &mut Composer<'_>, call: &str) {
+fn write_way_back(composer: &mut Composer<'_>, argument: &str) {
     if composer.relies_on_ledger() {
         composer.gap();
-        composer
-            .line(format!("What is marked unchanged was sent to you earlier. If you no longer have it, call {call}."));
+        composer.name_held_contracts();
+        composer.line(format!("If you lack anything marked unchanged, call again with {argument}."));
     }
 }
 

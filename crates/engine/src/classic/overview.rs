@@ -31,9 +31,9 @@ impl Call<'_> {
         composer.line(format!("workflow: {}", workflow.name));
         write_bundle(&mut composer, &self.env.corpus.orchestrator_bundle(workflow), &mut warnings);
         write_warnings(&mut composer, &warnings);
-        write_way_back(&mut composer, "get_workflow with full: true");
+        write_way_back(&mut composer, "full: true");
         write_separator(&mut composer);
-        composer.line(yaml::emit(&summary(workflow, self.index, planning_folder)));
+        composer.line(yaml::emit_compact(&summary(workflow, self.index, planning_folder)));
 
         let document = composer.finish();
         let (chars, saved_chars) = (size(&document), document.saved_chars);

@@ -5,7 +5,7 @@ use workflow_corpus::Material;
 use workflow_delivery::{Composer, Presence, chars};
 
 use super::COORDINATOR;
-use super::render::{paragraph, write_equivalents};
+use super::render::write_equivalents;
 use super::work_text::without_engine_contract;
 use crate::fetch::{Reader, resource_heading};
 use crate::{Call, Delivery, History, Refusal, Reply};
@@ -45,7 +45,7 @@ impl Call<'_> {
                         && (1..part.text().len()).contains(&self.env.page_bytes)
                         && composer.resource_presence(part) == Presence::New =>
                 {
-                    composer.heading(resource_heading(id, part), id);
+                    composer.heading(resource_heading(id), id);
                     composer.line(format!(
                         "It has {} characters. Fetch the sections that you need, or all of it with \"whole\":true.",
                         chars(part.text())
@@ -66,10 +66,8 @@ impl Call<'_> {
         composer.gap();
         write_equivalents(&mut composer, self.index);
         if composer.relies_on_ledger() {
-            paragraph(
-                &mut composer,
-                "What is marked unchanged was sent to you earlier. If you no longer have it, call again with \"full\":true.",
-            );
+            composer.name_held_contracts();
+            composer.line("If you lack anything marked unchanged, call again with \"full\":true.");
         }
         self.emit_on_first_page(&reader, events);
         Ok(self.send(&reader, "", &composer.finish())?.with_any("material", outlined))

@@ -136,7 +136,8 @@ impl Stepper<'_, '_> {
             composer.gap();
             write_equivalents(composer, run);
             if composer.relies_on_ledger() && turn.kind == TurnKind::Work {
-                composer.line("Earlier rules, and what is marked unchanged, still apply. If you have lost them, call advance without `turn`.");
+                composer.name_held_contracts();
+                composer.line("Earlier rules still apply. If you lack them, or anything marked unchanged, call advance without `turn`.");
             }
             composer.line(format!("{closing} {}", self.next_call(agent, turn)));
         }

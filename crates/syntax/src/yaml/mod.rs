@@ -5,8 +5,8 @@ mod parse;
 
 use serde_json::Value;
 
-pub use emit::emit;
-pub use parse::parse;
+pub use emit::{emit, emit_compact};
+pub use parse::{parse, parse_with_comments};
 
 use crate::Span;
 

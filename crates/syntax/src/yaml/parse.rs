@@ -14,6 +14,11 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// Parses a file of one document. An empty file is null.
 pub fn parse(file: &SourceFile) -> Result<Node, Diagnostic> {
+    Ok(parse_with_comments(file)?.0)
+}
+
+/// The same, with where each comment stands.
+pub fn parse_with_comments(file: &SourceFile) -> Result<(Node, Vec<Span>), Diagnostic> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(&file.text) {
         let (event, span) = event.map_err(|error| {
@@ -23,7 +28,7 @@ pub fn parse(file: &SourceFile) -> Result<Node, Diagnostic> {
         let span = span.byte_range().map_or(Span::default(), |range| Span::new(range.start, range.end));
         builder.take(event, span).map_err(|(span, message)| file.diagnostic(span, message))?;
     }
-    Ok(builder.root.unwrap_or(Node { span: Span::default(), kind: Kind::Scalar(Value::Null) }))
+    Ok((builder.root.unwrap_or(Node { span: Span::default(), kind: Kind::Scalar(Value::Null) }), builder.comments))
 }
 
 type Fault = (Span, String);
@@ -33,6 +38,7 @@ struct Builder {
     open: Vec<Collection>,
     anchors: HashMap<usize, Node>,
     root: Option<Node>,
+    comments: Vec<Span>,
     nodes: usize,
     text_bytes: usize,
 }
@@ -64,6 +70,10 @@ impl Builder {
             Event::SequenceStart { anchor_id, .. } => self.start(span, anchor_id, false),
             Event::MappingStart { anchor_id, .. } => self.start(span, anchor_id, true),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(span),
+            Event::Comment { .. } => {
+                self.comments.push(span);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

@@ -97,6 +97,8 @@ pub struct Environment<'a> {
     pub page_bytes: usize,
     /// For how many milliseconds the client can show the user a form, if it can at all.
     pub form_millis: Option<u64>,
+    /// The name on the caller's access token, if that is an approver's. It goes on the answers that the call gives.
+    pub approver: Option<&'a str>,
     /// How long a workflow's activity took the last time.
     pub last_duration: &'a dyn Fn(&str, &str) -> Option<u64>,
 }

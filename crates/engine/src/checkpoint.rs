@@ -240,10 +240,11 @@ impl Call<'_> {
     }
 
     pub(crate) fn record_answer(&mut self, checkpoint_id: &str, decision: &Decision, effects: Option<Effects>) {
+        let caller = self.env.approver.filter(|_| matches!(decision.decider, Decider::User | Decider::Relayed));
         let response = Response {
             option_id: decision.option.clone(),
             decided_by: Some(decision.decider),
-            approver: decision.approver.clone(),
+            approver: decision.approver.clone().or(caller.map(str::to_owned)),
             note: decision.note.clone().filter(|note| !note.trim().is_empty()),
             effects,
         };

@@ -52,6 +52,7 @@ impl<'a> Simulator<'a> {
             settings: self.settings,
             page_bytes: server::PAGE_BYTES,
             form_millis: None,
+            approver: None,
             last_duration: &|_, _| None,
         }
     }

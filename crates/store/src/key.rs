@@ -34,6 +34,10 @@ impl Key {
         bytes.try_into().map(Key::from_bytes).map_err(|_| KeyError::Length { path, length })
     }
 
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(KEY_FILE).exists()
+    }
+
     /// Whether `dir` holds a valid key, or one could be created there. Creates nothing.
     pub fn is_available(dir: &Path) -> bool {
         match fs::read(dir.join(KEY_FILE)) {

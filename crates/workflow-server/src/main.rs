@@ -11,6 +11,7 @@ mod options;
 mod profile;
 mod schemas;
 mod service;
+mod telemetry;
 mod terminal;
 mod transcript;
 
@@ -42,7 +43,12 @@ fn main() -> ExitCode {
     let cli = Cli::parse_from(commands::serve::as_default_command(std::env::args_os().collect(), &Cli::command()));
     let is_serving = matches!(cli.command, Command::Serve(_));
     logging::start(is_serving);
-    match cli.command.run(&cli.options, &mut std::io::stdout()) {
+    if cli.command.changes_real_runs() {
+        telemetry::start_traces();
+    }
+    let result = cli.command.run(&cli.options, &mut std::io::stdout());
+    telemetry::flush_traces();
+    match result {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
             ExitCode::SUCCESS

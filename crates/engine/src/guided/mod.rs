@@ -196,6 +196,10 @@ enum WorkerState {
 }
 
 impl Guided {
+    pub(crate) fn active_worker(&self) -> Option<&String> {
+        self.worker.as_ref().filter(|worker| worker.state == WorkerState::Active).map(|worker| &worker.id)
+    }
+
     /// The ids of the technique steps that an agent is working on.
     pub fn current_steps(&self) -> &[String] {
         if let Phase::Working(plan) = &self.phase { &plan.steps } else { &[] }

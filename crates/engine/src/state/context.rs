@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use workflow_delivery::Ledger;
 use workflow_syntax::ContentHash;
 
-use crate::{Session, Settings};
+use crate::{Session, Settings, Timestamp};
 
 /// What one agent's context window has been through.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -13,6 +14,9 @@ pub struct Context {
     /// A turn's number, and the pieces that went out with it.
     pub offered: (u64, Vec<ContentHash>),
     pub dispatches: u64,
+    /// When the latest of them was.
+    #[serde(default)]
+    pub dispatched_at: Timestamp,
     /// The activities delivered to it.
     pub activities: BTreeSet<String>,
     /// The activities it has been seen in, delivered or not.
@@ -35,6 +39,14 @@ pub struct Standing {
 }
 
 impl Session {
+    /// The contexts that were dispatched and have not returned. A classic one returns when its activity is left.
+    pub fn workers(&self) -> impl Iterator<Item = (&String, &Arc<Context>)> {
+        self.contexts.iter().filter(|(id, context)| match &self.guided {
+            Some(guided) => guided.active_worker() == Some(id),
+            None => context.dispatches > 0 && context.dispatched_at >= self.visit.entered_at,
+        })
+    }
+
     pub fn standing(&self, agent_id: &str, context_tokens: u64, settings: &Settings) -> Standing {
         let context = self.context(agent_id);
         let (activities, max_activities) = (context.activities.len(), settings.batch_max_activities);

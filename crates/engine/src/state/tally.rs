@@ -135,6 +135,7 @@ impl Session {
             History::ActivityDispatched(dispatch) => {
                 let context = self.context_mut(&dispatch.agent_id);
                 context.dispatches += 1;
+                context.dispatched_at = record.at;
                 context.seen_in.insert(activity.clone());
                 if dispatch.chars.is_some() {
                     self.take(&dispatch.agent_id, activity);

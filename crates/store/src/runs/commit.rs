@@ -138,6 +138,7 @@ impl Runs {
             Appended::Conflict | Appended::IndexTaken(_) => return Ok(Committed::Again),
         }
         let (run, records) = draft.into_parts();
+        (self.observer)(&replica.run, &run, &records);
         (replica.run, replica.head, replica.mac) = (run, entry.number, entry.mac);
         replica.snapshot_at = snapshot.map_or(replica.snapshot_at, |snapshot| snapshot.number);
         if let Some(kept) = &mut replica.records {

@@ -38,6 +38,11 @@ pub enum StoreError {
          Give this server the same `secret` file, through WORKFLOW_SERVER_KEY_DIR."
     )]
     WrongKey { ours: String, theirs: String },
+    #[error(
+        "The journal holds runs, and this server has no signing key. \
+         Give it the `secret` file that signed them, through WORKFLOW_SERVER_KEY_DIR."
+    )]
+    NoKey,
     #[error("The other store has a run {0} already. Nothing was changed.")]
     AlreadyThere(String),
     #[error(transparent)]

@@ -38,7 +38,11 @@ pub struct Runs {
     cache: Mutex<Cache>,
     /// The corpora whose files are known to be in the journal.
     pinned: Mutex<HashSet<ContentHash>>,
+    observer: Observer,
 }
+
+/// Is told of each commit once it is durable: the run before, the run after, and the records between them.
+pub type Observer = fn(&Run, &Run, &[Record]);
 
 #[derive(Default)]
 struct Cache {
@@ -74,7 +78,12 @@ impl Runs {
             is_key_accepted: AtomicBool::new(false),
             cache: Mutex::default(),
             pinned: Mutex::default(),
+            observer: |_, _, _| {},
         }
+    }
+
+    pub fn observed_by(self, observer: Observer) -> Self {
+        Self { observer, ..self }
     }
 
     pub fn key(&self) -> &Key {

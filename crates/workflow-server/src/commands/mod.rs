@@ -24,7 +24,7 @@ use crate::terminal::{is_unprintable, printable};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     Connect(connect::Connect),
     Runs(runs::Runs),
     Profile(profile::Profile),
@@ -46,6 +46,10 @@ pub(crate) enum Outcome {
 }
 
 impl Command {
+    pub(crate) fn changes_real_runs(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Runs(_))
+    }
+
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         match self {
             Self::Serve(command) => command.run(options),

@@ -1,10 +1,11 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 
 use super::Outcome;
+use crate::http::{self, HttpOptions};
 use crate::mcp::{self, Ask, Handler, ToolSet};
 use crate::options::{Options, setting};
 use crate::service::Service;
@@ -12,7 +13,7 @@ use crate::service::Service;
 /// Serve MCP (the default command)
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Examples:\n  workflow-server\n  workflow-server --workflow-dir ~/workflows --workspace ~/src/shop"
+    after_help = "Examples:\n  workflow-server\n  workflow-server --workflow-dir ~/workflows --workspace ~/src/shop\n  workflow-server --transport http --port 8080"
 )]
 pub(crate) struct Serve {
     /// classic, guided or all [env: WORKFLOW_TOOLS] [default: classic if the corpus has a bootstrap protocol, else guided]
@@ -21,9 +22,17 @@ pub(crate) struct Serve {
     /// How checkpoints are answered: direct, relay or approver [env: WORKFLOW_ASK] [default: direct]
     #[arg(long, value_name = "HOW")]
     ask: Vec<String>,
-    /// stdio [env: TRANSPORT]
+    /// stdio or http [env: TRANSPORT] [default: stdio]
     #[arg(long, value_name = "KIND")]
     transport: Vec<String>,
+    #[command(flatten)]
+    http: HttpOptions,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Transport {
+    Stdio,
+    Http,
 }
 
 impl Serve {
@@ -33,16 +42,22 @@ impl Serve {
         service.settings.agents_may_answer = ask != Ask::Approver;
         let tools = choice("tools", &self.tools, "WORKFLOW_TOOLS")?
             .unwrap_or_else(|| ToolSet::for_corpus(service.definitions.location()));
-        if setting(&self.transport, &["TRANSPORT"]).is_some_and(|transport| transport != "stdio") {
-            bail!("--transport must be stdio");
-        }
+        let transport = choice("transport", &self.transport, "TRANSPORT")?.unwrap_or(Transport::Stdio);
         let service = Arc::new(service);
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);
         std::thread::spawn(move || warming.upgrade().map(|service| service.definitions.current()));
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let served = runtime.block_on(mcp::serve_stdio(Handler::new(service.clone(), tools, ask)));
+        let handler = Handler::new(service.clone(), tools, ask);
+        let mut threads = match transport {
+            Transport::Stdio => tokio::runtime::Builder::new_current_thread(),
+            Transport::Http => tokio::runtime::Builder::new_multi_thread(),
+        };
+        let runtime = threads.enable_all().build()?;
+        let served = match transport {
+            Transport::Stdio => runtime.block_on(mcp::serve_stdio(handler)),
+            Transport::Http => runtime.block_on(http::serve(&self.http, service.clone(), handler)),
+        };
         runtime.shutdown_background();
         service.remove_empty_scratch_folders();
         served.map(|()| Outcome::Success)

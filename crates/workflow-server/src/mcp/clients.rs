@@ -1,5 +1,6 @@
 //! What each client takes: how long a reply, and how long a wait.
 
+use axum::http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::RequestContext;
@@ -24,6 +25,20 @@ const PATIENT_FORM_SECONDS: u64 = 600;
 pub(super) struct Overrides {
     page_bytes: Option<usize>,
     form_millis: Option<u64>,
+}
+
+/// What the HTTP layer knows of a request, left in its extensions.
+#[derive(Debug, Clone)]
+pub(crate) struct Sender {
+    /// The name on the token, if that is an approver's.
+    pub(crate) approver: Option<String>,
+    /// Carries the request's id into the log.
+    pub(crate) span: tracing::Span,
+}
+
+/// `None` on stdio.
+pub(super) fn sender(context: &RequestContext<RoleServer>) -> Option<&Sender> {
+    context.extensions.get::<Parts>()?.extensions.get()
 }
 
 fn client_name(context: &RequestContext<RoleServer>) -> String {
@@ -53,6 +68,10 @@ impl Overrides {
 
     /// `None` if the client cannot show a form.
     pub(super) fn form_millis(&self, context: &RequestContext<RoleServer>) -> Option<u64> {
+        // Over HTTP, the answer to a request of ours would come on another connection, perhaps to another replica.
+        if sender(context).is_some() && !retries_for_input(context) {
+            return None;
+        }
         let elicitation = context.client_capabilities()?.elicitation?;
         let name = client_name(context);
         let is_patient = retries_for_input(context) || name == "claude-code" || name.contains("visual studio code");

@@ -8,7 +8,6 @@ mod stdio;
 mod tools;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams,
@@ -19,14 +18,18 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tracing::{Instrument, Span};
 use workflow_engine::Reply;
+use workflow_store::runs::StoreError;
 use workflow_syntax::{clip, did_you_mean};
 
+pub(crate) use clients::Sender;
 pub(crate) use stdio::serve_stdio;
 
 use crate::definitions::Location;
 use crate::options::variable;
 use crate::service::{Caller, Failure, Service};
+use crate::telemetry::{CallTimer, Outcome, Place};
 use tools::Tool;
 
 /// The resource that tells agents to use the classic tools.
@@ -85,7 +88,7 @@ impl Handler {
         &self,
         work: impl FnOnce(&Service) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (service, span) = (self.service.clone(), tracing::Span::current());
+        let (service, span) = (self.service.clone(), Span::current());
         let finished = tokio::task::spawn_blocking(move || span.in_scope(|| work(&service))).await;
         finished.unwrap_or_else(|_| {
             Err("The server hit a fault of its own, and recorded nothing. Please report it.".to_owned().into())
@@ -96,6 +99,7 @@ impl Handler {
         &self,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
+        place: Place,
     ) -> Result<CallToolResponse, Failure> {
         let tools = self.tools.tools();
         let Some(tool) = tools.clone().find(|tool| tool.name == request.name) else {
@@ -108,12 +112,15 @@ impl Handler {
             return Err(format!("Unknown tool `{}`.{hint}", clip(&request.name)).into());
         };
         let arguments = parameters::check(tool, request.arguments.unwrap_or_default())?;
+        Span::current().record("run", ["run", "session_index"].iter().find_map(|name| arguments[name].as_str()));
         let agent_id = ["agent_id", "agent"].iter().find_map(|name| arguments[name].as_str()).map(str::to_owned);
         let caller = Caller {
             tool: tool.is_traced().then_some(tool.name),
             agent_id,
             page_bytes: self.limits.page_bytes(context, tool),
             form_millis: self.limits.form_millis(context).filter(|_| self.ask == Ask::Direct),
+            approver: clients::sender(context).and_then(|sender| sender.approver.clone()),
+            place,
         };
         let reply = match request.request_state {
             Some(state) => self.resume_form(state, request.input_responses, &caller).await?,
@@ -166,13 +173,21 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (tool, started) = (clip(&request.name).into_owned(), Instant::now());
-        let answer = self.answer(request, &context).await;
-        let ms = started.elapsed().as_millis() as u64;
-        match &answer {
-            Err(Failure::Store(error)) => tracing::warn!(tool, ms, %error, "call failed"),
-            answer => tracing::debug!(tool, ms, refused = answer.is_err(), "call"),
-        }
+        let tool = self.tools.tools().find(|tool| tool.name == request.name).map_or("unknown", |tool| tool.name);
+        let span = clients::sender(&context).map_or_else(Span::none, |sender| sender.span.clone());
+        span.record("tool", tool);
+        let timer = CallTimer::start(tool);
+        let answer = self.answer(request, &context, timer.place.clone()).instrument(span.clone()).await;
+        let outcome = match &answer {
+            Ok(_) => Outcome::Ok,
+            Err(Failure::Refused(_) | Failure::Store(StoreError::Unknown { .. })) => Outcome::Refused,
+            Err(Failure::Store(_)) => Outcome::Failed,
+        };
+        let ms = timer.end(outcome).as_millis() as u64;
+        span.in_scope(|| match &answer {
+            Err(error) if outcome == Outcome::Failed => tracing::warn!(tool, ms, %error, "call failed"),
+            _ => tracing::debug!(tool, ms, outcome = outcome.name(), "call"),
+        });
         Ok(answer.unwrap_or_else(|failure| tool_result(self.limits.refusal(failure.to_string()), true)))
     }
 
@@ -223,11 +238,21 @@ impl ServerHandler for Handler {
         Ok(wire::<ReadResourceResult>(catalog::resource(&request.uri).ok_or_else(unknown)?).into())
     }
 
+    /// Logs go to standard error and never to the client, so any level is kept to.
+    #[expect(deprecated, reason = "clients of earlier revisions still send it")]
+    async fn set_level(
+        &self,
+        _: rmcp::model::SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
     /// The SDK takes a request whose `params` do not fit its method for one of an unknown method.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
         const SERVED: [&str; 9] = [
             "initialize",
@@ -241,7 +266,8 @@ impl ServerHandler for Handler {
             "resources/read",
         ];
         let method = clip(&request.method);
-        Err(match SERVED.contains(&&*method) {
+        let is_retired = clients::retries_for_input(&context) && ["initialize", "ping"].contains(&&*method);
+        Err(match SERVED.contains(&&*method) && !is_retired {
             true => ErrorData::invalid_params(format!("`params` does not have the form that {method} takes"), None),
             false => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("Method not found: {method}"), None),
         })

@@ -5,6 +5,7 @@
 mod classic;
 mod control;
 mod guided;
+mod readiness;
 mod sessions;
 mod trace;
 
@@ -22,10 +23,12 @@ use workflow_store::layout::{Layout, LayoutError};
 use workflow_store::runs::{Runs, StoreError};
 use workflow_syntax::ContentHash;
 
+pub(crate) use readiness::Readiness;
 pub(crate) use trace::{sign, verify};
 
 use crate::definitions::Definitions;
 use crate::options::{self, Options};
+use crate::telemetry;
 
 /// Earlier versions of the corpus that are kept compiled for the runs pinned to them.
 const MAX_EARLIER_CORPORA: usize = 4;
@@ -54,6 +57,9 @@ pub(crate) struct Caller {
     pub(crate) page_bytes: usize,
     /// For how long it can show the user a form.
     pub(crate) form_millis: Option<u64>,
+    /// The name on its access token, if that is an approver's.
+    pub(crate) approver: Option<String>,
+    pub(crate) place: telemetry::Place,
 }
 
 /// Why a call did nothing.
@@ -100,7 +106,7 @@ impl Service {
     /// This workspace's runs in any database.
     pub(crate) fn open_store(&self, database: &str) -> Result<Runs, StoreError> {
         let key = Key::load_or_create(&self.key_dir)?;
-        Ok(Runs::new(journal::open(database)?, key, self.layout.clone()))
+        Ok(Runs::new(journal::open(database)?, key, self.layout.clone()).observed_by(telemetry::committed))
     }
 
     /// The definitions that a session goes by: those it is pinned to, else the current ones.
@@ -181,6 +187,7 @@ impl Service {
             settings: &self.settings,
             page_bytes: caller.page_bytes,
             form_millis: caller.form_millis,
+            approver: caller.approver.as_deref(),
             last_duration: &last_duration,
         };
         act(&mut Call::new(draft, index, environment))

@@ -30,6 +30,7 @@ pub(super) fn record<T: Traceable>(
     started: Instant,
     outcome: &Result<T, Refusal>,
 ) {
+    caller.place.note(draft.run(), index, caller.agent_id.as_deref());
     let (Some(tool), Some(session)) = (caller.tool, draft.run().session(index)) else { return };
     let psid = session.parent.clone().filter(|_| tool == "start_session");
     let event = TraceEvent {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod connect;
+mod dashboard;
 mod definitions;
 mod graph;
 mod http;
@@ -9,6 +10,7 @@ mod logging;
 mod mcp;
 mod options;
 mod profile;
+mod report;
 mod schemas;
 mod service;
 mod telemetry;
@@ -40,7 +42,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(commands::serve::as_default_command(std::env::args_os().collect(), &Cli::command()));
+    let arguments = commands::serve::as_default_command(std::env::args_os().collect(), &Cli::command());
+    let cli = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        // To Claude Code, a hook's exit code 2 means "block".
+        Err(error) if error.use_stderr() && arguments.get(1).is_some_and(|command| command == "hook") => {
+            eprint!("{error}");
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
     let is_serving = matches!(cli.command, Command::Serve(_));
     logging::start(is_serving);
     if cli.command.changes_real_runs() {

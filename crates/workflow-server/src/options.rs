@@ -34,6 +34,11 @@ impl Options {
         setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
     }
 
+    pub(crate) fn with_default_workspace(&self, default: Option<PathBuf>) -> Self {
+        let workspace = self.workspace().or(default).map(|folder| folder.to_string_lossy().into_owned());
+        Self { workspace: workspace.into_iter().collect(), ..self.clone() }
+    }
+
     /// The folder of the user's own workflows. `WORKFLOWS_DIR` is what the reference server's checks read.
     pub(crate) fn authored_definitions(&self) -> PathBuf {
         let named = setting(&self.workflow_dir, &["WORKFLOW_DIR", "WORKFLOWS_DIR"]);

@@ -3,11 +3,14 @@
 mod check;
 mod completions;
 mod connect;
+mod dashboard;
 mod explain;
 mod figures;
 mod graph;
+mod hook;
 mod init;
 mod profile;
+mod report;
 mod runs;
 mod schema;
 pub(crate) mod serve;
@@ -26,8 +29,11 @@ use crate::terminal::{is_unprintable, printable};
 pub(crate) enum Command {
     Serve(Box<serve::Serve>),
     Connect(connect::Connect),
+    Dashboard(dashboard::Dashboard),
     Runs(runs::Runs),
+    Report(report::Report),
     Profile(profile::Profile),
+    Hook(hook::Hook),
     Init(init::Init),
     Check(check::Check),
     Explain(explain::Explain),
@@ -47,15 +53,18 @@ pub(crate) enum Outcome {
 
 impl Command {
     pub(crate) fn changes_real_runs(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Runs(_))
+        matches!(self, Self::Serve(_) | Self::Dashboard(_) | Self::Runs(_))
     }
 
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         match self {
             Self::Serve(command) => command.run(options),
             Self::Connect(command) => command.run(options, out),
+            Self::Dashboard(command) => command.run(options, out),
+            Self::Report(command) => command.run(options, out),
             Self::Runs(command) => command.run(options, out),
             Self::Profile(command) => command.run(options, out),
+            Self::Hook(command) => Ok(command.run(options, out)),
             Self::Init(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),

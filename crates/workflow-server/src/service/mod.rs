@@ -5,6 +5,7 @@
 mod classic;
 mod control;
 mod guided;
+mod hook;
 mod readiness;
 mod sessions;
 mod trace;

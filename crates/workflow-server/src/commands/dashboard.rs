@@ -1,0 +1,41 @@
+use std::io::Write;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::Outcome;
+use crate::http::guard::same_origin;
+use crate::options::Options;
+use crate::service::Service;
+use crate::terminal::printable;
+
+/// Watch runs and answer their questions in a browser
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  workflow-server dashboard\n  workflow-server dashboard --port 8080 --workspace ~/src/shop"
+)]
+pub(crate) struct Dashboard {
+    /// The port on 127.0.0.1, or 0 for any that is free
+    #[arg(long, value_name = "N", default_value_t = 4747)]
+    port: u16,
+}
+
+impl Dashboard {
+    pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
+            .with_context(|| format!("cannot listen on port {}. Choose another with --port", self.port))?;
+        listener.set_nonblocking(true)?;
+        let service = Arc::new(Service::new(options)?);
+        service.runs()?.check()?;
+        for fault in service.runs()?.import_new_folders()? {
+            eprintln!("warning: {}", printable(&fault.to_string()));
+        }
+        writeln!(out, "The dashboard is at http://{}/ until you press Ctrl-C.", listener.local_addr()?)?;
+
+        let router = crate::dashboard::router(service).layer(axum::middleware::from_fn(same_origin));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })?;
+        Ok(Outcome::Success)
+    }
+}

@@ -1,0 +1,87 @@
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+use workflow_engine::{DispatchKind, duration_text};
+use workflow_store::runs::now;
+
+use super::{Outcome, Printout, run_index};
+use crate::options::Options;
+use crate::report::{self, Cost, Group, Row, grouped};
+use crate::service::{Failure, Service};
+use crate::terminal::table;
+
+/// Show where a run's time, text and tokens went, by activity and by worker
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  workflow-server report K3F7QA\n  workflow-server report K3F7QA --json")]
+pub(crate) struct Report {
+    /// A run, or a session of the reference server in this workspace
+    #[arg(value_parser = run_index)]
+    run: String,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Report {
+    pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
+        Printout::or_refusal(self.printout(&Service::new(options)?), self.json, out)
+    }
+
+    fn printout(&self, service: &Service) -> Result<Printout, Failure> {
+        let (run, records) = service.runs()?.view_with_records(&self.run)?;
+        let report = report::Report::of(&run, &records, &self.run, now());
+        let parts = [summary(&report), tables(&report)].into_iter().chain(without_usage(&report));
+        Ok(Printout { text: parts.collect::<Vec<_>>().join("\n\n"), json: json!(report) })
+    }
+}
+
+fn summary(report: &report::Report) -> String {
+    let total = &report.total;
+    let (elapsed, waiting) = (duration_text(report.elapsed_ms), duration_text(report.waiting_ms));
+    let (sent, saved) = (grouped(total.sent_chars), grouped(total.saved_chars));
+    let parts = total.usage.iter().flat_map(|tokens| &tokens.0).filter(|(name, _)| **name != "total_tokens");
+    let parts = parts.map(|(name, count)| format!(", {} {}", grouped(*count), name.trim_end_matches("_tokens")));
+    let facts = [
+        ("Run", format!("{} of {}, {}", report.run, report.workflow, report.status.name())),
+        ("Time", format!("{elapsed}, of which {waiting} waiting on people")),
+        ("Text", format!("{sent} characters sent, {saved} saved ({}%)", total.saved_percent())),
+        ("Dispatches", format!("{} fresh, {} resumed", total.fresh_dispatches, total.resumed_dispatches)),
+        ("Tokens", total.tokens_text() + &parts.collect::<String>()),
+    ];
+    table(facts.map(|(name, value)| [name.to_owned(), value]), usize::MAX)
+}
+
+fn tables(report: &report::Report) -> String {
+    let heading = |name| {
+        [name, "Time", "Waiting", "Fresh", "Resumed", "Sent", "Saved", "Tokens"].map(|text: &str| text.to_owned())
+    };
+    let row = |row: &Row| cells(report.label(&row.run, &row.id), row.elapsed_ms, row.waiting_ms, &row.cost);
+    let groups = [("one dispatch", &report.single_dispatch), ("several", &report.multi_dispatch)];
+    let group = |(name, group): (&str, &Group)| {
+        cells(format!("{name} ({})", group.activities), group.elapsed_ms, group.waiting_ms, &group.cost)
+    };
+    let mut lines = vec![heading("Activity")];
+    lines.extend(report.activities.iter().map(row));
+    lines.extend([Default::default(), heading("Activities with")]);
+    lines.extend(groups.into_iter().filter(|(_, group)| group.activities > 0).map(group));
+    lines.extend([Default::default(), heading("Worker")]);
+    lines.extend(report.workers.iter().map(row));
+    table(lines, 1)
+}
+
+fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost) -> [String; 8] {
+    let time = |millis| if millis == 0 { "-".to_owned() } else { duration_text(millis) };
+    let [fresh, resumed, sent, saved] =
+        [cost.fresh_dispatches, cost.resumed_dispatches, cost.sent_chars, cost.saved_chars].map(grouped);
+    [name, time(elapsed_ms), time(waiting_ms), fresh, resumed, sent, saved, cost.tokens_text()]
+}
+
+fn without_usage(report: &report::Report) -> Option<String> {
+    let (missing, all) = (report.total.dispatches_without_usage, report.total.dispatches());
+    let rows = report.spans.dispatches.iter().filter(|dispatch| !dispatch.has_usage).map(|dispatch| {
+        let kind = if dispatch.kind == DispatchKind::Fresh { "fresh" } else { "resumed" };
+        [format!("  {}", report.label(&dispatch.run, &dispatch.agent)), kind.to_owned(), dispatch.activity.clone()]
+    });
+    (missing > 0).then(|| format!("No usage on record for {missing} of {all} dispatches:\n{}", table(rows, usize::MAX)))
+}

@@ -181,7 +181,7 @@ impl Composer<'_> {
         for (owner, block) in blocks {
             if !block.title.is_empty() {
                 number += 1;
-                self.line(format!("{number}. {}", block.title));
+                self.line(format!("### {number}. {}", block.title));
             }
             if self.is_new(block.hash) {
                 let text = self.prose(&owner.file, &block.text, Some(composed));

@@ -112,7 +112,7 @@ struct Plan {
     /// The ids of its technique steps.
     steps: Vec<String>,
     expects: Vec<String>,
-    /// Names that the next question would show if it had them.
+    /// Names that a relayed message or the next question would show if it had them.
     welcome: Vec<String>,
 }
 

@@ -12,6 +12,7 @@ use crate::reply::parse_cursor;
 use crate::{Private, Refusal, Reply, Session, TurnSent, duration_text};
 
 const COORDINATOR_NOTE: &str = "You coordinate this run and workers do its steps. Do none of their work yourself.";
+const ANSWERS_NOTE: &str = "First make any change that an answer asks for. If one says to stop, report `blocked`.";
 
 /// What the corpus may say to call, and what stands for it in a guided run.
 const EQUIVALENTS: [(&[&str], &str); 7] = [
@@ -86,6 +87,9 @@ impl Stepper<'_, '_> {
         composer.line(format!("Run {run}, turn {}: {}", turn.number, turn.kind.name()));
         if matches!(turn.kind, TurnKind::Work | TurnKind::Done) {
             self.state.news.iter().for_each(|news| paragraph(composer, news));
+        }
+        if turn.kind == TurnKind::Work && !self.state.news.is_empty() {
+            composer.once(ANSWERS_NOTE);
         }
         turn.messages.iter().for_each(|message| paragraph(composer, &format!("Tell the user: {message}")));
         let role = match &turn.kind {

@@ -69,12 +69,14 @@ pub(super) struct Scratch {
     /// Without the unsettled ones.
     pub(super) variables: Variables,
     /// Variables whose value hangs on the agent's report.
-    pub(super) unsettled: BTreeSet<String>,
+    unsettled: BTreeSet<String>,
+    /// Those of them that a `set` has read.
+    pub(super) awaited: BTreeSet<String>,
 }
 
 impl Scratch {
     pub(super) fn new(variables: &Variables) -> Self {
-        Self { variables: variables.clone(), unsettled: BTreeSet::new() }
+        Self { variables: variables.clone(), unsettled: BTreeSet::new(), awaited: BTreeSet::new() }
     }
 
     pub(super) fn is_unsettled(&self, path: &str) -> bool {
@@ -84,11 +86,11 @@ impl Scratch {
     pub(super) fn pass(&mut self, script: &Script<'_>, item: &Item) {
         let mut unsettled = script.produced_by(item);
         let set = script.action(item).filter(|_| matches!(item, Item::Set { .. }));
-        let hangs_on_report = set.is_some_and(|action| {
-            let partial_target = action.target.as_deref().filter(|target| target.contains('.'));
-            action.value.iter().flat_map(template::reads).chain(partial_target).any(|path| self.is_unsettled(path))
-        });
-        if hangs_on_report {
+        let partial_target = set.and_then(|action| action.target.as_deref()).filter(|target| target.contains('.'));
+        let reads = set.into_iter().flat_map(|action| &action.value).flat_map(template::reads).chain(partial_target);
+        let awaited: Vec<_> = reads.filter(|path| self.is_unsettled(path)).map(|path| root(path).to_owned()).collect();
+        if !awaited.is_empty() {
+            self.awaited.extend(awaited);
             unsettled.extend(set.and_then(Action::sets));
         } else if let Some((name, value)) = script.written_by(item, &self.variables) {
             self.unsettled.remove(&name);

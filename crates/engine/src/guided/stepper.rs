@@ -208,25 +208,22 @@ impl<'a> Stepper<'_, 'a> {
         let needed =
             produced.iter().filter(|name| workflow.variable(name).is_some() || workflow.data_flow.is_read(name));
         let mut expects: IndexSet<_> = needed.map(|name| name.to_string()).collect();
-        let mut welcome = IndexSet::new();
+        let messages =
+            items.iter().filter_map(|item| script.action(item)).filter(|action| action.verb == Verb::Message);
+        let mut shown: Vec<_> =
+            messages.filter(|_| self.state.delegate).filter_map(|action| action.message.as_ref()).collect();
         match halt {
             Halt::Undecided(orphans) => {
                 expects.extend(orphans.iter().cloned());
                 self.state.asked.extend(orphans.iter().cloned());
             }
-            Halt::Checkpoint(step) => {
-                let shown =
-                    step.checkpoint().into_iter().flat_map(|checkpoint| template::placeholders(&checkpoint.message));
-                let unset =
-                    shown.map(|(_, path)| root(path)).filter(|name| variables.get(*name).is_none_or(Value::is_null));
-                welcome.extend(
-                    unset
-                        .filter(|name| !produced.contains(name) && !workflow.data_flow.is_protected(name))
-                        .map(str::to_owned),
-                );
-            }
+            Halt::Checkpoint(step) => shown.extend(step.checkpoint().map(|checkpoint| &checkpoint.message)),
             _ => {}
         }
+        let names = shown.into_iter().flat_map(|text| template::placeholders(text)).map(|(_, path)| root(path));
+        let unset = names.filter(|name| variables.get(*name).is_none_or(Value::is_null) && !expects.contains(*name));
+        let welcome: IndexSet<_> =
+            unset.filter(|name| !workflow.data_flow.is_protected(name)).map(str::to_owned).collect();
         let techniques = items.iter().filter(|item| matches!(item, Item::Technique { .. }));
         let steps = techniques.filter_map(|item| Some(script.step(item)?.id.clone())).collect();
         Plan { steps, expects: Vec::from_iter(expects), welcome: Vec::from_iter(welcome), items, after }

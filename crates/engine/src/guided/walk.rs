@@ -157,9 +157,11 @@ impl<'a> Walker<'_, 'a> {
                 self.frame().action = Some(0);
             }
             StepKind::Technique(..) => {
+                let item = Item::Technique { step: self.script.place_of(step) };
+                self.check_one_report_will_do(&item)?;
                 self.entered.push(step);
                 self.frame().action = Some(0);
-                self.push(Item::Technique { step: self.script.place_of(step) });
+                self.push(item);
             }
         }
         Ok(())
@@ -180,9 +182,17 @@ impl<'a> Walker<'_, 'a> {
         // A validation's condition is what the agent checks, not a gate on checking it.
         let gate = action.condition.as_ref().filter(|_| item.is_some() && action.verb != Verb::Validate);
         let runs = gate.map_or(Ok(true), |gate| self.decide(&gate.value))?;
+        let item = item.filter(|_| runs);
+        item.iter().try_for_each(|item| self.check_one_report_will_do(item))?;
         self.frame().action = Some(index + 1);
-        item.into_iter().filter(|_| runs).for_each(|item| self.push(item));
+        item.into_iter().for_each(|item| self.push(item));
         Ok(())
+    }
+
+    /// A report holds one value for each name, so a turn ends before overwriting one that a `set` in it has read.
+    fn check_one_report_will_do(&self, item: &Item) -> Result<(), Halt<'a>> {
+        let is_needed = self.script.produced_by(item).iter().any(|name| self.scratch.awaited.contains(*name));
+        if is_needed { Err(Halt::Undecided(Vec::new())) } else { Ok(()) }
     }
 
     fn enter_loop(&mut self, step: &'a Step, repeat: &'a Loop) -> Result<(), Halt<'a>> {

@@ -17,7 +17,6 @@ use crate::fetch::step_heading;
 
 const WORK_NOTE: &str = "Do the steps in order. `{name}` is a variable: a value listed here, or your own output. Report \
     short values, and paths for documents; null keeps a value. If you cannot go on, send \"blocked\":\"<reason>\" instead.";
-const ANSWERS_NOTE: &str = "First make any change that an answer asks for. If one says to stop, report `blocked`.";
 /// A value of a step's own input that is no longer than this is repeated, which is shorter than pointing back at it.
 const SHORT_VALUE_BYTES: usize = 60;
 
@@ -114,14 +113,6 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
 
     /// Returns the ids of the material on offer. `fetch_call` is how to fetch it.
     pub(super) fn write(mut self, plan: &Plan, fetch_call: &str) -> Vec<String> {
-        if self
-            .session
-            .guided
-            .as_ref()
-            .is_some_and(|guided| guided.news.iter().any(|news| news.starts_with("Question")))
-        {
-            self.composer.once(ANSWERS_NOTE);
-        }
         self.write_activity();
         let mut last_step: Option<&Step> = None;
         for item in &plan.items {
@@ -306,13 +297,17 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                     .map(|check| format!(" `{check}`"))
                     .collect();
                 self.composer.line(
-                    format!("Check{}. If it fails, stop and report `blocked`. {words}", checks.join(" and")).trim_end(),
+                    format!("Check{}, and if that fails, stop and report `blocked`: {words}", checks.join(" and"))
+                        .trim_end_matches([':', ' ']),
                 );
                 let inline = workflow_syntax::expr::parse_when(target).ok();
                 let tests = condition.into_iter().chain(&inline).flat_map(|expr| expr.tests());
                 self.write_values(Vec::new(), tests.map(|test| (root(&test.path), true)));
             }
-            Verb::Set => self.composer.line(format!("Work out `{target}`. {words}").trim_end()),
+            Verb::Set => {
+                self.composer.line(format!("Work out `{target}`. {words}").trim_end());
+                self.write_values(Vec::new(), std::iter::once((root(target), true)));
+            }
             _ => self.composer.line(format!("Tell the user: {words}")),
         }
     }
@@ -356,7 +351,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         if !plan.welcome.is_empty() {
             paragraph(
                 self.composer,
-                &format!("The next question shows these, so report them too if you can: {}", plan.welcome.join(", ")),
+                &format!("The user will be shown these, so report them too if you can: {}", plan.welcome.join(", ")),
             );
         }
     }

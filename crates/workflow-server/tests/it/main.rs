@@ -4,6 +4,7 @@ mod connect;
 mod connected;
 mod gated;
 mod graph;
+mod guided;
 mod help;
 mod init;
 mod profile;

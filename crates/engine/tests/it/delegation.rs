@@ -1,0 +1,89 @@
+//! Coordinators and workers.
+
+use serde_json::json;
+
+use crate::world::{Turn, World, technique, workflow};
+
+const GATE: &str = "{kind: checkpoint, id: gate, message: Go on?, options: [{id: ok, label: OK}]}";
+
+/// Activities in a row, each with these steps.
+fn chain(steps: &[&str]) -> Vec<(String, String)> {
+    let bodies: Vec<_> = (0..steps.len())
+        .map(|at| {
+            let next = if at + 1 < steps.len() { format!("a{}", at + 1) } else { "__terminal__".to_owned() };
+            (
+                format!("a{at}"),
+                format!(
+                    "steps: [{}]\ntransitions: [{{to: {next}}}]",
+                    steps[at].replace("WORK", "{kind: technique, technique: work}")
+                ),
+            )
+        })
+        .collect();
+    workflow("", &bodies.iter().map(|(id, body)| (id.as_str(), body.as_str())).collect::<Vec<_>>(), &["work", "more"])
+}
+
+fn worker(world: &mut World, agent: &str, cited: Option<&Turn>) -> Turn {
+    world.advance(json!({ "agent": agent, "turn": cited.map(|turn| &turn.meta["number"]) })).unwrap()
+}
+
+#[test]
+fn a_worker_carries_three_activities_and_its_messages_reach_the_coordinator() {
+    let talking = "WORK, {kind: action, id: say, actions: [{action: message, message: Halfway there.}]}";
+    let mut world = World::new(chain(&["WORK", talking, "WORK", "WORK"]));
+    let dispatch = world.start(json!({ "delegate": true })).is("dispatch w1").omits("Do the work thing");
+    let third =
+        (0..2).fold(worker(&mut world, "w1", None), |turn, _| worker(&mut world, "w1", Some(&turn)).is("work work"));
+    worker(&mut world, "w1", Some(&third)).is("stop");
+    world.report(&dispatch, json!({})).is("dispatch w2").says("Halfway there.");
+    worker(&mut world, "w2", None).says("Do the work thing");
+}
+
+#[test]
+fn a_lost_worker_is_replaced_and_refused() {
+    let mut world = World::new(chain(&["WORK", "{kind: technique, technique: more}"]));
+    let dispatch = world.start(json!({ "delegate": true }));
+    let first = worker(&mut world, "w1", None);
+    let unfinished = worker(&mut world, "w1", Some(&first));
+    let replacement = world.report(&dispatch, json!({})).is("dispatch w2");
+    assert_eq!(world.report(&dispatch, json!({})), replacement);
+    assert!(
+        world.advance(json!({ "agent": "w1", "turn": unfinished.meta["number"] })).unwrap_err().contains("retired")
+    );
+    worker(&mut world, "w2", None).is("work more");
+}
+
+#[test]
+fn a_gate_at_either_end_is_asked_between_workers() {
+    let mut world = World::new(chain(&[&format!("{GATE}, WORK"), &format!("WORK, {GATE}"), "WORK"]));
+    let ask = world.start(json!({ "delegate": true })).is("ask gate");
+    let dispatch = world.answer(&ask, "ok").is("dispatch w1");
+    let last = (0..2).fold(worker(&mut world, "w1", None), |turn, _| worker(&mut world, "w1", Some(&turn)));
+    last.is("stop");
+    let ask = world.report(&dispatch, json!({})).is("ask gate");
+    assert_eq!(world.answer(&ask, "ok").is("dispatch w2").meta["resume"], false);
+}
+
+#[test]
+fn a_worker_stopped_partway_is_resumed_unless_a_new_one_is_cheaper() {
+    for (wait_millis, technique_chars, resumes) in
+        [(1000, 30_000, true), (400_000, 100, true), (400_000, 30_000, false)]
+    {
+        let mut files = chain(&[&format!("WORK, {GATE}, {{kind: technique, technique: more}}")]);
+        files.push(("w/techniques/work.md".to_owned(), technique(&"word ".repeat(technique_chars / 5), "")));
+        let mut world = World::new(files);
+        let dispatch = world.start(json!({ "delegate": true }));
+        let work = worker(&mut world, "w1", None);
+        let stop = worker(&mut world, "w1", Some(&work)).is("stop");
+        let ask = world.report(&dispatch, json!({}));
+        world.now.0 += wait_millis;
+        let dispatch = world.answer(&ask, "ok");
+        assert_eq!(
+            (&dispatch.meta["resume"], dispatch.text.contains("tokens")),
+            (&json!(resumes), wait_millis > 300_000)
+        );
+        worker(&mut world, dispatch.meta["agent"].as_str().unwrap(), resumes.then_some(&stop))
+            .is("work more")
+            .says("Go on?");
+    }
+}

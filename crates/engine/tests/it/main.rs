@@ -1,0 +1,6 @@
+mod delegation;
+mod ledger_property;
+mod stepping;
+mod stepping_property;
+mod turns;
+mod world;

@@ -1,0 +1,80 @@
+//! What a turn says, and what it leaves out.
+
+use serde_json::json;
+
+use crate::world::{World, parse, technique, workflow};
+
+const TWO_TURNS: &str =
+    "steps: [{kind: technique, technique: one}, {kind: technique, id: two, technique: one, when: is_ready}]";
+
+fn with_files(header: &str, steps: &str, more: &[(&str, String)]) -> World {
+    let mut files = workflow(header, &[("only", steps)], &["one: is_ready"]);
+    files.extend(more.iter().map(|(path, text)| (path.to_string(), text.clone())));
+    World::new(files)
+}
+
+#[test]
+fn citing_a_turn_is_the_receipt_and_a_resend_changes_nothing() {
+    let mut world = with_files("rules: {activity: [Mind the gap.]}", TWO_TURNS, &[]);
+    let first = world.start(json!({})).says("Mind the gap.").says("Do the one thing.");
+    assert!(first.text.len() < 1000, "{}", first.text);
+    let second = world.report(&first, json!({ "is_ready": true })).omits("Mind the gap.").omits("Do the one thing.");
+    let before = world.records.len();
+    assert_eq!(world.report(&first, json!({ "is_ready": false })), second);
+    assert_eq!(world.records.len(), before);
+    let whole = world.advance(json!({})).unwrap().says("Mind the gap.").says("Do the one thing.");
+    assert_eq!(whole.meta, second.meta);
+}
+
+#[test]
+fn nothing_that_teaches_stepping_is_sent_unless_a_step_binds_it() {
+    let files = [
+        ("meta/techniques/variable-binding.md", technique("Bind by hand.", "")),
+        ("meta/techniques/workflow-engine/TECHNIQUE.md", technique("Engine.", "## Rules\n### step\nBe the engine.")),
+        ("meta/techniques/workflow-engine/readme.md", technique("Write it, then call inspect_session.", "")),
+        (
+            "meta/techniques/agent-conduct.md",
+            technique("Conduct.", "## Rules\n### checkpoint-discipline\nYield.\n### file-sensitivity\nLeave CI alone."),
+        ),
+    ];
+    let mut world = with_files(
+        "techniques: {activity: [variable-binding]}",
+        "steps: [{kind: technique, technique: workflow-engine::readme}]",
+        &files,
+    );
+    let turn = world.start(json!({})).says("Write it").says("Leave CI alone.").says("call run_status");
+    turn.omits("Bind by hand").omits("Be the engine").omits("Yield.");
+}
+
+#[test]
+fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
+    let filler = "Filler words.\n".repeat(200);
+    let files = [
+        ("w/techniques/one.md", technique("See [the guide](../resources/guide.md) and [its helper](helper.md).", "")),
+        ("w/techniques/helper.md", technique("Helping words.", "")),
+        ("w/resources/guide.md", format!("# Guide\n## Short\nShort words.\n## Long\n{filler}")),
+    ];
+    let mut world = with_files("", "steps: [{kind: technique, technique: one}]", &files);
+    world.page_bytes = 2000;
+    assert_eq!(world.start(json!({})).says("[its helper](helper)").meta["material"], json!(["guide"]));
+    let mut fetch = |request| world.call(|call| call.fetch_material(&parse(request))).map(|reply| reply.text());
+    let outline = fetch(json!({ "ids": ["guide"] })).unwrap();
+    assert!(outline.contains("guide#long (2807)") && !outline.contains("Filler"), "{outline}");
+    let parts = fetch(json!({ "ids": ["guide#short", "helper"] })).unwrap();
+    assert!(parts.contains("Short words.") && parts.contains("Helping words."), "{parts}");
+    let whole = fetch(json!({ "ids": ["guide"], "whole": true })).unwrap();
+    assert!(whole.contains("Filler") && !whole.contains("Short words."), "{whole}");
+    assert!(fetch(json!({ "ids": ["guide#short"], "full": true })).unwrap().contains("Short words."));
+    assert!(fetch(json!({ "ids": ["giude"] })).unwrap_err().contains("`guide`"));
+}
+
+#[test]
+fn a_value_that_returns_to_an_earlier_one_is_listed_again() {
+    let files = [("w/techniques/one.md", technique("Use {shade}.", ""))];
+    let steps = "steps: [{kind: loop, id: l, loopType: forEach, variable: each, over: list, steps: [{kind: action, id: s, actions: [{action: set, target: shade, value: '{each}'}]}, {kind: technique, technique: one}]}]";
+    let mut world = with_files("", steps, &files);
+    let mut turn = world.start(json!({ "inputs": { "list": ["red", "blue", "red"] } }));
+    for shade in ["red", "blue", "red"] {
+        turn = world.report(&turn.says(&format!("shade = \"{shade}\"")), json!({}));
+    }
+}

@@ -131,7 +131,7 @@ impl Composer<'_> {
                 if is_held && self.held_contracts.iter().all(|named| named != contract.label()) {
                     self.held_contracts.push(contract.label().to_owned());
                 }
-                self.list(&format!("{label} of all {}:", contract.label()), contract, &items, Some(composed));
+                self.list(&format!("shared {label} ({}):", contract.label()), contract, &items, Some(composed));
             }
         }
         if !held.is_empty() {
@@ -143,7 +143,7 @@ impl Composer<'_> {
     /// Names the contracts that the techniques of this reply inherit and an earlier reply carried.
     pub fn name_held_contracts(&mut self) {
         if !self.held_contracts.is_empty() {
-            self.line(format!("unchanged: what is shared by all {}", self.held_contracts.join(", ")));
+            self.line(format!("unchanged: shared inputs and rules ({})", self.held_contracts.join(", ")));
         }
     }
 

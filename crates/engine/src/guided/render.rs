@@ -170,7 +170,7 @@ impl Stepper<'_, '_> {
                 duration_text(due.millis_since(question.asked_at)),
                 self.call_text("advance", COORDINATOR, &format!(",\"turn\":{}", turn.number)),
             );
-            paragraph(composer, &format!("With no answer in {wait}, {call} takes the default."));
+            paragraph(composer, &format!("Only if they have had {wait} and not answered, {call} takes the default."));
         }
         *closing = match self.call.env.settings.agents_may_answer {
             true => "With their choice, and anything they add as `note`, call",

@@ -35,6 +35,12 @@ fn is_engine(technique: &Technique) -> bool {
     ENGINE_TECHNIQUES.contains(&technique.name.split("::").next().unwrap_or_default())
 }
 
+/// Whether its text asks for the activity's number. Unasked, that would read as an order to rename files.
+fn numbers_artifacts(composed: &Composed) -> bool {
+    let mut files = composed.ancestors.iter().chain([&composed.technique]).map(|technique| &technique.file.text);
+    files.any(|text| ["artifact_prefix", "artifact-prefix", "artifactPrefix"].iter().any(|name| text.contains(name)))
+}
+
 /// The technique less any contract that only teaches stepping.
 pub(super) fn without_engine_contract(composed: &Composed) -> Composed {
     Composed {
@@ -159,11 +165,6 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
     fn write_activity(&mut self) {
         let activity = self.script.activity;
         self.composer.heading(format!("# activity {}: {}", activity.id, activity.name), "");
-        activity
-            .artifact_prefix
-            .iter()
-            .filter(|_| !activity.artifacts().is_empty())
-            .for_each(|prefix| self.composer.line(format!("artifact_prefix: {prefix}")));
         for (piece, description) in self.composer.unsent("activity description", &activity.description) {
             self.composer.place(piece, description);
         }
@@ -192,6 +193,12 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         self.linked.add(self.corpus, &composed);
 
         let mut values = Vec::new();
+        let prefix = self.script.activity.artifact_prefix.as_ref().filter(|_| numbers_artifacts(&composed));
+        if let Some(prefix) =
+            prefix.filter(|prefix| self.listed.insert("artifact_prefix".to_owned(), prefix.to_string()).is_none())
+        {
+            values.push(format!("artifact_prefix = {}", Value::from(prefix.as_str())));
+        }
         // Each variable to list, and whether the step declares it as its own input.
         let mut variables: IndexMap<&str, bool> = IndexMap::new();
         let names_a_variable =

@@ -2,12 +2,15 @@
 //!
 //! Invariant: nothing is created, and no link is followed, outside an engineering root.
 
+mod crowds;
 mod names;
 mod search;
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
+use crowds::Crowds;
 use names::MAX_NAME_BYTES;
 pub use names::{Repo, Slug};
 use search::Root;
@@ -44,6 +47,7 @@ pub struct Layout {
     planning: Planning,
     /// Server prefixes and what the host calls them, longest first.
     host_prefixes: Vec<(PathBuf, String)>,
+    crowds: Arc<Mutex<Crowds>>,
 }
 
 #[derive(Debug, Clone)]
@@ -89,6 +93,7 @@ impl Layout {
             workspace: real_workspace,
             engineering_root: real_root,
             planning,
+            crowds: Arc::default(),
         })
     }
 
@@ -145,15 +150,16 @@ impl Layout {
         {
             tracing::warn!(%repo, %other, root = %root.display(), "two repos with one name share a planning root");
         }
-        files::create_private_dir(&folder).map_err(uncreatable)?;
+        self.crowds().add(&folder, files::create_private_dir).map_err(uncreatable)?;
         folder.parent().map_or(Ok(()), files::sync_dir).map_err(uncreatable)?;
         Ok(folder)
     }
 
-    /// Makes a run's folder again if it was deleted, unless a link now leads elsewhere from its path.
+    /// Makes a run's folder again if it was deleted from this layout, unless a link now leads elsewhere from its path.
     pub(crate) fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {
         let uncreatable = |cause| LayoutError::Uncreatable { path: folder.to_owned(), cause };
-        if files::real_path(folder).map_err(uncreatable)? != folder {
+        let may_stand = folder.starts_with(&self.engineering_root) || folder.is_dir();
+        if !may_stand || files::real_path(folder).map_err(uncreatable)? != folder {
             return Err(LayoutError::Escapes { path: folder.to_owned(), root: self.engineering_root.clone() });
         }
         files::create_private_dir(folder).map_err(uncreatable)
@@ -176,13 +182,21 @@ impl Layout {
     ///
     /// Other workspaces share the install directory, so a stray counts only if this layout has no such folder itself.
     pub fn find_slug(&self, slug: &Slug) -> Result<Vec<PathBuf>, LayoutError> {
-        let own = search::session_folders(&self.own_roots()?, Some(slug))?;
-        if own.is_empty() { search::session_folders(&self.stray_roots()?, Some(slug)) } else { Ok(own) }
+        let search = |roots: &[Root]| search::session_folders(roots, Some(slug), &mut self.crowds());
+        let own = search(&self.own_roots()?)?;
+        if own.is_empty() { search(&self.stray_roots()?) } else { Ok(own) }
     }
 
     /// The real paths of all folders that hold a session in either format.
     pub fn session_folders(&self) -> Result<Vec<PathBuf>, LayoutError> {
-        search::session_folders(&self.all_roots()?, None)
+        let mut crowds = Crowds::default();
+        let folders = search::session_folders(&self.all_roots()?, None, &mut crowds)?;
+        *self.crowds() = crowds;
+        Ok(folders)
+    }
+
+    fn crowds(&self) -> MutexGuard<'_, Crowds> {
+        self.crowds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn all_roots(&self) -> Result<Vec<Root>, LayoutError> {

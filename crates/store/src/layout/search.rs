@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
+use super::crowds::{Contents, Crowds, Way};
 use super::{LayoutError, Slug, unreadable};
 use crate::folder::{SEAL_FILE, STATE_FILE};
 use crate::legacy::ENVELOPE_FILE;
@@ -18,7 +19,11 @@ pub(super) struct Root {
 }
 
 /// The real paths, sorted, of the session folders called `slug`, or of them all.
-pub(super) fn session_folders(roots: &[Root], slug: Option<&Slug>) -> Result<Vec<PathBuf>, LayoutError> {
+pub(super) fn session_folders(
+    roots: &[Root],
+    slug: Option<&Slug>,
+    crowds: &mut Crowds,
+) -> Result<Vec<PathBuf>, LayoutError> {
     let is_wanted = |path: &Path| slug.is_none_or(|slug| path.ends_with(slug.as_str()));
     let mut visited = HashSet::new();
     let mut holding_sessions = BTreeSet::new();
@@ -29,19 +34,19 @@ pub(super) fn session_folders(roots: &[Root], slug: Option<&Slug>) -> Result<Vec
             if !visited.insert(directory.clone()) {
                 continue;
             }
-            for entry in entries(&directory)? {
-                let name = entry.file_name();
-                if [STATE_FILE, ENVELOPE_FILE, SEAL_FILE].iter().any(|file| name == *file) {
-                    holding_sessions.insert(directory.clone());
-                    continue;
+            let contents = crowds.contents(&directory, slug, read)?;
+            if contents.holds_session {
+                if contents.onward.is_empty() {
+                    crowds.settle(&directory);
                 }
-                let Some(kind) = present(entry.file_type(), &directory)? else { continue };
-                if kind.is_dir() {
-                    pending.push(entry.path());
-                } else if kind.is_symlink()
-                    && let Some(target) = directory_within(&entry.path(), &root.boundary)?
-                {
-                    if is_wanted(&entry.path()) {
+                holding_sessions.insert(directory.clone());
+            }
+            for (name, way) in contents.onward {
+                let path = directory.join(name);
+                if way == Way::Directory {
+                    pending.push(path);
+                } else if let Some(target) = directory_within(&path, &root.boundary)? {
+                    if is_wanted(&path) {
                         wanted_links.insert(target.clone());
                     }
                     pending.push(target);
@@ -50,6 +55,21 @@ pub(super) fn session_folders(roots: &[Root], slug: Option<&Slug>) -> Result<Vec
         }
     }
     Ok(holding_sessions.into_iter().filter(|folder| is_wanted(folder) || wanted_links.contains(folder)).collect())
+}
+
+fn read(directory: &Path) -> Result<Contents, LayoutError> {
+    let mut contents = Contents::default();
+    for entry in entries(directory)? {
+        let name = entry.file_name();
+        if [STATE_FILE, ENVELOPE_FILE, SEAL_FILE].iter().any(|file| name == *file) {
+            contents.holds_session = true;
+        } else if let Some(kind) =
+            present(entry.file_type(), directory)?.filter(|kind| kind.is_dir() || kind.is_symlink())
+        {
+            contents.onward.insert(name, if kind.is_dir() { Way::Directory } else { Way::Link });
+        }
+    }
+    Ok(contents)
 }
 
 /// What `directory` holds, sorted, but for names that start with a dot.

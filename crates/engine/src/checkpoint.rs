@@ -222,6 +222,7 @@ impl Call<'_> {
                 .collect(),
             transitioned_to: choice.transition_to.as_ref().map(|target| target.value.clone()),
             activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
+            ..Effects::default()
         });
         let effects = effects.filter(|effects| *effects != Effects::default());
         self.record_answer(&open.checkpoint_id, &decision, effects.clone());

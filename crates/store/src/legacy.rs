@@ -38,6 +38,11 @@ pub fn read_legacy(path: &Path, now_iso: &str) -> Result<Option<Value>, LegacyEr
     convert(token, envelope, now_iso).map(Some).map_err(|reason| invalid(ENVELOPE_FILE, reason))
 }
 
+/// Whether the text of the seal's file is of the older format.
+pub(crate) fn is_token(text: &str) -> bool {
+    Token::decode(text).is_some()
+}
+
 /// Finishes a conversion. Call it once the new pair is written, which replaces the token.
 pub fn remove_envelope(folder: &Path) -> Result<(), FolderError> {
     let path = folder.join(ENVELOPE_FILE);

@@ -49,7 +49,8 @@ impl<'a> Call<'a> {
             return Err(format!("Cannot yield `{id}`: checkpoint `{open}` is already active. It must be answered with respond_checkpoint first.").into());
         }
         let activity = self.current_activity(workflow)?;
-        let adhoc = match (activity.checkpoint(id), &request.message, &request.options) {
+        let message = request.message.as_ref().filter(|message| !message.trim().is_empty());
+        let adhoc = match (activity.checkpoint(id), message, &request.options) {
             (Some(_), Some(_), Some(_)) => {
                 return Err(format!(
                     "Checkpoint `{}` is declared with its own message and options. Pass only checkpoint_id.",
@@ -128,6 +129,7 @@ impl<'a> Call<'a> {
                 variables_set: choice.set_variables.clone(),
                 transitioned_to: choice.transition_to.as_ref().map(|target| target.value.clone()),
                 activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
+ ..Effects::default()
             });
             let option = json!({ "id": offer.id, "label": offer.label, "description": offer.description, "effect": effect.as_ref().map(Effects::as_declared) });
             pruned(option, &["description", "effect"])

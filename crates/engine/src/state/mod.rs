@@ -187,6 +187,8 @@ pub struct Effects {
     pub transitioned_to: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub activities_skipped: Vec<String>,
+    #[serde(flatten)]
+    pub unknown: Variables,
 }
 
 /// A parent's note of a session that it started. The session itself may lie in another run.
@@ -253,6 +255,11 @@ impl Run {
 impl Session {
     pub fn current_activity(&self) -> Option<&str> {
         Some(self.header.current_activity.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// The `parentSession` chain of an old file, nearest first.
+    pub fn stored_parents(&self) -> impl Iterator<Item = &serde_json::Value> {
+        std::iter::successors(self.header.unknown.get("parentSession"), |parent| parent.get("parentSession"))
     }
 
     pub fn open_checkpoint(&self) -> Option<&OpenCheckpoint> {

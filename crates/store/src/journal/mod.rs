@@ -53,6 +53,12 @@ pub trait Journal: Send + Sync {
     /// Records `fingerprint` if the journal has none yet, and returns the one on record.
     fn claim_key(&self, fingerprint: &str) -> Result<String, JournalError>;
 
+    /// Puts `fingerprint` on record in place of another. A database that machines share keeps the one it has, so that
+    /// one of them with the wrong key cannot lock out the rest.
+    fn replace_key(&self, _fingerprint: &str) -> Result<(), JournalError> {
+        Ok(())
+    }
+
     /// Succeeds if the database answers now.
     fn ping(&self) -> Result<(), JournalError>;
 }

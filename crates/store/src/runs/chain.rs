@@ -23,8 +23,10 @@ pub(super) struct Replica {
     pub(super) snapshot_at: u64,
     /// Read when first needed, and kept up from then on.
     pub(super) records: Option<Vec<Record>>,
-    /// The folder's files when they were last found to agree with the journal.
+    /// The folder's files when they were last found to hold nothing that the journal lacks.
     pub(super) stamp: Option<Stamp>,
+    /// `session.json` could not be written, so the next commit of any kind tries again.
+    pub(super) owes_mirror: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +47,7 @@ impl Replica {
             snapshot_at: 0,
             records: None,
             stamp: None,
+            owes_mirror: false,
         }
     }
 }

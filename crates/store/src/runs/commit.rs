@@ -37,14 +37,16 @@ fn is_worth_mirroring(record: &Record) -> bool {
                     | CheckpointResponse(_)
             )
         }
-        Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some(),
+        // A resumed session, or a transition reported again, perhaps with other variables.
+        Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some() || amendment.condition.is_some(),
         Event::Private(event) => matches!(event, Private::Housed { .. }),
     }
 }
 
 impl Runs {
     pub(super) fn commit(&self, replica: &mut Replica, draft: Draft) -> Result<Committed, StoreError> {
-        let Some(path) = draft.run().folder.as_ref().filter(|_| draft.records().iter().any(is_worth_mirroring)) else {
+        let is_due = draft.records().iter().any(|record| replica.owes_mirror || is_worth_mirroring(record));
+        let Some(path) = draft.run().folder.as_ref().filter(|_| is_due) else {
             return self.append(replica, draft);
         };
         let folder = Folder::new(path);
@@ -52,6 +54,7 @@ impl Runs {
             Ok(held) => held,
             Err(error) => {
                 tracing::warn!(%error, "session.json was not written; the journal has the run");
+                (replica.stamp, replica.owes_mirror) = (None, true);
                 return self.append(replica, draft);
             }
         };
@@ -87,7 +90,7 @@ impl Runs {
         let committed = self.append(replica, draft)?;
         if committed == Committed::Yes {
             let written = folder.write(&bytes, &seal);
-            replica.stamp = written.is_ok().then(|| folder.stamp());
+            (replica.stamp, replica.owes_mirror) = (Some(folder.stamp()), written.is_err());
             written.unwrap_or_else(
                 |error| tracing::warn!(%error, "session.json was not written; the journal has the run"),
             );

@@ -25,8 +25,8 @@ pub enum StoreError {
     #[error("The folder {folder} holds another session now. Call again.")]
     Occupied { folder: String },
     #[error(
-        "The journal of run {run} was changed outside workflow-server: {fault}. Restore the database from a backup, \
-         or go on from the run's session.json with `workflow-server runs reseal FOLDER`."
+        "The journal of run {run} was changed outside workflow-server, or signed with an earlier key: {fault}. \
+         Restore the database from a backup, or go on from the run's session.json with `workflow-server runs reseal FOLDER`."
     )]
     Tampered { run: String, fault: String },
     #[error(
@@ -35,7 +35,8 @@ pub enum StoreError {
     Newer { run: String, found: u32, known: u32 },
     #[error(
         "The journal was written with a different signing key ({theirs}; this server's is {ours}). \
-         Give this server the same `secret` file, through WORKFLOW_SERVER_KEY_DIR."
+         Give this server the same `secret` file, through WORKFLOW_SERVER_KEY_DIR. If that is lost for good, run \
+         `workflow-server runs reseal FOLDER` on each planning folder (with PostgreSQL, in a new database)."
     )]
     WrongKey { ours: String, theirs: String },
     #[error(

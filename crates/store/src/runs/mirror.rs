@@ -20,6 +20,12 @@ struct Found {
     tree: Run,
 }
 
+/// What the file says of itself, sealed or not.
+fn claimed_index(pair: &Pair) -> Option<String> {
+    let document: serde_json::Value = serde_json::from_slice(&pair.bytes).ok()?;
+    Some(document["sessionIndex"].as_str()?.to_owned())
+}
+
 impl Runs {
     /// Costs two `stat` calls unless the folder has changed.
     pub(super) fn reconcile(&self, replica: &mut Replica) -> Result<(), StoreError> {
@@ -29,21 +35,21 @@ impl Runs {
             }
             self.examine(replica, &folder)?;
             self.catch_up(replica)?;
-            // A folder that cannot be written is tried again at the next call.
-            if replica.stamp.is_none() && replica.run.folder.as_deref() == folder.path().to_str() {
-                break;
-            }
         }
         Ok(())
     }
 
     fn examine(&self, replica: &mut Replica, folder: &Folder) -> Result<(), StoreError> {
-        let held = match folder.lock() {
-            Err(error) if error.is_not_found() => {
-                replica.stamp = Some(folder.stamp());
-                return self.follow_move(replica, folder).map(drop);
+        // A link that has taken the folder's place may lead anywhere, so the folder counts as gone.
+        let is_linked = folder.path().canonicalize().is_ok_and(|real| real != folder.path());
+        let held = match (!is_linked).then(|| folder.lock()) {
+            Some(Ok(held)) => held,
+            Some(Err(error)) if !error.is_not_found() => return Err(error.into()),
+            _ => {
+                let stamp = folder.stamp();
+                replica.stamp = (!self.follow_move(replica, folder)?).then_some(stamp);
+                return Ok(());
             }
-            held => held?,
         };
         // Whoever wrote the folder committed first, and has let go of it, so this reads their entry.
         self.catch_up(replica)?;
@@ -64,7 +70,8 @@ impl Runs {
             return Ok(());
         }
         // Each half is one that this run wrote, so the pair is only torn or behind.
-        if seals.contains(&actual) && pair.seal.as_ref().is_none_or(|seal| seals.contains(seal)) {
+        let is_ours = |seal: &String| seals.contains(seal) || legacy::is_token(seal);
+        if seals.contains(&actual) && pair.seal.as_ref().is_none_or(is_ours) {
             return repair(replica);
         }
         let found = self.verified(folder, pair)?;
@@ -144,14 +151,13 @@ impl Runs {
     /// The one folder whose `session.json` holds a session. This reads every folder, so it is for what the journal lacks.
     pub fn find_folder(&self, index: &str) -> Result<PathBuf, StoreError> {
         let quoted = format!("\"{index}\"");
-        let mut holders = Vec::new();
+        let (mut holders, mut unsearched) = (Vec::new(), None);
         for path in self.layout.session_folders()? {
-            let pair = Folder::new(&path)
-                .read()
-                .inspect_err(|error| tracing::warn!(%error, "a session folder could not be searched"));
+            let pair = Folder::new(&path).read().unwrap_or_else(|error| {
+                unsearched = Some(error);
+                None
+            });
             let text = pair
-                .ok()
-                .flatten()
                 .map(|pair| String::from_utf8_lossy(&pair.bytes).into_owned())
                 .filter(|text| text.contains(&quoted));
             // A damaged file that names the index is the one to report on.
@@ -160,7 +166,13 @@ impl Runs {
             }
         }
         match holders.len() {
-            0 => Err(self.unknown(index)),
+            0 => {
+                let mut unknown = self.unknown(index);
+                if let (StoreError::Unknown { hint, .. }, Some(error)) = (&mut unknown, unsearched) {
+                    hint.push_str(&format!(" It may be in a folder that was not searched: {error}."));
+                }
+                Err(unknown)
+            }
             1 => Ok(holders.remove(0)),
             _ => Err(self.ambiguous(index, &holders)),
         }
@@ -177,12 +189,18 @@ impl Runs {
         let folder = Folder::new(path);
         // Under the lock, so that a pair being written is seen whole. A replica's lock is never taken under it.
         let held = folder.lock()?;
-        let Some(pair) = folder.read()? else { return self.convert_legacy(&folder, &held) };
+        let Some(pair) = folder.read()? else {
+            let Some(seal) = folder.read_seal()?.filter(|seal| !legacy::is_token(seal)) else {
+                return self.convert_legacy(&folder, &held);
+            };
+            drop(held);
+            return match self.run_sealed_with(&folder, &seal)? {
+                Some(root) => Ok(Some(root)),
+                None => self.convert_legacy(&folder, &folder.lock()?),
+            };
+        };
         drop(held);
-        let claimed = serde_json::from_slice::<serde_json::Value>(&pair.bytes)
-            .ok()
-            .and_then(|document| Some(document["sessionIndex"].as_str()?.to_owned()));
-        let Some(root) = claimed else { return self.verified(&folder, pair).map(|_| None) };
+        let Some(root) = claimed_index(&pair) else { return self.verified(&folder, pair).map(|_| None) };
 
         let shared = self.replica(&root);
         let replica = &mut *lock(&shared);
@@ -190,9 +208,14 @@ impl Runs {
         let home = replica.run.folder.clone().map(PathBuf::from);
         if home.as_deref() != Some(path) {
             let found = self.verified(&folder, pair)?;
+            let holds_run = |home: &PathBuf| {
+                let is_this_run = |pair: Pair| claimed_index(&pair).is_none_or(|index| index == root);
+                let is_same_folder = home.canonicalize().is_ok_and(|real| real == path);
+                !is_same_folder && Folder::new(home).read().map_or(true, |pair| pair.is_some_and(is_this_run))
+            };
             if replica.head == 0 {
                 self.import(replica, &folder, &found)?;
-            } else if let Some(home) = home.filter(|home| !Folder::new(home).stamp().is_absent()) {
+            } else if let Some(home) = home.filter(holds_run) {
                 return Err(self.ambiguous(&root, &[home, path.to_owned()]));
             } else {
                 self.rehouse(replica, Some(path))?;
@@ -200,6 +223,18 @@ impl Runs {
         }
         self.reconcile(replica)?;
         Ok(Some(root))
+    }
+
+    /// The run that lives in a folder which has lost its `session.json` but kept the seal.
+    fn run_sealed_with(&self, folder: &Folder, seal: &String) -> Result<Option<String>, StoreError> {
+        let slug = folder.path().file_name().map(|name| name.to_string_lossy().into_owned());
+        for listing in self.list(&Filter { slug, ..Filter::default() })? {
+            let run = self.view(&listing.run)?;
+            if run.folder.as_deref() == folder.path().to_str() && run.seals.contains(seal) {
+                return Ok(Some(listing.run));
+            }
+        }
+        Ok(None)
     }
 
     fn convert_legacy(&self, folder: &Folder, held: &FolderLock) -> Result<Option<String>, StoreError> {
@@ -212,7 +247,7 @@ impl Runs {
             draft.emit(&index, Private::Imported { document: found.text });
             self.house(&mut draft, Some(folder.path()));
             if self.append_and_mirror(&mut replica, draft, folder, held)? == Committed::Yes {
-                if replica.stamp.is_some() {
+                if !replica.owes_mirror {
                     legacy::remove_envelope(folder.path())?;
                 }
                 return Ok(Some(index));
@@ -237,13 +272,19 @@ impl Runs {
     }
 
     /// Accepts a folder's `session.json` as it stands: seals it, and goes on from it. Returns the run's index.
+    ///
+    /// It is also the way back from a lost key, so a journal that is this machine's alone takes on the new one.
     pub fn reseal(&self, path: &Path) -> Result<String, StoreError> {
-        self.check_key()?;
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = Folder::new(path);
         let missing =
             || StoreError::BadShape { folder: self.layout.present(path), reason: "there is no such file".to_owned() };
         let read = || self.shaped(&folder, folder.read()?.ok_or_else(missing)?.bytes);
         let shared = self.replica(read()?.tree.root());
+        if let Err(StoreError::WrongKey { ours, .. }) = self.check_key() {
+            self.journal.replace_key(&ours)?;
+        }
+        self.check_key()?;
         let replica = &mut *lock(&shared);
         let _held = folder.lock()?;
         let found = read()?;

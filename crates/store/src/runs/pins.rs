@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use workflow_corpus::Sources;
 use workflow_syntax::{ContentHash, SourceFile};
 
+use super::chain::FORMAT;
 use super::{Runs, StoreError, lock};
 
 /// Stored under the corpus's hash.
@@ -29,8 +30,7 @@ impl Runs {
                     file.as_ref().map(|file| file.hash.to_string()).map_err(|fault| fault.message.clone()),
                 )
             });
-            let manifest =
-                serde_json::json!(Manifest { format: super::chain::FORMAT, files: files.collect() }).to_string();
+            let manifest = serde_json::json!(Manifest { format: FORMAT, files: files.collect() }).to_string();
             let hashed: Vec<_> = sources.files().map(|file| (file.hash.to_string(), file.text.as_str())).collect();
             let texts =
                 hashed.iter().map(|(hash, text)| (hash.as_str(), *text)).chain([(name.as_str(), manifest.as_str())]);
@@ -47,7 +47,11 @@ impl Runs {
             run: format!("definitions {hash}"),
             fault: "its files do not match their hash".to_owned(),
         };
-        let manifest: Manifest = serde_json::from_str(&text).map_err(|_| tampered())?;
+        let manifest: serde_json::Value = serde_json::from_str(&text).map_err(|_| tampered())?;
+        if let Some(found) = manifest["format"].as_u64().filter(|found| *found > FORMAT.into()) {
+            return Err(StoreError::Newer { run: format!("definitions {hash}"), found: found as u32, known: FORMAT });
+        }
+        let manifest = Manifest::deserialize(manifest).map_err(|_| tampered())?;
         let hashes: Vec<_> = manifest.files.iter().filter_map(|(_, file)| file.as_deref().ok()).collect();
         let mut texts = self.journal.texts(&hashes)?.into_iter();
         let mut sources = Sources::default();

@@ -11,6 +11,7 @@ mod sessions;
 mod trace;
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
@@ -220,7 +221,7 @@ impl Service {
             return self.layout.present(Path::new(folder));
         }
         let scratch = scratch_folder(run.root());
-        match std::fs::create_dir_all(&scratch) {
+        match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch) {
             Ok(()) => drop(lock(&self.scratch_folders).insert(scratch.clone())),
             Err(error) => tracing::warn!(%error, "could not make a temporary planning folder"),
         }

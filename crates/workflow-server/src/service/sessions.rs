@@ -181,8 +181,7 @@ impl Service {
             "migrated": is_migrated.then_some(true),
         });
         drop_nulls(&mut body);
-        let depth =
-            std::iter::successors(header.unknown.get("parentSession"), |parent| parent.get("parentSession")).count();
+        let depth = session.stored_parents().count();
         let warning =
             (depth > DEEPEST_QUIET_PARENTAGE).then(|| format!("The session has {depth} levels of stored parents."));
         call.receipt(body, warning.as_slice())

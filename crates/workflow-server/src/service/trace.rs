@@ -14,6 +14,7 @@ use super::{Caller, Failure, Service, Traceable};
 /// A token carries the latest calls up to this many. The stored trace has them all.
 const MAX_TOKEN_EVENTS: u64 = 1000;
 const MAX_TRACED_WARNINGS: usize = 20;
+const MAX_TRACED_WARNING_BYTES: usize = 1000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -32,7 +33,12 @@ pub(super) fn record<T: Traceable>(
 ) {
     caller.place.note(draft.run(), index, caller.agent_id.as_deref());
     let (Some(tool), Some(session)) = (caller.tool, draft.run().session(index)) else { return };
-    let psid = session.parent.clone().filter(|_| tool == "start_session");
+    let parents: Vec<_> = session.stored_parents().filter(|_| tool == "start_session").collect();
+    let psid = parents.first().and_then(|parent| Some(parent["sessionIndex"].as_str()?.to_owned()));
+    let shorten = |mut warning: String| {
+        warning.truncate(warning.floor_char_boundary(MAX_TRACED_WARNING_BYTES));
+        warning
+    };
     let event = TraceEvent {
         trace_id: index.to_owned(),
         span_id: random_id(),
@@ -44,8 +50,8 @@ pub(super) fn record<T: Traceable>(
         act: session.header.current_activity.clone(),
         aid: caller.agent_id.clone().unwrap_or_else(|| session.header.agent_id.clone()),
         err: outcome.as_ref().err().map(|refusal| clip(&refusal.message).into_owned()),
-        vw: outcome.iter().flat_map(Traceable::warnings).take(MAX_TRACED_WARNINGS).collect(),
-        pdepth: psid.as_ref().map(|_| draft.run().ancestors(session).count()),
+        vw: outcome.iter().flat_map(Traceable::warnings).take(MAX_TRACED_WARNINGS).map(shorten).collect(),
+        pdepth: psid.as_ref().map(|_| parents.len()),
         psid,
     };
     draft.emit(index, Private::Traced(Box::new(event)));

@@ -150,6 +150,11 @@ impl Journal for SqliteJournal {
         })
     }
 
+    fn replace_key(&self, fingerprint: &str) -> Result<(), JournalError> {
+        let query = "REPLACE INTO settings VALUES ('key_fingerprint', $1)";
+        self.writing(|connection| Ok(prepare(connection, query)?.execute([fingerprint]).map(drop)?))
+    }
+
     fn ping(&self) -> Result<(), JournalError> {
         self.reading(|connection| connection::pending_migrations(connection).map(drop))
     }

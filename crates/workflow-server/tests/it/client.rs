@@ -12,7 +12,7 @@ pub(crate) struct Server {
     pub(crate) process: Child,
     pub(crate) input: ChildStdin,
     output: BufReader<ChildStdout>,
-    last_id: u64,
+    pub(crate) last_id: u64,
 }
 
 /// A tool's result.

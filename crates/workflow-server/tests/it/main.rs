@@ -1,4 +1,6 @@
+mod bakery;
 mod check;
+mod classic;
 mod client;
 mod connect;
 mod connected;
@@ -10,3 +12,4 @@ mod init;
 mod profile;
 mod project;
 mod runs;
+mod storage;

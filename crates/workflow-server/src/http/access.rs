@@ -12,6 +12,7 @@ use data_encoding::BASE64;
 
 use super::problem::Problem;
 use super::tokens::{Holder, Role, Tokens};
+use crate::dashboard::Visitor;
 use crate::mcp::Sender;
 
 pub(super) async fn authenticate(State(tokens): State<Arc<Tokens>>, mut request: Request, next: Next) -> Response {
@@ -55,5 +56,14 @@ pub(super) async fn may_call_tools(
     }
     let approver = holder.name.clone().filter(|_| holder.role == Role::Approver);
     request.extensions_mut().insert(Sender { approver, span: tracing::Span::current() });
+    next.run(request).await
+}
+
+pub(super) async fn as_visitor(
+    Extension(holder): Extension<Arc<Holder>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    request.extensions_mut().insert(Visitor { name: holder.name.clone(), may_answer: holder.role == Role::Approver });
     next.run(request).await
 }

@@ -29,12 +29,12 @@ use tokio::net::TcpListener;
 
 pub(crate) use options::HttpOptions;
 
+use crate::dashboard;
 use crate::mcp::Handler;
 use crate::service::Service;
 use crate::telemetry::metrics;
 use limits::Limits;
 use problem::Problem;
-use tokens::Tokens;
 
 type Protocol = Arc<StreamableHttpService<Handler, NeverSessionManager>>;
 
@@ -57,8 +57,9 @@ pub(crate) async fn serve(options: &HttpOptions, service: Arc<Service>, handler:
     let guarded = Router::new()
         .route("/mcp", post(mcp).with_state(protocol(handler, &limits)).route_layer(from_fn(access::may_call_tools)))
         .route("/metrics", get(async || ([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::render())))
+        .merge(dashboard::router(service.clone()).route_layer(from_fn(access::as_visitor)))
         .route_layer(from_fn_with_state(Arc::new(limits::Gate::new(limits)), limits::admit))
-        .route_layer(from_fn_with_state(Arc::<Tokens>::new(tokens), access::authenticate))
+        .route_layer(from_fn_with_state(Arc::new(tokens), access::authenticate))
         .route_layer(from_fn(guard::same_origin));
     let router = guarded
         .merge(probes::router(service))

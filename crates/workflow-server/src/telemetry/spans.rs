@@ -8,6 +8,7 @@ use opentelemetry::trace::{SpanContext, SpanKind, Status, TraceFlags};
 use opentelemetry::{InstrumentationScope, KeyValue, SpanId, TraceId};
 use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator, SpanData};
 use sha2::{Digest, Sha256};
+use workflow_engine::guided::COORDINATOR;
 use workflow_engine::{self as engine, Run, Session, Timestamp};
 
 use super::Outcome;
@@ -23,7 +24,8 @@ pub(super) struct Parent {
 impl Parent {
     pub(super) fn of(run: &Run, session: &Session, agent: Option<&str>) -> Self {
         let trace = Trace::of(run);
-        let dispatch = agent.map(|agent| (agent, session.context(agent).dispatches)).filter(|(_, count)| *count > 0);
+        let worker = agent.filter(|agent| session.guided.is_none() || *agent != COORDINATOR);
+        let dispatch = worker.map(|agent| (agent, session.context(agent).dispatches)).filter(|(_, count)| *count > 0);
         let span = dispatch.map_or_else(|| trace.run(&session.index), |(id, count)| trace.dispatch(session, id, count));
         let mut attributes = identity(session);
         attributes.extend(agent.map(|agent| KeyValue::new("workflow.agent", agent.to_owned())));

@@ -8,6 +8,7 @@ mod gated;
 mod graph;
 mod guided;
 mod help;
+mod http;
 mod init;
 mod profile;
 mod project;

@@ -1,0 +1,6 @@
+mod access;
+mod limits;
+mod probes;
+mod replica;
+mod telemetry;
+mod transport;

@@ -1,0 +1,167 @@
+use std::collections::HashSet;
+use std::future::IntoFuture;
+use std::process::Command;
+use std::sync::mpsc::{Receiver, channel};
+
+use axum::body::Bytes;
+use axum::routing::post;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
+use serde_json::json;
+
+use super::replica::{Replica, citing};
+use crate::client::Server;
+use crate::project::{Project, assert_has};
+
+struct Collector {
+    _runtime: tokio::runtime::Runtime,
+    url: String,
+    exports: Receiver<Bytes>,
+}
+
+impl Collector {
+    fn start() -> Self {
+        let (runtime, (sender, exports)) = (tokio::runtime::Runtime::new().unwrap(), channel());
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let receive = post(async move |body: Bytes| sender.send(body).unwrap());
+        runtime.spawn(axum::serve(listener, axum::Router::new().route("/v1/traces", receive)).into_future());
+        Self { _runtime: runtime, url, exports }
+    }
+
+    fn watching(&self, mut command: Command) -> Command {
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &self.url);
+        command
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        let exports = self.exports.try_iter().map(|body| ExportTraceServiceRequest::decode(body).unwrap());
+        let resources = exports.flat_map(|export| export.resource_spans);
+        let named = resources.inspect(|spans| assert_has(&format!("{:?}", spans.resource), &["\"workflow-server\""]));
+        named.flat_map(|spans| spans.scope_spans).flat_map(|scope| scope.spans).collect()
+    }
+}
+
+/// A line `parent > span` for each span of what must be one whole trace, sorted.
+fn outline(spans: &[Span]) -> Vec<String> {
+    assert_eq!(spans.iter().map(|span| &span.trace_id).collect::<HashSet<_>>().len(), 1);
+    assert_eq!(spans.iter().map(|span| &span.span_id).collect::<HashSet<_>>().len(), spans.len());
+    let line = |span: &Span| match spans.iter().find(|parent| parent.span_id == span.parent_span_id) {
+        Some(parent) => format!("{} > {}", parent.name, span.name),
+        None if span.parent_span_id.is_empty() => span.name.clone(),
+        None => format!("missing > {}", span.name),
+    };
+    let mut lines: Vec<_> = spans.iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn spans_from_two_replicas_make_one_trace() {
+    let (project, collector) = (Project::new(), Collector::start());
+    let replicas = [(); 2].map(|()| Replica::start(&mut collector.watching(project.http_command())));
+    let [coordinator, worker] = replicas.each_ref().map(Replica::client);
+    let start = json!({ "workflow": "notice", "delegate": true, "request": "Private plans" });
+    let dispatch = coordinator.call("start_run", start);
+    let mut report = json!({ "run": dispatch.turn()["run"], "agent": dispatch.turn()["agent"] });
+    report["turn"] = worker.call("advance", report.clone()).turn()["number"].clone();
+    report["outputs"] = json!({ "notice_text": "Private picnic" });
+    assert_eq!(worker.call("advance", report).turn()["kind"], "stop");
+    let mut answer = citing(&coordinator.call("advance", citing(&dispatch)));
+    answer["option"] = "Private doubt".into();
+    assert!(coordinator.try_call("answer_checkpoint", answer.clone()).is_error);
+    answer["option"] = "drop".into();
+    assert_eq!(worker.call("answer_checkpoint", answer).turn()["kind"], "done");
+    drop(replicas.map(Replica::stop));
+
+    let spans = collector.spans();
+    let expected = [
+        "dispatch > tools/call advance",
+        "dispatch > tools/call advance",
+        "run notice",
+        "run notice > activity draft",
+        "run notice > dispatch",
+        "run notice > tools/call advance",
+        "run notice > tools/call answer_checkpoint",
+        "run notice > tools/call answer_checkpoint",
+        "run notice > tools/call start_run",
+    ];
+    assert_eq!(outline(&spans), expected);
+    let named = |name: &str| spans.iter().find(|span| span.name == name).unwrap();
+    let (run, dispatch) = (named("run notice"), named("dispatch"));
+    let times =
+        [run.start_time_unix_nano, dispatch.start_time_unix_nano, dispatch.end_time_unix_nano, run.end_time_unix_nano];
+    assert!(times.is_sorted() && times[0] > 0, "{times:?}");
+    assert_has(&format!("{:?}", run.attributes), &["completed"]);
+    assert_eq!(spans.iter().filter(|span| span.status.as_ref().is_some_and(|status| status.code != 0)).count(), 1);
+    assert!(!format!("{spans:?}").contains("Private"));
+}
+
+#[test]
+fn a_classic_session_on_stdio_is_traced() {
+    let (project, collector) = (Project::new(), Collector::start());
+    let mut server = Server::start(&mut collector.watching(project.notice_command()), json!({}));
+    let index = server.call("start_session", json!({ "workflow_id": "notice" })).json()["session_index"].take();
+    server.call("next_activity", json!({ "session_index": index, "activity_id": "draft" }));
+    server.call("get_activity", json!({ "session_index": index, "context_tokens": 200_000, "agent_id": "w1" }));
+    server.call("next_activity", json!({ "session_index": index, "activity_id": "__terminal__" }));
+    let terminate = format!("kill {}", server.process.id());
+    assert!(Command::new("sh").args(["-c", &terminate]).status().unwrap().success());
+    assert!(server.process.wait().unwrap().success());
+
+    let expected = [
+        "dispatch > tools/call get_activity",
+        "run notice",
+        "run notice > activity draft",
+        "run notice > dispatch",
+        "run notice > tools/call next_activity",
+        "run notice > tools/call next_activity",
+        "run notice > tools/call start_session",
+    ];
+    assert_eq!(outline(&collector.spans()), expected);
+}
+
+#[test]
+fn the_standard_variables_turn_traces_off() {
+    let (project, collector) = (Project::new(), Collector::start());
+    for (name, value, spans) in [
+        ("OTEL_SDK_DISABLED", "false", 1),
+        ("OTEL_SDK_DISABLED", "true", 0),
+        ("OTEL_TRACES_EXPORTER", "none", 0),
+        ("OTEL_TRACES_SAMPLER", "always_off", 0),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", 0),
+    ] {
+        let replica = Replica::start(collector.watching(project.http_command()).env(name, value));
+        replica.client().start_notice();
+        replica.stop();
+        assert_eq!(collector.spans().len(), spans, "{name}={value}");
+    }
+}
+
+#[test]
+fn metrics_count_calls_under_labels_that_no_client_chooses() {
+    let project = Project::new();
+    let replica = project.replica(&[]);
+    let client = replica.client();
+    client.call("answer_checkpoint", client.reach_checkpoint());
+    client.try_call("invented", json!({}));
+    client.try_call("advance", json!({ "run": "ZZZZZZ" }));
+    client.get("/invented");
+    client.get("/runs/invented");
+
+    let metrics = client.get("/metrics").text;
+    let expected = [
+        "workflow_tool_calls_total{tool=\"advance\",outcome=\"ok\"} 1\n",
+        "workflow_tool_calls_total{tool=\"advance\",outcome=\"refused\"} 1\n",
+        "workflow_tool_calls_total{tool=\"unknown\",outcome=\"refused\"} 1\n",
+        "workflow_tool_call_duration_seconds_count{tool=\"advance\"} 2\n",
+        "workflow_http_requests_total{route=\"/mcp\",status=\"200\"} 5\n",
+        "workflow_http_requests_total{route=\"other\",status=\"404\"} 1\n",
+        "workflow_events_total{type=\"workflow_started\"} 1\n",
+        "workflow_answers_total{decided_by=\"relayed\"} 1\n",
+        "workflow_commits_total 3\n",
+    ];
+    assert_has(&metrics, &expected);
+    assert!(!metrics.contains("invented"), "{metrics}");
+}

@@ -1,7 +1,8 @@
-"""The official Python client takes a workflow to its end over stdio, on both protocol revisions."""
+"""The official Python client takes a workflow to its end over both transports, on both protocol revisions."""
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -10,8 +11,8 @@ import pytest
 from jsonschema import Draft7Validator
 from mcp import Client, StdioServerParameters
 from mcp.types import CallToolResult, ElicitRequestFormParams, ElicitRequestParams, ElicitResult, TextContent
+from replica import Replica, environment
 
-WORKFLOWS = Path(__file__).parent / "workflows"
 STATE_SCHEMA = Path(__file__).parents[2] / "crates/workflow-server/schemas/state.schema.json"
 MODES = {"2026-07-28": "auto", "2025-11-25": "legacy"}
 NOTE = "Use the big board"
@@ -89,22 +90,32 @@ async def run_guided(client: Client, *, is_relayed: bool) -> None:
 @pytest.mark.parametrize("action", [None, "accept", "decline"], ids=["no-forms", "accepted", "declined"])
 @pytest.mark.parametrize("tools", ["classic", "guided"])
 @pytest.mark.parametrize("revision", MODES)
+@pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_completes_a_workflow(
-    tmp_path: Path, revision: str, tools: str, action: Literal["accept", "decline"] | None
+    tmp_path: Path,
+    start_replica: Callable[..., Replica],
+    transport: str,
+    revision: str,
+    tools: str,
+    action: Literal["accept", "decline"] | None,
 ) -> None:
-    server = StdioServerParameters(
-        command=os.environ["WORKFLOW_SERVER_BINARY"],
-        args=["--workspace", str(tmp_path), "--workflow-dir", str(WORKFLOWS), "--tools", tools],
-        env={"WORKFLOW_SERVER_STATE_DIR": str(tmp_path / "state"), "MIN_CHECKPOINT_RESPONSE_SECONDS": "0"},
-    )
+    server: StdioServerParameters | str
+    if transport == "http":
+        server = f"http://{start_replica(WORKFLOW_TOOLS=tools).address}/mcp"
+    else:
+        variables = environment(tmp_path, WORKFLOW_TOOLS=tools)
+        server = StdioServerParameters(command=os.environ["WORKFLOW_SERVER_BINARY"], env=variables)
     user = User(action) if action else None
-    is_relayed = action != "accept"
+    has_forms = (transport, revision) != ("http", "2025-11-25")
+    is_relayed = action != "accept" or not has_forms
     async with Client(server, mode=MODES[revision], elicitation_callback=user) as client:
         assert client.protocol_version == revision
         assert len((await client.list_tools()).tools) == {"classic": 18, "guided": 5}[tools]
         await (run_classic if tools == "classic" else run_guided)(client, is_relayed=is_relayed)
 
-    if user:
+    if user and not has_forms:
+        assert not user.forms
+    elif user:
         [form] = user.forms
         assert "Post the notice?" in form.message
         assert form.requested_schema["properties"]["option"]["enum"] == ["approve", "drop"]

@@ -1,0 +1,29 @@
+# Each of these asks for something of the suite's own example server, named beside it.
+server:
+  - completion-complete # the prompt test_prompt_with_arguments
+  - input-required-result-basic-elicitation # test_input_required_result_*
+  - input-required-result-basic-list-roots # test_input_required_result_*
+  - input-required-result-basic-sampling # test_input_required_result_*
+  - input-required-result-capability-check # test_input_required_result_*
+  - input-required-result-missing-input-response # test_input_required_result_*
+  - input-required-result-multi-round # test_input_required_result_*
+  - input-required-result-multiple-input-requests # test_input_required_result_*
+  - input-required-result-non-tool-request # test_input_required_result_*
+  - input-required-result-request-state # test_input_required_result_*
+  - input-required-result-result-type # test_input_required_result_*
+  - input-required-result-tampered-state # test_input_required_result_*
+  - input-required-result-validate-input # test_input_required_result_*
+  - prompts-get-embedded-resource # test_prompt_with_embedded_resource
+  - prompts-get-simple # test_simple_prompt
+  - prompts-get-with-args # test_prompt_with_arguments
+  - prompts-get-with-image # test_prompt_with_image
+  - resources-read-binary # test://static-binary
+  - resources-read-text # test://static-text
+  - resources-templates-read # test://template/123/data
+  - server-stateless:sep-2575-missing-capability-http-400 # test_missing_capability
+  - server-stateless:sep-2575-server-rejects-undeclared-capability # test_missing_capability
+  - tools-call-audio # test_audio_content
+  - tools-call-embedded-resource # test_embedded_resource
+  - tools-call-image # test_image_content
+  - tools-call-mixed-content # test_multiple_content_types
+  - tools-call-with-progress # test_tool_with_progress

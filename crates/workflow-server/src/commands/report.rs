@@ -41,13 +41,15 @@ fn summary(report: &report::Report) -> String {
     let (elapsed, waiting) = (duration_text(report.elapsed_ms), duration_text(report.waiting_ms));
     let (sent, saved) = (grouped(total.sent_chars), grouped(total.saved_chars));
     let parts = total.usage.iter().flat_map(|tokens| &tokens.0).filter(|(name, _)| **name != "total_tokens");
-    let parts = parts.map(|(name, count)| format!(", {} {}", grouped(*count), name.trim_end_matches("_tokens")));
+    let words = |name: &str| name.trim_end_matches("_tokens").trim_end_matches("_input").replace('_', " ");
+    let parts: Vec<_> = parts.map(|(name, count)| format!("{} {}", grouped(*count), words(name))).collect();
+    let parts = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
     let facts = [
         ("Run", format!("{} of {}, {}", report.run, report.workflow, report.status.name())),
         ("Time", format!("{elapsed}, of which {waiting} waiting on people")),
         ("Text", format!("{sent} characters sent, {saved} saved ({}%)", total.saved_percent())),
         ("Dispatches", format!("{} fresh, {} resumed", total.fresh_dispatches, total.resumed_dispatches)),
-        ("Tokens", total.tokens_text() + &parts.collect::<String>()),
+        ("Tokens", total.tokens_text() + &parts),
     ];
     table(facts.map(|(name, value)| [name.to_owned(), value]), usize::MAX)
 }

@@ -9,6 +9,8 @@ use crate::report::{Report, Span, grouped};
 /// No wait is drawn longer than the working time over this, or a question left overnight would hide all the work.
 const WORK_PER_LONGEST_WAIT: u64 = 8;
 const THINNEST_PERCENT: f64 = 0.5;
+const TIMELINE_KEYS: [(&str, &str); 5] =
+    [("visit", "done"), ("current", "now"), ("wait", "waiting"), ("fresh", "new worker"), ("resumed", "resumed")];
 
 struct Bar {
     span: Span,
@@ -50,7 +52,7 @@ pub(super) fn timeline(report: &Report) -> Markup {
         section #timeline .panel {
             header {
                 h2 { "Timeline" }
-                (legend(&[("visit", "activity"), ("wait", "waiting"), ("fresh", "new worker"), ("resumed", "resumed")]))
+                (legend(&TIMELINE_KEYS))
             }
             table .bars {
                 @for (lanes, rows) in [(&activities, &report.activities), (&workers, &report.workers)] {

@@ -57,7 +57,7 @@ pub(super) fn page(service: &Service, index: &str, query: &Query, visitor: &Visi
                 (variables(&session, &artifacts))
             }
             section #graph .panel.graph {
-                header { h2 { "Workflow" } }
+                header { h2 { (workflow.as_ref().map_or("Workflow", |workflow| &workflow.summary.title)) } }
                 @match workflow {
                     Ok(workflow) => (graph(workflow, &session)),
                     Err(fault) => p .empty { (fault) },
@@ -125,7 +125,7 @@ fn totals(report: &Report) -> Markup {
     let total = &report.total;
     let coverage = match (total.dispatches_without_usage, total.dispatches()) {
         (_, 0) => "nothing dispatched yet".to_owned(),
-        (missing, all) => format!("on record for {} of {all}", all - missing),
+        (missing, all) => format!("from {} of {all} dispatches", all - missing),
     };
     let figures = [
         ("Time", duration_text(report.elapsed_ms), format!("{} waiting on people", duration_text(report.waiting_ms))),

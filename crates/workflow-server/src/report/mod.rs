@@ -87,7 +87,10 @@ impl Report {
         let spent = usage::spent(&records, &mut spans.dispatches);
         let ended_at = spans.visits.iter().map(|visit| visit.span.ended_at).max().filter(|_| !is_running(index));
         let span = Span { started_at: header.started_at, ended_at: ended_at.unwrap_or(now) };
-        let (activities, workers) = rows(&records, &spans, spent);
+        let (mut activities, mut workers) = rows(&records, &spans, spent);
+        for rows in [&mut activities, &mut workers] {
+            rows.sort_by_key(|row| run.sessions.get_index_of(&row.run));
+        }
         let group = |is_multi: bool| {
             let is_member = |row: &&Row| !row.id.is_empty() && (row.cost.dispatches() > 1) == is_multi;
             Group::of(&activities.iter().filter(is_member).collect::<Vec<_>>())

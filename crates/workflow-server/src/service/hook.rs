@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
+use workflow_corpus::{Corpus, Sources};
 use workflow_engine::classic::RecordUsage;
 use workflow_engine::guided::COORDINATOR;
-use workflow_engine::{Basis, Event, History, Private, Record, Status, Timestamp, document};
+use workflow_engine::{Basis, Call, Draft, Event, History, Private, Record, Status, Timestamp, document};
 use workflow_store::journal::{Filter, Listing};
 use workflow_store::key::Key;
 use workflow_store::runs::StoreError;
@@ -30,9 +31,9 @@ impl Service {
         let runs = self.runs()?;
         let running = runs.list(&Filter { status: Some(Status::Running.name().to_owned()), ..Filter::default() })?;
         for listing in &running {
-            let forgotten = self.on_session(&listing.index, &Caller::default(), |call| {
-                call.forget(None);
-                Ok(())
+            let forgotten = runs.update(&listing.index, |transaction| {
+                self.without_definitions(&mut transaction.draft, &listing.index, |call| call.forget(None));
+                Ok::<_, StoreError>(())
             });
             // One damaged run must not leave the others with false markers.
             forgotten
@@ -48,14 +49,16 @@ impl Service {
         // A worker that starts a child run is that run's coordinator too, but its tokens count only once.
         identities.sort_by_key(|(_, agent)| *agent == COORDINATOR);
         for (index, agent) in identities {
-            let recorded = self.on_history(index, &Caller::default(), true, |call, records| {
+            let recorded = self.runs()?.update(index, |transaction| {
+                let (draft, records) = transaction.with_records()?;
                 let timeline = document::timeline(records);
                 let own: Vec<_> = timeline.iter().map(Cow::as_ref).filter(|record| record.session == index).collect();
                 let spent = by_activity(transcript, &own, agent);
                 for (activity, tokens) in &spent {
                     let new = tokens.clone().less(&recorded_from(worker_id, activity, &own));
                     if new.total() > 0 {
-                        call.record_usage(&report(worker_id, agent, activity, &new))?;
+                        let report = report(worker_id, agent, activity, &new);
+                        self.without_definitions(draft, index, |call| call.record_usage(&report))?;
                     }
                 }
                 Ok(!spent.is_empty())
@@ -67,6 +70,11 @@ impl Service {
             }
         }
         Ok(())
+    }
+
+    /// Compiling the corpus would take far longer than all else that a hook does.
+    fn without_definitions<T>(&self, draft: &mut Draft, index: &str, act: impl FnOnce(&mut Call<'_>) -> T) -> T {
+        self.engine_call(draft, index, &Caller::default(), (&Corpus::compile(Sources::default()), None), act)
     }
 }
 

@@ -96,8 +96,8 @@ function patch(ours, theirs) {
   }
   for (const name of new Set([...ours.getAttributeNames(), ...theirs.getAttributeNames()])) {
     const value = theirs.getAttribute(name);
-    // Whether a section is open is the reader's choice.
-    if (name === "open" || value === ours.getAttribute(name)) continue;
+    // These say what the reader has opened or resized.
+    if (name === "open" || name === "style" || value === ours.getAttribute(name)) continue;
     if (value === null) ours.removeAttribute(name);
     else ours.setAttribute(name, value);
   }

@@ -1,7 +1,7 @@
 //! Asking and answering, for both tool sets and for every channel that an answer can come by.
 
 use serde::Serialize;
-use workflow_corpus::{Checkpoint, Step, Workflow};
+use workflow_corpus::{Checkpoint, Choice, Step, Workflow};
 use workflow_syntax::variables::Variables;
 use workflow_syntax::{clip, template};
 
@@ -42,6 +42,26 @@ impl Decision {
     }
 }
 
+pub(crate) type Declared<'w> = (&'w Step, &'w Checkpoint);
+
+impl Effects {
+    /// What choosing an option would do now.
+    pub(crate) fn of(workflow: &Workflow, choice: &Choice, variables: &Variables) -> Self {
+        let mut effects = Self {
+            transitioned_to: choice.transition_to.as_ref().map(|target| target.value.clone()),
+            activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
+            ..Self::default()
+        };
+        for (target, value) in &choice.set_variables {
+            match evaluate_set(workflow, target, value, variables) {
+                Some((name, value)) => effects.variables_set.insert(name, value),
+                None => effects.variables_unfilled.insert(target.clone(), value.clone()),
+            };
+        }
+        effects
+    }
+}
+
 impl OpenCheckpoint {
     pub(crate) fn new(checkpoint_id: String, session: &Session, now: Timestamp) -> Self {
         let activity_id = session.header.current_activity.clone();
@@ -58,7 +78,7 @@ impl OpenCheckpoint {
     }
 
     /// The declared step. `None` for an ad hoc question.
-    pub(crate) fn definition<'w>(&self, workflow: &'w Workflow) -> Result<Option<(&'w Step, &'w Checkpoint)>, Refusal> {
+    pub(crate) fn definition<'w>(&self, workflow: &'w Workflow) -> Result<Option<Declared<'w>>, Refusal> {
         if self.adhoc.is_some() {
             return Ok(None);
         }
@@ -214,16 +234,7 @@ impl Call<'_> {
         };
         question.option(&decision.option)?;
         let choice = open.definition(workflow)?.and_then(|(_, checkpoint)| checkpoint.option(&decision.option));
-        let effects = choice.map(|choice| Effects {
-            variables_set: choice
-                .set_variables
-                .iter()
-                .filter_map(|(target, value)| evaluate_set(workflow, target, value, &session.variables))
-                .collect(),
-            transitioned_to: choice.transition_to.as_ref().map(|target| target.value.clone()),
-            activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
-            ..Effects::default()
-        });
+        let effects = choice.map(|choice| Effects::of(workflow, choice, &session.variables));
         let effects = effects.filter(|effects| *effects != Effects::default());
         self.record_answer(&open.checkpoint_id, &decision, effects.clone());
 

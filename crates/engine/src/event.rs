@@ -22,6 +22,7 @@ pub struct Record {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(clippy::large_enum_variant, reason = "nearly every record that is kept in memory is of the larger kind")]
 pub enum Event {
     History(History),
     Private(Private),

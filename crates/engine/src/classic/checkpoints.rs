@@ -3,11 +3,12 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use workflow_corpus::{Checkpoint, Step, Workflow};
+use workflow_syntax::variables::Variables;
 use workflow_syntax::yaml;
 use workflow_syntax::{clip, did_you_mean};
 
 use super::abridged;
-use crate::checkpoint::{Decision, Question};
+use crate::checkpoint::{Decision, Declared, Question};
 use crate::reply::pruned;
 use crate::{Adhoc, Answer, Call, Decider, Effects, History, Offer, OpenCheckpoint, Refusal, Reply};
 
@@ -35,7 +36,9 @@ pub struct RespondCheckpoint {
 impl Effects {
     /// Under the names that a definition uses.
     pub(super) fn as_declared(&self) -> Value {
-        let effect = json!({ "setVariable": self.variables_set, "transitionTo": self.transitioned_to, "skipActivities": self.activities_skipped });
+        let variables: Variables =
+            self.variables_set.clone().into_iter().chain(self.variables_unfilled.clone()).collect();
+        let effect = json!({ "setVariable": variables, "transitionTo": self.transitioned_to, "skipActivities": self.activities_skipped });
         pruned(effect, &["setVariable", "transitionTo", "skipActivities"])
     }
 }
@@ -125,12 +128,7 @@ impl<'a> Call<'a> {
         let (question, declared) = self.open_question(workflow)?;
         let options = question.options.iter().map(|offer| {
             let choice = declared.and_then(|(_, checkpoint)| checkpoint.option(&offer.id));
-            let effect = choice.map(|choice| Effects {
-                variables_set: choice.set_variables.clone(),
-                transitioned_to: choice.transition_to.as_ref().map(|target| target.value.clone()),
-                activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
- ..Effects::default()
-            });
+            let effect = choice.map(|choice| Effects::of(workflow, choice, &self.session().variables));
             let option = json!({ "id": offer.id, "label": offer.label, "description": offer.description, "effect": effect.as_ref().map(Effects::as_declared) });
             pruned(option, &["description", "effect"])
         });
@@ -229,7 +227,7 @@ impl<'a> Call<'a> {
         self.receipt(json!({ "status": "resumed", "session_index": self.index, "message": message }), &[])
     }
 
-    fn open_question(&self, workflow: &'a Workflow) -> Result<(Question, Option<(&'a Step, &'a Checkpoint)>), Refusal> {
+    fn open_question(&self, workflow: &'a Workflow) -> Result<(Question, Option<Declared<'a>>), Refusal> {
         let session = self.session();
         match (session.open_checkpoint(), session.question(workflow)?) {
             (Some(open), Some(question)) => Ok((question, open.definition(workflow)?)),

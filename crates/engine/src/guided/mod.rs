@@ -135,7 +135,8 @@ enum Item {
         step: usize,
         action: usize,
     },
-    LoopItem {
+    /// A `forEach` moves on to this element of its list.
+    Element {
         name: String,
         value: Value,
     },

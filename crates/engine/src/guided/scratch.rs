@@ -48,14 +48,14 @@ impl<'a> Script<'a> {
             }
             Item::Action { .. } => self.action(item).and_then(Action::sets).into_iter().collect(),
             Item::Gather(names) => names.iter().map(String::as_str).collect(),
-            Item::Set { .. } | Item::LoopItem { .. } | Item::Notice(_) => Vec::new(),
+            Item::Set { .. } | Item::Element { .. } | Item::Notice(_) => Vec::new(),
         }
     }
 
     /// The variable and value that the server writes in doing this.
     pub(super) fn written_by(&self, item: &Item, variables: &Variables) -> Option<(String, serde_json::Value)> {
         match item {
-            Item::LoopItem { name, value } => Some((name.clone(), value.clone())),
+            Item::Element { name, value } => Some((name.clone(), value.clone())),
             Item::Set { .. } => {
                 let action = self.action(item)?;
                 evaluate_set(self.workflow, action.target.as_ref()?, action.value.as_ref()?, variables)

@@ -232,7 +232,7 @@ impl<'a> Walker<'_, 'a> {
         let frame = self.frame();
         (frame.step, frame.action) = (0, None);
         if let (Some(name), Some(value)) = (repeat.variable.clone(), frame.items.get(frame.passes as usize).cloned()) {
-            self.push(Item::LoopItem { name, value });
+            self.push(Item::Element { name, value });
         }
     }
 

@@ -183,6 +183,9 @@ pub struct Answer {
 pub struct Effects {
     #[serde(default, skip_serializing_if = "Variables::is_empty")]
     pub variables_set: Variables,
+    /// Templates that the session has no value for. They set nothing, but a classic agent may hold the value itself.
+    #[serde(default, skip_serializing_if = "Variables::is_empty")]
+    pub variables_unfilled: Variables,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transitioned_to: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -155,7 +155,7 @@ fn check_fields(fields: &[Parameter], path: &str, mut members: Map<String, Value
     for field in fields {
         let path = if path.is_empty() { field.name.to_owned() } else { format!("{path}.{}", field.name) };
         // Models fill in optional parameters that they have no value for.
-        let is_given = |value: &Value| !value.is_null() && !(field.name == "cursor" && value == "");
+        let is_given = |value: &Value| !(value.is_null() || (field.name == "cursor" && value == ""));
         match members.swap_remove(field.name).filter(is_given) {
             Some(value) => drop(checked.insert(field.name.to_owned(), field.shape.check(&path, value)?)),
             None if field.is_required => return Err(format!("`{path}` is required: {}.", field.shape.form())),

@@ -98,7 +98,8 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String
     let has = |key| value.get(key).is_some();
     let is_response = !has("method") && (has("result") || has("error"));
     let has_good_id = value.get("id").is_none_or(|id| id.is_string() || id.is_i64());
-    if !is_response && !(value["jsonrpc"] == "2.0" && value["method"].is_string() && has_good_id) {
+    let is_call = value["jsonrpc"] == "2.0" && value["method"].is_string() && has_good_id;
+    if !is_response && !is_call {
         let form = "Invalid request: send one object with \"jsonrpc\":\"2.0\", a string `method`, and a string or integer `id`";
         return Err((ErrorCode::INVALID_REQUEST, form.to_owned()));
     }

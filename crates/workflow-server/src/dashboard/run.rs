@@ -185,6 +185,7 @@ fn decisions(report: &Report) -> Markup {
 
 fn decider(answer: &Response) -> String {
     match (&answer.approver, answer.decided_by) {
+        (Some(name), Some(Decider::Relayed)) => return format!("relayed by {name}'s agent"),
         (Some(name), _) => return format!("by {name}"),
         (None, Some(Decider::User)) => "by the user",
         (None, Some(Decider::Relayed)) => "relayed by the agent",

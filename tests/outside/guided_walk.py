@@ -43,7 +43,7 @@ class GuidedWalk:
 
     def call(self, reader: str, tool: str, **arguments: Any) -> tuple[dict[str, Any], str]:
         """The turn and the text of a call, with all its pages."""
-        pages = []
+        pages: list[Any] = []
         while not pages or "cursor" in arguments:
             reply = self.server.call(tool, **arguments)
             assert not reply.is_error, reply.text

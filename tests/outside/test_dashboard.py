@@ -12,7 +12,8 @@ from typing import Any
 import pytest
 from mcp import Client, StdioServerParameters
 from playwright.async_api import Browser, Page, async_playwright, expect
-from test_stdio import WORKFLOWS, call, text, turn
+from replica import WORKFLOWS
+from test_client import call, text, turn
 
 pytestmark = pytest.mark.anyio
 expect.set_options(timeout=30_000)

@@ -1,2 +1,3 @@
+mod definitions;
 mod loading;
 mod reference_corpus;

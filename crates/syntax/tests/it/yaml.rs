@@ -34,6 +34,7 @@ fn random(rng: &mut fastrand::Rng, depth: u8) -> Value {
 fn what_is_emitted_parses_back() {
     for seed in 0..2000 {
         let value = random(&mut fastrand::Rng::with_seed(seed), 3);
+        assert_eq!(parse(&yaml::emit_compact(&value)), Ok(value.clone()), "seed {seed}");
         assert_eq!(parse(&yaml::emit(&value)), Ok(value), "seed {seed}");
     }
 }

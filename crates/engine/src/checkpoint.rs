@@ -11,6 +11,9 @@ use crate::{
     Timestamp,
 };
 
+/// While this variable is true, soft gates take their defaults with nobody asked.
+pub const HEADLESS: &str = "headless_mode";
+
 /// The open checkpoint, as a person is asked it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Question {
@@ -137,7 +140,7 @@ impl Session {
     /// Whether soft gates take their defaults with nobody asked.
     pub(crate) fn is_unattended(&self) -> bool {
         self.guided.as_ref().is_some_and(|guided| guided.unattended)
-            || self.variables.get("headless_mode").is_some_and(|flag| *flag == true)
+            || self.variables.get(HEADLESS).is_some_and(|flag| *flag == true)
     }
 }
 

@@ -1,14 +1,17 @@
 //! Finds the steps and options that no run reaches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 
+use indexmap::IndexMap;
 use serde::Serialize;
-use workflow_corpus::{Activity, Step};
+use workflow_corpus::{Activity, Step, flatten};
 use workflow_engine::guided::{Rehearsal, Stop};
 use workflow_syntax::Span;
+use workflow_syntax::expr::Test;
+use workflow_syntax::variables::root;
 
 use crate::moves::{Act, Game, Move, State};
-use crate::search::{Outcome, Verdict};
+use crate::search::{Method, Outcome, Verdict};
 use crate::{Scenario, Simulator};
 
 #[derive(Debug, Serialize)]
@@ -47,8 +50,21 @@ pub struct Unreached {
 /// A step by its place in document order, or one of its options.
 type Target<'a> = (usize, Option<&'a str>);
 
-/// By activity, what has not been reached yet.
-struct Remaining<'a>(BTreeMap<&'a str, (Vec<&'a Step>, BTreeSet<Target<'a>>)>);
+/// What has not been reached yet in one activity.
+struct Remaining<'a> {
+    activity: &'a Activity,
+    steps: Vec<&'a Step>,
+    is_entered: bool,
+    targets: BTreeSet<Target<'a>>,
+}
+
+/// An activity to enter, or the place of a step to reach in it.
+type Goal<'a> = (&'a str, Option<usize>);
+
+struct Survey<'s, 'a> {
+    simulator: &'s Simulator<'a>,
+    remaining: IndexMap<&'a str, Remaining<'a>>,
+}
 
 fn targets<'a>(steps: &[&'a Step]) -> BTreeSet<Target<'a>> {
     let targets = steps.iter().enumerate().flat_map(|(place, step)| {
@@ -60,75 +76,116 @@ fn targets<'a>(steps: &[&'a Step]) -> BTreeSet<Target<'a>> {
 
 impl Simulator<'_> {
     pub fn coverage(&self) -> Coverage {
-        let activities = self.workflow.activities.iter().map(|activity| {
+        let remaining = self.workflow.activities.iter().map(|activity| {
             let steps = activity.all_steps();
-            let targets = targets(&steps);
-            (activity.id.as_str(), (steps, targets))
+            (activity.id.as_str(), Remaining { activity, is_entered: false, targets: targets(&steps), steps })
         });
-        let mut remaining = Remaining(activities.collect());
-        let game = Game { simulator: self, scenario: &Scenario::default() };
-        let outcome = game.search(&game.unstarted(), |before, step, after| {
-            remaining.strike(before, step, after);
-            let activity = after.run.as_ref().map(|run| &run.session().header.current_activity);
-            let mut ahead = activity
-                .and_then(|id| self.gates.activities.get(id))
-                .into_iter()
-                .flat_map(|outlook| &outlook.activities);
-            match ahead.any(|id| !remaining.0[id.as_str()].1.is_empty()) {
-                true => Verdict::GoOn,
-                false if remaining.0.values().all(|(_, left)| left.is_empty()) => Verdict::Found,
-                false => Verdict::DeadEnd,
-            }
-        });
-        let mut coverage = Coverage {
-            workflow: self.workflow.name.clone(),
-            steps: Count::default(),
-            options: Count::default(),
-            is_settled: !matches!(outcome, Outcome::GaveUp),
-            unreached: Vec::new(),
-        };
-        for activity in &self.workflow.activities {
-            let (steps, left) = &remaining.0[activity.id.as_str()];
-            coverage.add(
-                activity,
-                steps,
-                left,
-                self.gates
-                    .activities
-                    .get(self.workflow.first_activity().unwrap_or_default())
-                    .is_some_and(|outlook| outlook.activities.contains(&activity.id)),
-            );
+        let mut survey = Survey { simulator: self, remaining: remaining.collect() };
+        let mut is_settled = survey.pursue(Method::Sweep, None);
+        // What is left may need two gates to agree, or a loop to run out, so each gets a search of its own.
+        let mut tried = HashSet::new();
+        while let Some((goal, group)) = survey.attempts().into_iter().find(|attempt| tried.insert(*attempt)) {
+            is_settled &= survey.pursue(Method::Thorough(group), Some(goal));
         }
+        let (steps, options, unreached) = Default::default();
+        let mut coverage = Coverage { workflow: self.workflow.name.clone(), steps, options, is_settled, unreached };
+        survey.remaining.values().for_each(|remaining| coverage.add(remaining));
         coverage
     }
 }
 
-impl Remaining<'_> {
+impl<'a> Survey<'_, 'a> {
+    /// Each goal that lies just beyond what has been reached, with a group of tests that stands in its way.
+    fn attempts(&self) -> Vec<(Goal<'a>, Option<usize>)> {
+        let (gates, mut attempts) = (&self.simulator.gates, Vec::new());
+        for (&id, remaining) in self.remaining.iter().filter(|(_, remaining)| remaining.is_entered) {
+            let steps =
+                remaining.outermost().map(|(place, _)| ((id, Some(place)), gates.group_of(remaining.steps[place])));
+            let next = remaining.activity.exits().into_iter().map(|exit| exit.to.value.as_str());
+            let unentered = next.filter(|next| self.remaining.get(next).is_some_and(|next| !next.is_entered));
+            attempts.extend(steps.chain(unentered.map(|next| ((next, None), gates.activities[id].exit_group))));
+        }
+        attempts
+    }
+
+    /// Searches for one goal, or for all, until no way is left to try. Returns false if it gave up instead.
+    fn pursue(&mut self, method: Method, goal: Option<Goal<'a>>) -> bool {
+        let game = Game { simulator: self.simulator, scenario: &Scenario::default() };
+        let outcome = game.search(&game.unstarted(), method, |before, step, after| {
+            self.strike(before, step, after);
+            let all = self.remaining.iter().filter(|_| goal.is_none()).flat_map(|(&id, remaining)| {
+                remaining.targets.iter().map(|(place, _)| Some(*place)).chain([None]).map(move |place| (id, place))
+            });
+            let mut open = all.chain(goal).filter(|goal| self.is_open(*goal)).peekable();
+            match &after.run {
+                _ if open.peek().is_none() => Verdict::Found,
+                Some(run) if open.any(|goal| self.could_reach(run, goal)) => Verdict::GoOn,
+                _ => Verdict::DeadEnd,
+            }
+        });
+        !matches!(outcome, Outcome::GaveUp)
+    }
+
+    fn is_open(&self, (activity, place): Goal<'_>) -> bool {
+        let remaining = &self.remaining[activity];
+        place.map_or(!remaining.is_entered, |place| {
+            remaining.targets.range((place, None)..(place + 1, None)).next().is_some()
+        })
+    }
+
+    /// False if no exits lead there, or if variables that nothing ahead writes have closed the step's gate.
+    fn could_reach(&self, run: &Rehearsal<'_>, (activity, place): Goal<'_>) -> bool {
+        let (session, flow) = (run.session(), &self.simulator.workflow.data_flow);
+        let outlook = self.simulator.gates.activities.get(&session.header.current_activity);
+        let Some(outlook) = outlook.filter(|outlook| outlook.activities.contains(activity)) else { return false };
+        let Some(step) = place.map(|place| self.remaining[activity].steps[place]) else { return true };
+        let is_fixed = |name: &str| !outlook.written.contains(name) && !flow.producers(name).is_empty();
+        let gate = if step.as_loop().is_some() { step.inline_gate() } else { step.gate() };
+        gate.decide(&|test: &Test| is_fixed(root(&test.path)).then(|| test.holds(&session.variables))) != Ok(false)
+    }
+
     fn strike(&mut self, before: &State<'_>, step: &Move, after: &State<'_>) {
         if let (Some(run), Act::Answer(option)) = (&before.run, &step.act)
             && let Stop::Checkpoint(checkpoint) = run.stop()
-            && let Some((steps, left)) = self.0.get_mut(run.session().header.current_activity.as_str())
+            && let Some(Remaining { steps, targets, .. }) =
+                self.remaining.get_mut(run.session().header.current_activity.as_str())
         {
-            left.retain(|(place, id)| !std::ptr::eq(steps[*place], checkpoint) || *id != Some(option));
+            targets.retain(|(place, id)| !std::ptr::eq(steps[*place], checkpoint) || *id != Some(option));
         }
         for (activity, places) in after.run.iter().flat_map(Rehearsal::trail) {
-            let Some((steps, left)) = self.0.get_mut(activity.as_str()) else { continue };
+            let Some(remaining) = self.remaining.get_mut(activity.as_str()) else { continue };
+            remaining.is_entered = true;
             for &place in places {
-                left.remove(&(place, None));
+                remaining.targets.remove(&(place, None));
                 // An unattended run takes it without stopping.
-                let default = steps.get(place).and_then(|step| step.checkpoint()?.soft_default());
-                left.remove(&(place, default.map(|(option, _)| option.id.as_str())));
+                let default = remaining.steps.get(place).and_then(|step| step.checkpoint()?.soft_default());
+                remaining.targets.remove(&(place, default.map(|(option, _)| option.id.as_str())));
             }
         }
     }
 }
 
+impl<'a> Remaining<'a> {
+    /// The targets that are not inside another: no option of an unreached checkpoint, no step of an unreached loop.
+    fn outermost(&self) -> impl Iterator<Item = Target<'a>> {
+        let mut hidden_until = 0;
+        self.targets.iter().copied().filter(move |&(place, option)| {
+            let is_shown = place >= hidden_until;
+            if is_shown && option.is_none() {
+                hidden_until = place + 1 + self.steps[place].as_loop().map_or(0, |repeat| flatten(&repeat.steps).len());
+            }
+            is_shown
+        })
+    }
+}
+
 impl Coverage {
-    fn add(&mut self, activity: &Activity, steps: &[&Step], left: &BTreeSet<Target<'_>>, is_linked: bool) {
+    fn add(&mut self, remaining: &Remaining<'_>) {
+        let Remaining { activity, steps, .. } = remaining;
         for target in targets(steps) {
             let count = if target.1.is_some() { &mut self.options } else { &mut self.steps };
             count.declared += 1;
-            count.reached += usize::from(!left.contains(&target));
+            count.reached += usize::from(!remaining.targets.contains(&target));
         }
         let at = |kind, id, span: Span| Unreached {
             kind,
@@ -138,22 +195,21 @@ impl Coverage {
             condition: None,
             options: Vec::new(),
         };
-        if !is_linked {
+        if !remaining.is_entered {
             let span = activity.tree.member("id").map(|id| id.key_span).unwrap_or_default();
             return self.unreached.push(at("activity", activity.id.clone(), span));
         }
-        for &(place, option) in left {
+        for (place, option) in remaining.outermost() {
             let (step, id) = (steps[place], format!("{}/{}", activity.id, steps[place].id));
             let options = step.checkpoint().map_or(&[][..], |checkpoint| &checkpoint.options);
-            match options.iter().find(|choice| Some(choice.id.as_str()) == option) {
-                Some(_) if left.contains(&(place, None)) => {}
-                Some(choice) => self.unreached.push(at("option", format!("{id}={}", choice.id), choice.span)),
-                None => self.unreached.push(Unreached {
+            self.unreached.push(match options.iter().find(|choice| Some(choice.id.as_str()) == option) {
+                Some(choice) => at("option", format!("{id}={}", choice.id), choice.span),
+                None => Unreached {
                     condition: step.is_gated().then(|| step.gate().to_string()),
                     options: options.iter().map(|choice| choice.id.clone()).collect(),
                     ..at(if options.is_empty() { "step" } else { "checkpoint" }, id, step.span)
-                }),
-            }
+                },
+            });
         }
     }
 }

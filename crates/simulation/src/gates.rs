@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 use workflow_corpus::{Activity, Exit, LoopType, Step, Verb, Workflow, over_path};
-use workflow_syntax::expr::{Expr, Test};
+use workflow_engine::checkpoint::HEADLESS;
+use workflow_syntax::expr::{Dialect, Expr, Operator, Test};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
 
@@ -24,6 +25,7 @@ pub(crate) struct Gates {
     /// Every path that the engine looks up. `0` stands for the item of a list.
     pub(crate) reads: BTreeSet<String>,
     pub(crate) activities: BTreeMap<String, Outlook>,
+    step_groups: BTreeMap<*const Step, usize>,
     /// Each path that is given the value of another.
     copies: Vec<(String, String)>,
 }
@@ -37,40 +39,65 @@ pub(crate) struct Outlook {
     pub(crate) groups: BTreeSet<usize>,
     /// The variables tested in it, or in an activity directly after it.
     pub(crate) tested_soon: BTreeSet<String>,
+    /// The variables that the steps of all of them write.
+    pub(crate) written: BTreeSet<String>,
+    /// The tests of its own exits.
+    pub(crate) exit_group: Option<usize>,
 }
 
 impl Gates {
     pub(crate) fn of(workflow: &Workflow) -> Self {
         let mut gates = Self { copies: copies(workflow), ..Self::default() };
-        let mut own: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        let (mut own, mut exit_groups) = (BTreeMap::<&str, BTreeSet<usize>>::new(), Vec::new());
         for activity in &workflow.activities {
             let groups = own.entry(&activity.id).or_default();
             gates.add_steps(&activity.steps, &[], groups);
             gates.add_steps(&workflow.after_activity, &[], groups);
-            gates.add_exits(workflow, activity, groups);
+            exit_groups.push(gates.add_exits(workflow, activity, groups));
         }
-        for activity in &workflow.activities {
+        for (activity, exit_group) in workflow.activities.iter().zip(exit_groups) {
             let groups_of = |id: &str| own.get(id).into_iter().flatten().copied();
             let next = activity.exits().into_iter().map(|exit| exit.to.value.as_str()).chain([activity.id.as_str()]);
             let tests = next.flat_map(groups_of).flat_map(|group| &gates.groups[group]);
             let tested_soon = tests.map(|test| root(&gates.tests[*test].path).to_owned()).collect();
             let activities = reachable(workflow, activity);
             let groups = activities.iter().flat_map(|id| groups_of(id)).collect();
-            gates.activities.insert(activity.id.clone(), Outlook { activities, groups, tested_soon });
+            let steps =
+                activities.iter().filter_map(|id| workflow.find_activity(id)).flat_map(|ahead| ahead.all_steps());
+            let written = steps
+                .chain(&workflow.after_activity)
+                .flat_map(Step::produces)
+                .map(|(name, _)| name.to_owned())
+                .collect();
+            gates
+                .activities
+                .insert(activity.id.clone(), Outlook { activities, groups, tested_soon, written, exit_group });
         }
         gates
+    }
+
+    /// The tests of a step's gate, and of the loops round it.
+    pub(crate) fn group_of(&self, step: &Step) -> Option<usize> {
+        self.step_groups.get(&std::ptr::from_ref(step)).copied()
     }
 
     fn add_steps(&mut self, steps: &[Step], enclosing: &[&Test], groups: &mut BTreeSet<usize>) {
         for step in steps {
             step.reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
             let gate = step.gate();
-            let tests = [enclosing, &gate.tests()].concat();
-            self.add_group(&tests, groups);
+            let is_soft = step.checkpoint().is_some_and(|checkpoint| checkpoint.soft_default().is_some());
+            let headless = is_soft.then(headless);
+            let tests = [enclosing, &gate.tests(), &Vec::from_iter(&headless)].concat();
+            let group = self.add_group(&tests, groups);
+            self.step_groups.extend(group.map(|group| (std::ptr::from_ref(step), group)));
             let actions = step.actions().iter().filter(|action| action.verb != Verb::Validate);
             for condition in actions.filter_map(|action| action.condition.as_ref()) {
                 self.add_group(&[tests.clone(), condition.value.tests()].concat(), groups);
             }
+            // An unattended run is the unusual one.
+            let attended = headless.iter().flat_map(|test| self.add_test(test)).map(|test| (test, false));
+            let attended: Vec<_> = attended.collect();
+            self.way_forward.extend(attended);
             let Some(repeat) = step.as_loop() else { continue };
             if let Some(over) = &repeat.over {
                 self.reads.extend(self.origins(&format!("{}.0", over_path(over))));
@@ -88,7 +115,7 @@ impl Gates {
         }
     }
 
-    fn add_exits(&mut self, workflow: &Workflow, activity: &Activity, groups: &mut BTreeSet<usize>) {
+    fn add_exits(&mut self, workflow: &Workflow, activity: &Activity, groups: &mut BTreeSet<usize>) -> Option<usize> {
         activity.exit_reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
         let place = |id: &str| workflow.activities.iter().position(|other| other.id == id);
         let goes_forward = |exit: &Exit<'_>| place(&exit.to.value).is_none_or(|to| Some(to) > place(&activity.id));
@@ -97,21 +124,21 @@ impl Gates {
             exits.iter().any(|exit| (exit.is_default || exit.condition.is_none()) && goes_forward(exit));
         // The first true exit wins, so it is all of them together that decide.
         let tests: Vec<_> = exits.iter().filter_map(|exit| exit.condition).flat_map(Expr::tests).collect();
-        self.add_group(&tests, groups);
         for exit in exits.iter().filter(|exit| !exit.is_default) {
             let wanted = goes_forward(exit) && !goes_on_anyway;
             let outcomes = exit.condition.map(|condition| self.outcomes(condition, wanted));
             self.way_forward.extend(outcomes.into_iter().flatten());
         }
+        self.add_group(&tests, groups)
     }
 
-    fn add_group(&mut self, tests: &[&Test], groups: &mut BTreeSet<usize>) {
+    fn add_group(&mut self, tests: &[&Test], groups: &mut BTreeSet<usize>) -> Option<usize> {
         let mut group: Vec<_> = tests.iter().flat_map(|test| self.add_test(test)).collect();
         group.sort_unstable();
         group.dedup();
-        if !group.is_empty() {
-            groups.insert(self.groups.insert_full(group).0);
-        }
+        let index = (!group.is_empty()).then(|| self.groups.insert_full(group).0);
+        groups.extend(index);
+        index
     }
 
     fn add_test(&mut self, test: &Test) -> Vec<usize> {
@@ -152,6 +179,11 @@ impl Gates {
         }
         paths
     }
+}
+
+/// The engine's own test of whether to ask a soft gate.
+fn headless() -> Test {
+    Test { path: HEADLESS.to_owned(), operator: Operator::Equal, value: Some(true.into()), dialect: Dialect::Inline }
 }
 
 fn copies(workflow: &Workflow) -> Vec<(String, String)> {

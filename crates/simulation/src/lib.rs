@@ -5,6 +5,7 @@
 //!
 //! Invariant: no files, clock or randomness here, and no knowledge of any one workflow.
 
+pub mod cost;
 mod coverage;
 mod gates;
 mod moves;

@@ -81,7 +81,15 @@ impl<'a> Game<'_, 'a> {
         let Some(run) = &state.run else {
             let (inputs, defaults) = (&self.scenario.inputs, self.simulator.workflow.defaults());
             let free = self.simulator.values.tested_names().filter(|name| self.is_free(name));
-            let all = self.variations(inputs.clone(), &[], free, &defaults).into_iter();
+            let all = self.variations(inputs.clone(), &[], free, &defaults);
+            // Inputs are set together, so each pair of changes is a start too, as far as the limit allows.
+            let singles = || all.iter().enumerate().skip(1);
+            let pairs = singles().flat_map(|(index, (first, _))| {
+                let later =
+                    singles().skip(index).map(move |(_, (second, _))| first.clone().into_iter().chain(second.clone()));
+                later.map(|both| (both.collect(), 2 * UNASKED_VALUE))
+            });
+            let all = all.iter().cloned().chain(pairs.take(MAX_REPORTS));
             return all.map(|(inputs, oddness)| Move { act: Act::Start(inputs), oddness, cues: Vec::new() }).collect();
         };
         match run.stop() {
@@ -159,6 +167,7 @@ impl<'a> Game<'_, 'a> {
     }
 
     /// `given` with every expected name filled in, then the same with one dial turned, then two, and so on.
+    /// Last come the reports that add one of the `unasked` names.
     fn variations<'n>(
         &self,
         given: Variables,
@@ -168,8 +177,7 @@ impl<'a> Game<'_, 'a> {
     ) -> Vec<(Variables, u32)> {
         let (values, flow) = (&self.simulator.values, &self.simulator.workflow.data_flow);
         let mut usual = given.clone();
-        // Each dial, with its usual setting and the oddness of any other.
-        let mut dials: Vec<(&Dial, Option<usize>, u32)> = Vec::new();
+        let mut dials = Vec::new();
         for name in expects.iter().filter(|name| !given.contains_key(*name)) {
             if flow.is_protected(name) {
                 usual.insert(name.clone(), Value::Null);
@@ -179,26 +187,32 @@ impl<'a> Game<'_, 'a> {
             for dial in values.dials(name).iter().filter(|dial| !dial.settings.is_empty()) {
                 let setting = dial.usual(current);
                 dial.set(&mut usual, setting);
-                dials.push((dial, Some(setting), OTHER_VALUE));
+                dials.push((dial, Some(setting)));
             }
         }
-        let unasked = unasked.filter(|name| !usual.contains_key(*name)).flat_map(|name| values.dials(name));
-        dials.extend(unasked.map(|dial| (dial, dial.reading(current), UNASKED_VALUE)));
-
-        let mut all = vec![(usual, 0, 0)];
+        let turn = |outputs: &Variables, dial: &Dial, setting: usize| {
+            let mut turned = outputs.clone();
+            turned.entry(dial.name()).or_insert_with(|| values.plain(dial.name(), current));
+            dial.set(&mut turned, setting);
+            turned
+        };
+        let others = |dial: &Dial, usual| (0..dial.settings.len()).filter(move |setting| Some(*setting) != usual);
+        let mut all = vec![(usual.clone(), 0, 0)];
         let mut next = 0;
         while let Some((outputs, oddness, first_dial)) = all.get(next).cloned() {
-            for (index, &(dial, usual, step)) in dials.iter().enumerate().skip(first_dial) {
-                for setting in (0..dial.settings.len()).filter(|setting| Some(*setting) != usual) {
-                    let mut turned = outputs.clone();
-                    turned.entry(dial.name()).or_insert_with(|| values.plain(dial.name(), current));
-                    dial.set(&mut turned, setting);
-                    all.push((turned, oddness + step, index + 1));
-                }
+            for (index, &(dial, usual)) in dials.iter().enumerate().skip(first_dial) {
+                all.extend(
+                    others(dial, usual)
+                        .map(|setting| (turn(&outputs, dial, setting), oddness + OTHER_VALUE, index + 1)),
+                );
             }
             next = if all.len() < MAX_REPORTS { next + 1 } else { all.len() };
         }
-        all.into_iter().map(|(outputs, oddness, _)| (outputs, oddness)).collect()
+        let mut all: Vec<_> = all.into_iter().map(|(outputs, oddness, _)| (outputs, oddness)).collect();
+        for dial in unasked.filter(|name| !usual.contains_key(*name)).flat_map(|name| values.dials(name)) {
+            all.extend(others(dial, dial.reading(current)).map(|setting| (turn(&usual, dial, setting), UNASKED_VALUE)));
+        }
+        all
     }
 }
 

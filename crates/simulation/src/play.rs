@@ -47,12 +47,13 @@ pub struct Turn {
     pub visit: usize,
     #[serde(flatten)]
     pub kind: TurnKind,
-    /// With the material fetched for it.
     pub chars: u64,
     pub calls: u64,
-    /// Each page, then each page of material.
+    /// Page by page.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub text: Vec<String>,
+    #[serde(skip)]
+    pub(crate) material_text: Vec<String>,
 }
 
 /// `_meta.turn`, with what was done about it.
@@ -110,6 +111,8 @@ struct Player<'p, 'a> {
     setup: Setup,
     acts: std::slice::Iter<'p, Act>,
     turns: Vec<Turn>,
+    /// The material for the turn in hand.
+    fetched: Vec<String>,
 }
 
 impl<'a> Route<'_, 'a> {
@@ -119,7 +122,8 @@ impl<'a> Route<'_, 'a> {
 
     pub(crate) fn play_in(&self, env: Environment<'_>, setup: Setup) -> Played {
         let (workflow, server) = (&self.simulator.workflow.name, Server::new(env, setup.asking));
-        let mut player = Player { workflow, server, setup, acts: self.acts.iter(), turns: Vec::new() };
+        let mut player =
+            Player { workflow, server, setup, acts: self.acts.iter(), turns: Vec::new(), fetched: Vec::new() };
         let ending = player.play(Start { delegate: setup.delegate, ..self.start.clone() });
         let Player { turns, server: Server { records, .. }, .. } = player;
         let count = |is_counted: fn(&TurnKind) -> bool| turns.iter().filter(|turn| is_counted(&turn.kind)).count();
@@ -193,7 +197,7 @@ impl Player<'_, '_> {
             let mut kind = TurnKind::deserialize(&answer.meta["turn"]).map_err(|error| error.to_string())?;
             let then = match &mut kind {
                 TurnKind::Work { steps, expects, material, outputs } => {
-                    answer.pages.extend(self.fetch(&worker, material)?);
+                    self.fetched = self.fetch(&worker, material)?;
                     self.outputs(steps, expects).map(|reported| {
                         outputs.clone_from(&reported);
                         cite(worker.clone(), number, reported)
@@ -263,6 +267,7 @@ impl Player<'_, '_> {
             chars: answer.pages.iter().map(|page| chars(page)).sum(),
             calls: answer.pages.len() as u64,
             text: answer.pages,
+            material_text: std::mem::take(&mut self.fetched),
         });
     }
 }

@@ -1,14 +1,15 @@
 //! Decides every report and answer of one run, so that it follows the scenario and ends.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexSet;
 use workflow_engine::guided::{Rehearsal, Start, Stop};
 use workflow_syntax::variables::{Variables, display};
 
 use crate::Simulator;
 use crate::moves::{Act, Game, Move, State, is_only_talk};
 use crate::scenario::{Scenario, Subject};
-use crate::search::{Outcome, Verdict};
+use crate::search::{Method, Outcome, Verdict};
 
 /// A run that is still going after this many reports and answers is taken never to end.
 const MAX_MOVES: usize = 2000;
@@ -21,7 +22,7 @@ pub struct Route<'r, 'a> {
     /// Why the run does not end, if it does not.
     pub(crate) obstacle: Option<String>,
     /// What the scenario says that the run never came to.
-    pub(crate) unused: Vec<String>,
+    pub unused: Vec<String>,
 }
 
 /// A run so far.
@@ -44,14 +45,7 @@ impl<'a> Simulator<'a> {
                 return Err(obstacle.unwrap_or_default());
             }
             // An answer to a question that the usual run does not ask calls for a run that does.
-            let given = game.answers_given(&journey.state);
-            let is_better = |_: &State<'a>, _: &Move, after: &State<'a>| match game.answers_given(after) > given {
-                true => Verdict::Found,
-                false => Verdict::GoOn,
-            };
-            if given < game.answers_given_at_best()
-                && let Outcome::Found(moves) = game.search(&game.unstarted(), is_better)
-            {
+            if let Some(moves) = game.way_to_more_answers(&journey.state) {
                 lead_in = Journey { state: game.unstarted(), inputs: Variables::new(), acts: Vec::new() };
                 moves.into_iter().try_for_each(|step| game.take(&mut lead_in, step))?;
                 continue;
@@ -63,12 +57,14 @@ impl<'a> Simulator<'a> {
 }
 
 impl<'a> Game<'_, 'a> {
-    /// Makes the usual move each time, unless that leads where the run has been already.
+    /// Takes the least unusual way to somewhere further than the run has been, again and again.
     fn finish(&self, journey: &mut Journey<'a>) -> Result<(), String> {
-        let place = |state: &State<'a>| (state.run.as_ref().and_then(Rehearsal::position), state.cues_used.clone());
-        let is_blocked =
-            |state: &State<'a>| state.run.as_ref().is_some_and(|run| matches!(run.stop(), Stop::Blocked(_)));
-        let (mut visited, mut inescapable) = (HashSet::new(), HashSet::new());
+        // Following the scenario is progress too, even when it leads back.
+        let place = |state: &State<'a>| {
+            let run = state.run.as_ref().filter(|run| !matches!(run.stop(), Stop::Blocked(_)))?;
+            Some(((run.session().header.current_activity.clone(), state.cues_used.clone()), run.position()?))
+        };
+        let (mut furthest, mut inescapable) = (HashMap::new(), HashSet::new());
         for _ in 0..MAX_MOVES {
             let Some(usual) = self.moves(&journey.state).into_iter().next() else {
                 return match journey.state.run.as_ref().map(Rehearsal::stop) {
@@ -76,18 +72,26 @@ impl<'a> Game<'_, 'a> {
                     _ => Ok(()),
                 };
             };
+            // A search would go round the fault and hide it.
+            self.make(&journey.state, &usual)?;
             let here = place(&journey.state);
-            visited.extend(journey.state.run.is_some().then(|| here.clone()));
-            let is_progress = |_: &State<'a>, _: &Move, after: &State<'a>| match visited.contains(&place(after)) {
-                true => Verdict::GoOn,
-                false => Verdict::Found,
+            if let Some((stay, position)) = here.clone() {
+                let record = furthest.entry(stay).or_insert(None);
+                *record = record.take().max(Some(position));
+            }
+            let is_progress = |_: &State<'a>, _: &Move, after: &State<'a>| match place(after) {
+                Some((stay, position))
+                    if furthest.get(&stay).is_some_and(|record| record.as_ref() >= Some(&position)) =>
+                {
+                    Verdict::GoOn
+                }
+                _ => Verdict::Found,
             };
-            // Going round a broken activity would hide it.
-            let meets_fault = self.make(&journey.state, &usual).map_or(true, |after| is_blocked(&after));
-            let is_futile = meets_fault || inescapable.contains(&here);
-            let moves = match if is_futile { Outcome::Exhausted } else { self.search(&journey.state, is_progress) } {
-                Outcome::Found(moves) => moves,
-                Outcome::Exhausted | Outcome::GaveUp => {
+            let outcome =
+                (!inescapable.contains(&here)).then(|| self.search(&journey.state, Method::Nearest, is_progress));
+            let moves = match outcome {
+                Some(Outcome::Found(moves)) => moves,
+                _ => {
                     inescapable.insert(here);
                     vec![usual]
                 }
@@ -108,14 +112,29 @@ impl<'a> Game<'_, 'a> {
         Ok(())
     }
 
+    /// The start of a run that is asked more of the scenario's questions than `ended` was.
+    fn way_to_more_answers(&self, ended: &State<'a>) -> Option<Vec<Move>> {
+        let (given, mut methods) = (self.answers_given(ended), IndexSet::new());
+        for (cue, _) in self.scenario.cues.iter().zip(&ended.cues_used).filter(|(_, used)| **used == 0) {
+            let Subject::Checkpoint(name) = &cue.subject else { continue };
+            let steps = name.checkpoints(self.simulator.workflow).into_iter().flatten();
+            methods.extend([Method::Nearest, Method::Sweep]);
+            methods.extend(steps.map(|step| Method::Thorough(self.simulator.gates.group_of(step))));
+        }
+        let is_better = |_: &State<'a>, _: &Move, after: &State<'a>| match self.answers_given(after) > given {
+            true => Verdict::Found,
+            false => Verdict::GoOn,
+        };
+        methods.into_iter().find_map(|method| match self.search(&self.unstarted(), method, is_better) {
+            Outcome::Found(moves) => Some(moves),
+            Outcome::Exhausted | Outcome::GaveUp => None,
+        })
+    }
+
     /// How many of the checkpoints that the scenario answers have been asked.
     fn answers_given(&self, state: &State<'a>) -> usize {
         let cues = self.scenario.cues.iter().zip(&state.cues_used);
         cues.filter(|(cue, used)| matches!(cue.subject, Subject::Checkpoint(_)) && **used > 0).count()
-    }
-
-    fn answers_given_at_best(&self) -> usize {
-        self.scenario.cues.iter().filter(|cue| matches!(cue.subject, Subject::Checkpoint(_))).count()
     }
 
     fn unused(&self, state: &State<'a>) -> Vec<String> {

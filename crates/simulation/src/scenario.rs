@@ -54,6 +54,10 @@ impl StepName {
         own_activity == activity && (own_step == step || own_step == base_id(step))
     }
 
+    pub(crate) fn checkpoints<'w>(&self, workflow: &'w Workflow) -> Result<Vec<&'w Step>, String> {
+        self.find(workflow, "checkpoint", |step| step.checkpoint().is_some())
+    }
+
     /// The steps of that name among those that are `wanted`.
     fn find<'w>(&self, workflow: &'w Workflow, what: &str, wanted: fn(&Step) -> bool) -> Result<Vec<&'w Step>, String> {
         let steps_of = |activity: &'w Activity| {
@@ -137,7 +141,7 @@ impl Simulator<'_> {
         let (name, at_key) = (StepName(key.clone()), |message| (*key_span, message));
         let subject = match section {
             "answers" => {
-                name.find(self.workflow, "checkpoint", |step| step.checkpoint().is_some()).map_err(at_key)?;
+                name.checkpoints(self.workflow).map_err(at_key)?;
                 for visit in visits {
                     self.check_option(&name, &visit.to_json()).map_err(|message| (visit.span, message))?;
                 }
@@ -169,7 +173,7 @@ impl Simulator<'_> {
     }
 
     fn check_option(&self, name: &StepName, option: &Value) -> Result<(), String> {
-        let steps = name.find(self.workflow, "checkpoint", |step| step.checkpoint().is_some())?;
+        let steps = name.checkpoints(self.workflow)?;
         let options = steps.iter().filter_map(|step| step.checkpoint()).flat_map(|checkpoint| &checkpoint.options);
         let (ids, option) = (options.map(|option| &option.id), workflow_syntax::variables::display(option));
         if ids.clone().any(|id| *id == option) {

@@ -1,10 +1,12 @@
 //! A guided run with no turns, ledger or text: only its stepping. It is cheap to fork, so a search can try many ways.
 
-use workflow_corpus::{Step, Workflow};
+use std::sync::Arc;
+
+use workflow_corpus::{Loop, Step, Workflow};
 use workflow_syntax::variables::Variables;
 
 use super::stepper::Stepper;
-use super::{Phase, Reason, Start};
+use super::{Phase, Place, Reason, Start};
 use crate::checkpoint::Decision;
 use crate::{Call, Decider, Draft, Environment, Refusal, Run, Session, Timestamp};
 
@@ -37,11 +39,12 @@ pub enum Stop<'r, 'a> {
 }
 
 /// Where a run stands, whatever its variables hold and however often a conditional loop has gone round.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// Positions sort in the order of the workflow's text.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
-    activity: String,
-    /// For each list of steps under way: the step, its next action, and the item of a `forEach`.
-    frames: Vec<(usize, Option<usize>, u64)>,
+    activity: Option<usize>,
+    /// For each list of steps under way: the item of a `forEach`, the step, and its next action.
+    frames: Vec<(u64, usize, Option<usize>)>,
     is_working: bool,
     leaving: Option<String>,
     skipped: Vec<String>,
@@ -74,7 +77,12 @@ impl<'a> Rehearsal<'a> {
         draft.trail = Some(Trail::new());
         act(&mut Call::new(&mut draft, INDEX, self.env))?;
         let trail = draft.trail.take().unwrap_or_default();
-        Ok(Self { run: draft.into_parts().0, trail, ..*self })
+        let (mut run, _) = draft.into_parts();
+        // Stepping never reads these, and every fork would copy them.
+        for session in run.sessions.values_mut().map(Arc::make_mut) {
+            (session.tally, session.answers, session.revisions) = Default::default();
+        }
+        Ok(Self { run, trail, ..*self })
     }
 
     pub fn session(&self) -> &Session {
@@ -100,23 +108,39 @@ impl<'a> Rehearsal<'a> {
 
     /// `None` once the run has ended.
     pub fn position(&self) -> Option<Position> {
-        let (header, guided) = (&self.session().header, self.session().guided.as_ref()?);
-        let place = match &guided.phase {
-            Phase::Working(plan) => &plan.after,
-            Phase::Asking(_) => &guided.place,
-            _ => return None,
-        };
+        let (header, place) = (&self.session().header, self.place()?);
         let frames = place.frames.iter().map(|frame| {
             let item = if frame.items.is_empty() { 0 } else { frame.passes };
-            (frame.step, frame.action, item)
+            (item, frame.step, frame.action)
         });
         Some(Position {
-            activity: header.current_activity.clone(),
+            activity: self.workflow.activities.iter().position(|activity| activity.id == header.current_activity),
             frames: frames.collect(),
-            is_working: matches!(guided.phase, Phase::Working(_)),
+            is_working: matches!(self.stop(), Stop::Work { .. }),
             leaving: place.leaving.clone(),
             skipped: header.skipped_activities.clone(),
         })
+    }
+
+    /// Each loop under way, outermost first, with the passes that it has finished.
+    pub fn loops(&self) -> Vec<(&'a Loop, u64)> {
+        let activity = self.workflow.find_activity(&self.session().header.current_activity);
+        let mut steps = activity.map_or(&[][..], |activity| &activity.steps);
+        let loops = self.place().into_iter().flat_map(|place| place.frames.windows(2)).map_while(|frames| {
+            let repeat = steps.get(frames[0].step)?.as_loop()?;
+            steps = &repeat.steps;
+            Some((repeat, frames[1].passes))
+        });
+        loops.collect()
+    }
+
+    fn place(&self) -> Option<&Place> {
+        let guided = self.session().guided.as_ref()?;
+        match &guided.phase {
+            Phase::Working(plan) => Some(&plan.after),
+            Phase::Asking(_) => Some(&guided.place),
+            _ => None,
+        }
     }
 }
 

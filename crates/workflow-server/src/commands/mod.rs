@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod connect;
+mod cost;
 mod dashboard;
 mod explain;
 mod figures;
@@ -38,6 +39,7 @@ pub(crate) enum Command {
     Check(check::Check),
     Explain(explain::Explain),
     Simulate(simulate::Simulate),
+    Cost(cost::Cost),
     Graph(graph::Graph),
     Schema(schema::Schema),
     Completions(completions::Completions),
@@ -69,6 +71,7 @@ impl Command {
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),
             Self::Simulate(command) => command.run(options, out),
+            Self::Cost(command) => command.run(options, out),
             Self::Graph(command) => command.run(options, out),
             Self::Schema(command) => command.run(out),
             Self::Completions(command) => command.run(out),

@@ -3,13 +3,14 @@ mod text;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use workflow_corpus::{Corpus, META, Workflow};
-use workflow_simulation::{Asking, Scenario, Setup, Simulator};
+use workflow_simulation::{Asking, Route, Scenario, Setup, Simulator};
 use workflow_syntax::SourceFile;
 
 use super::{Outcome, print_json};
 use crate::options::{Options, engine_settings};
+use crate::terminal::{one_line, printable};
 
 /// Walk through a run with no model, changing nothing
 #[derive(Debug, clap::Args)]
@@ -60,13 +61,13 @@ impl Script {
         if let Some(path) = &self.scenario {
             let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
             let file = SourceFile::new(path.to_string_lossy(), &text);
-            scenario = simulator.read_scenario(&file).map_err(|message| anyhow!(message))?;
+            scenario = simulator.read_scenario(&file).map_err(anyhow::Error::msg)?;
         }
         for choice in &self.choose {
             let (checkpoint, option) = choice
                 .split_once('=')
                 .with_context(|| format!("`--choose {choice}` names no option. Write it as CHECKPOINT=OPTION"))?;
-            simulator.choose(&mut scenario, checkpoint.trim(), option.trim()).map_err(|message| anyhow!(message))?;
+            simulator.choose(&mut scenario, checkpoint.trim(), option.trim()).map_err(anyhow::Error::msg)?;
         }
         scenario.request = self.request.clone().or(scenario.request);
         Ok(scenario)
@@ -82,7 +83,7 @@ pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Ve
     let all = corpus.workflows.keys().map(String::as_str).filter(|name| *name != META);
     let names: Vec<_> = name.map_or_else(|| all.collect(), |name| vec![name]);
     anyhow::ensure!(!names.is_empty(), "there are no workflows. Check --workflow-dir");
-    let workflows = names.into_iter().map(|name| corpus.workflow(name).map_err(|message| anyhow!(message)));
+    let workflows = names.into_iter().map(|name| corpus.workflow(name).map_err(anyhow::Error::msg));
     let workflows = workflows.collect::<Result<Vec<_>>>()?;
     for error in workflows.iter().flat_map(|workflow| &workflow.activity_errors) {
         eprintln!("warning: activity `{}` does not load:\n{}", error.activity_id, error.message());
@@ -90,20 +91,31 @@ pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Ve
     Ok(workflows)
 }
 
+pub(super) fn warn_of_unused(route: &Route<'_, '_>) {
+    route.unused.iter().for_each(|unused| eprintln!("warning: the run had no use for {}", one_line(unused)));
+}
+
+/// Definitions may come from anyone, so their control characters stay off the terminal.
+fn print(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    Ok(writeln!(out, "{}", printable(&String::from_utf8(text)?))?)
+}
+
 impl Simulate {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
         let (corpus, settings) = (options.definitions().compile(), engine_settings());
         let workflows = workflows(&corpus, self.workflow.as_deref())?;
-        let mut simulators = workflows.iter().map(|workflow| Simulator::new(&corpus, workflow, &settings));
+        let study = |workflow| Simulator::new(&corpus, workflow, &settings);
         let is_success = match self.coverage {
-            true => self.cover(simulators, out)?,
-            false => self.walk(workflows[0], &simulators.next().context("there is no workflow")?, out)?,
+            true => self.cover(&workflows, &study, out)?,
+            false => self.walk(workflows[0], &study(workflows[0]), out)?,
         };
         Ok(if is_success { Outcome::Success } else { Outcome::Failure })
     }
 
     fn walk(&self, workflow: &Workflow, simulator: &Simulator<'_>, out: &mut dyn Write) -> Result<bool> {
-        let route = simulator.route(&self.script.scenario(simulator)?).map_err(|message| anyhow!(message))?;
+        let route = simulator.route(&self.script.scenario(simulator)?).map_err(anyhow::Error::msg)?;
         let mut played =
             route.play(Setup { delegate: self.delegate, asking: self.script.asking(), ..Setup::default() });
         if !self.show {
@@ -111,17 +123,29 @@ impl Simulate {
         }
         match self.json {
             true => print_json(out, &played)?,
-            false => text::write_run(out, workflow, &played)?,
+            false => print(out, |text| text::write_run(text, workflow, &played))?,
         }
-        played.unused.iter().for_each(|unused| eprintln!("warning: the run had no use for {unused}"));
+        warn_of_unused(&route);
         Ok(played.status == "completed")
     }
 
-    fn cover<'a>(&self, simulators: impl Iterator<Item = Simulator<'a>>, out: &mut dyn Write) -> Result<bool> {
-        let all: Vec<_> = simulators.map(|simulator| simulator.coverage()).collect();
+    fn cover<'a>(
+        &self,
+        workflows: &[&'a Workflow],
+        study: &(impl Fn(&'a Workflow) -> Simulator<'a> + Sync),
+        out: &mut dyn Write,
+    ) -> Result<bool> {
+        let all: Vec<_> = std::thread::scope(|scope| {
+            let searches: Vec<_> =
+                workflows.iter().map(|workflow| scope.spawn(|| study(workflow).coverage())).collect();
+            searches
+                .into_iter()
+                .map(|search| search.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
         match self.json {
             true => print_json(out, &serde_json::json!({ "workflows": all }))?,
-            false => text::write_coverage(out, &all)?,
+            false => print(out, |text| text::write_coverage(text, &all))?,
         }
         Ok(all.iter().all(|coverage| coverage.unreached.is_empty()))
     }

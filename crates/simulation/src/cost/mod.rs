@@ -1,0 +1,182 @@
+//! Prices one route under each tool set and topology, and compares the price with an earlier one.
+
+mod baseline;
+mod classic;
+mod pieces;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ops::AddAssign;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use workflow_delivery::chars;
+use workflow_engine::{Environment, Record, Settings};
+
+pub use baseline::{Baseline, Change, Comparison, Mode};
+pub use pieces::Piece;
+
+use crate::{Asking, Played, Route, Setup, TurnKind};
+
+/// The context window that every agent is taken to have.
+const CONTEXT_TOKENS: u64 = 200_000;
+
+#[derive(Debug, Serialize)]
+pub struct Cost {
+    pub workflow: String,
+    pub path: Vec<String>,
+    pub arms: Vec<Arm>,
+    /// The files that cost the fresh-worker arms most, heaviest first.
+    pub heaviest: Vec<Piece>,
+}
+
+/// One way to run the workflow.
+#[derive(Debug, Serialize)]
+pub struct Arm {
+    pub tools: Tools,
+    pub topology: Topology,
+    pub total: Size,
+    /// Every visit to one is added up. What is read before the first is under `(start)`.
+    pub activities: IndexMap<String, Size>,
+    /// The first reply to each new worker.
+    pub fresh: Dispatches,
+    /// What each worker reads to go on after a question.
+    pub resumed: Dispatches,
+    #[serde(skip)]
+    records: Vec<Record>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tools {
+    Guided,
+    Classic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topology {
+    /// A new worker for each activity.
+    Fresh,
+    /// A worker goes on while the batch bound allows.
+    Batched,
+    /// One context does everything.
+    Solo,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub chars: u64,
+    pub tokens: u64,
+    pub calls: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Dispatches {
+    pub count: u64,
+    #[serde(flatten)]
+    pub size: Size,
+}
+
+/// Counts tokens, once for each text, because most replies recur from arm to arm.
+struct Scales<'t> {
+    tokenizer: &'t dyn Fn(&str) -> usize,
+    counted: RefCell<HashMap<String, u64>>,
+}
+
+impl Scales<'_> {
+    fn tokens(&self, text: &str) -> u64 {
+        *self.counted.borrow_mut().entry(text.to_owned()).or_insert_with(|| (self.tokenizer)(text) as u64)
+    }
+
+    fn weigh(&self, pages: &[String]) -> Size {
+        Size {
+            chars: pages.iter().map(|page| chars(page)).sum(),
+            tokens: pages.iter().map(|page| self.tokens(page)).sum(),
+            calls: pages.len() as u64,
+        }
+    }
+}
+
+impl Route<'_, '_> {
+    /// Fails if the run does not complete, since the price of part of a run would pass for a saving.
+    pub fn cost(&self, asking: Asking, tokenizer: &dyn Fn(&str) -> usize) -> Result<Cost, String> {
+        let (scales, env) = (Scales { tokenizer, counted: RefCell::default() }, self.simulator.environment());
+        let play = |topology| {
+            let most = if topology == Topology::Fresh { 1 } else { env.settings.batch_max_activities };
+            let settings = &Settings { batch_max_activities: most, ..env.settings.clone() };
+            let setup = Setup { delegate: topology != Topology::Solo, asking, reads_material: true };
+            let played = self.play_in(Environment { settings, ..env }, setup);
+            match &played.reason {
+                Some(reason) => Err(format!("The simulated run of `{}` does not complete. {reason}", played.workflow)),
+                None => Ok((topology, played)),
+            }
+        };
+        let runs = [play(Topology::Fresh)?, play(Topology::Batched)?, play(Topology::Solo)?];
+        let (_, solo) = &runs[2];
+        let (path, visits) = (solo.path.clone(), classic::visits(&solo.records));
+        let mut classic = Vec::new();
+        for (topology, _) in &runs {
+            classic.push(classic::replay(self, &visits, *topology, asking, &scales)?);
+        }
+        let guided = runs.map(|(topology, played)| Arm::guided(topology, played, &scales));
+        let heaviest = pieces::heaviest(self.simulator, [&guided[0].records, &classic[0].records], &scales);
+        let arms = guided.into_iter().chain(classic).collect();
+        Ok(Cost { workflow: self.simulator.workflow.name.clone(), path, arms, heaviest })
+    }
+}
+
+impl Arm {
+    fn new(tools: Tools, topology: Topology) -> Self {
+        let (total, activities, fresh, resumed, records) = Default::default();
+        Self { tools, topology, total, activities, fresh, resumed, records }
+    }
+
+    fn guided(topology: Topology, played: Played, scales: &Scales<'_>) -> Self {
+        let mut arm = Self { records: played.records, ..Self::new(Tools::Guided, topology) };
+        let mut is_resuming = None;
+        for turn in &played.turns {
+            arm.add(&turn.activity, scales.weigh(&turn.text) + scales.weigh(&turn.material_text));
+            match is_resuming.take() {
+                Some(true) => arm.resumed.add(scales.weigh(&turn.text)),
+                Some(false) => arm.fresh.add(scales.weigh(&turn.text)),
+                None => {}
+            }
+            if let TurnKind::Dispatch { resume, .. } = turn.kind {
+                is_resuming = Some(resume);
+            }
+        }
+        arm
+    }
+
+    /// As a baseline has it, such as `guided fresh`.
+    pub fn name(&self) -> String {
+        format!("{:?} {:?}", self.tools, self.topology).to_lowercase()
+    }
+
+    fn add(&mut self, activity: &str, size: Size) {
+        self.total += size;
+        *self.activities.entry(if activity.is_empty() { "(start)" } else { activity }.to_owned()).or_default() += size;
+    }
+}
+
+impl Dispatches {
+    fn add(&mut self, size: Size) {
+        self.count += 1;
+        self.size += size;
+    }
+}
+
+impl std::ops::Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { chars: self.chars + other.chars, tokens: self.tokens + other.tokens, calls: self.calls + other.calls }
+    }
+}
+
+impl AddAssign for Size {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 from mcp import Client, StdioServerParameters
 from playwright.async_api import Browser, Page, async_playwright, expect
-from replica import WORKFLOWS
+from replica import environment
 from test_client import call, text, turn
 
 pytestmark = pytest.mark.anyio
@@ -26,18 +26,13 @@ class Site:
     process: subprocess.Popen[str]
 
 
-def command(folder: Path, *arguments: str) -> list[str]:
-    places = ["--workspace", str(folder), "--workflow-dir", str(WORKFLOWS)]
-    return [os.environ["WORKFLOW_SERVER_BINARY"], *arguments, *places]
-
-
-def environment(folder: Path) -> dict[str, str]:
-    return {"WORKFLOW_SERVER_STATE_DIR": str(folder / "state")}
+def command(*arguments: str) -> list[str]:
+    return [os.environ["WORKFLOW_SERVER_BINARY"], *arguments]
 
 
 @pytest.fixture
 def site(tmp_path: Path) -> Iterator[Site]:
-    arguments = command(tmp_path, "dashboard", "--port", "0")
+    arguments = command("dashboard", "--port", "0")
     with subprocess.Popen(arguments, env=environment(tmp_path), stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
@@ -49,7 +44,7 @@ def site(tmp_path: Path) -> Iterator[Site]:
 
 @pytest.fixture
 async def agent(site: Site) -> AsyncIterator[Client]:
-    program, *arguments = command(site.folder, "serve")
+    program, *arguments = command("serve")
     async with Client(StdioServerParameters(command=program, args=arguments, env=environment(site.folder))) as client:
         yield client
 
@@ -131,7 +126,7 @@ async def test_a_note_outlives_other_changes(site: Site, agent: Client, browser:
     await page.get_by_role("link", name="menu.md").click()
     await expect(page.get_by_role("article")).to_have_text("Sandwiches")
 
-    subprocess.run(command(site.folder, "runs", "answer", run, "drop"), env=environment(site.folder), check=True)
+    subprocess.run(command("runs", "answer", run, "drop"), env=environment(site.folder), check=True)
     await expect(page.get_by_role("button")).to_be_disabled()
     await expect(note).to_have_value("Half a thought")
     await expect(page.locator("#variables table")).to_be_visible()

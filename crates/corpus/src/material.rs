@@ -42,7 +42,9 @@ impl Corpus {
         part(resource, anchor).ok_or_else(|| {
             let anchors: Vec<_> = resource.sections.iter().map(|section| resource.anchor(section)).collect();
             let close = did_you_mean(anchor, &anchors);
-            let hint = if close.is_empty() {
+            let hint = if anchors.is_empty() {
+                " It has no headings.".to_owned()
+            } else if close.is_empty() {
                 format!(" It has: {}.", anchors[..anchors.len().min(30)].join(", "))
             } else {
                 close

@@ -30,11 +30,20 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    /// Drops a byte-order mark, carriage returns and trailing spaces. Lines and columns stay where they were.
+    /// Drops a byte-order mark, carriage returns and trailing spaces, and gives a heading a plain space after its
+    /// marks. Lines and columns stay where they were.
     pub fn new(path: impl Into<String>, saved: &str) -> Self {
         let mut text = String::with_capacity(saved.len() + 1);
         for line in saved.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')) {
-            text.push_str(line.trim_end_matches([' ', '\t']));
+            let line = line.trim_end_matches([' ', '\t']);
+            // Typing `#` takes a modifier on many keyboards, and a space typed before that is let go is a no-break one.
+            match line
+                .split_once('\u{a0}')
+                .filter(|(marks, _)| line.starts_with('#') && marks.trim_matches('#').is_empty())
+            {
+                Some((marks, title)) => text.extend([marks, " ", title]),
+                None => text.push_str(line),
+            }
             text.push('\n');
         }
         let hash = ContentHash::of([text.as_str()]);

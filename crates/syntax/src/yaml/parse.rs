@@ -23,12 +23,29 @@ pub fn parse_with_comments(file: &SourceFile) -> Result<(Node, Vec<Span>), Diagn
     for event in Parser::new_from_str(&file.text) {
         let (event, span) = event.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or(0).min(file.text.len().saturating_sub(1));
-            file.diagnostic(Span::new(at, at), format!("not valid YAML: {}", clip(&error.info())))
+            let (at, cause) = pasting_fault(&file.text).unwrap_or((at, clip(&error.info()).into_owned()));
+            file.diagnostic(Span::new(at, at), format!("not valid YAML: {cause}"))
         })?;
         let span = span.byte_range().map_or(Span::default(), |range| Span::new(range.start, range.end));
         builder.take(event, span).map_err(|(span, message)| file.diagnostic(span, message))?;
     }
     Ok((builder.root.unwrap_or(Node { span: Span::default(), kind: Kind::Scalar(Value::Null) }), builder.comments))
+}
+
+/// What pasting from a page or a chat leaves behind. The parser trips over it lines later, and names something else.
+fn pasting_fault(text: &str) -> Option<(usize, String)> {
+    if text.starts_with("```") {
+        return Some((0, "the file starts with a Markdown code fence; remove the ``` lines".to_owned()));
+    }
+    let mut start = 0;
+    text.split_inclusive('\n').find_map(|line| {
+        let offset = start;
+        start += line.len();
+        let before = line.split_once('\u{a0}')?.0;
+        let lead = before.trim_start_matches([' ', '-']);
+        let is_syntax = lead.is_empty() || lead.strip_suffix(':').is_some_and(|key| !key.contains(' '));
+        is_syntax.then(|| (offset + before.len(), "this is a no-break space (U+00A0); type a plain space".to_owned()))
+    })
 }
 
 type Fault = (Span, String);

@@ -19,6 +19,13 @@ fn refuses_deep_nesting_and_alias_bombs() {
     assert!(parse(&format!("- &a0 x\n{levels}")).unwrap_err().contains("over the limit"));
 }
 
+#[test]
+fn names_what_pasting_left_behind() {
+    assert!(parse("```yaml\na: 1\n```").unwrap_err().contains("code fence"));
+    assert!(parse("a: 1\nb:\u{a0}2\nc: 3").unwrap_err().starts_with("f:2:3: not valid YAML: this is a no-break space"));
+    assert_eq!(parse("a: Prêt\u{a0}?"), Ok(json!({ "a": "Prêt\u{a0}?" })));
+}
+
 fn random(rng: &mut fastrand::Rng, depth: u8) -> Value {
     let parts = ["a", " ", ":", "#", "-", "\n", "\"", "'", "1", ".", "e", "null", "{", "é", "\t", "\\", "~"];
     let text = |rng: &mut fastrand::Rng| (0..rng.u8(..5)).map(|_| rng.choice(parts).unwrap()).collect::<String>();

@@ -76,13 +76,13 @@ impl Bakery {
     }
 
     pub(crate) fn with(project: Project, variables: &[(&str, &str)]) -> Self {
-        let mut server = Server::start(project.server_command().envs(variables.iter().copied()), json!({}));
+        let mut server = serve(&project, variables);
         let folder = project.plan("monday");
         Self { index: server.open(&folder), server, folder, project }
     }
 
     pub(crate) fn restart(&mut self) {
-        self.server = self.project.serve();
+        self.server = serve(&self.project, &[]);
     }
 
     pub(crate) fn addressed(&self, mut arguments: Value) -> Value {
@@ -149,6 +149,11 @@ impl Bakery {
         let events = saved["history"].as_array().unwrap().iter().filter(|event| event["type"] == kind);
         events.map(|event| event["data"].clone()).collect()
     }
+}
+
+/// Without the built-in workflows, which would only slow each start.
+fn serve(project: &Project, variables: &[(&str, &str)]) -> Server {
+    Server::start(project.server_command().env("WORKFLOW_DIR", "workflows").envs(variables.iter().copied()), json!({}))
 }
 
 pub(crate) fn copy_tree(from: &Path, to: &Path) {

@@ -21,7 +21,8 @@ fn deliveries(project: Project) -> String {
 fn definitions_saved_by_any_editor_are_served_alike() {
     let clean = deliveries(Project::bakery());
     assert_lacks(&clean, &["metadata:"]);
-    let savers: [fn(&str) -> String; 4] = [
+    let savers: [fn(&str) -> String; 5] = [
+        |text| text.replace("# ", "#\u{a0}"),
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\r\n"),
         |text| text.replace('\n', " \t\n"),

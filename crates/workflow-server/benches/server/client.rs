@@ -1,0 +1,96 @@
+//! The least client that can time a server: no pages, and no patience with a refusal.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::BATCH;
+
+pub(crate) struct Server {
+    process: Child,
+    output: BufReader<ChildStdout>,
+    last_id: u64,
+    corpus: PathBuf,
+    workspace: PathBuf,
+}
+
+impl Server {
+    /// The workspace holds the journal too.
+    pub(crate) fn start(corpus: &Path, workspace: &Path) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_workflow-server"));
+        command.env_clear().envs([
+            ("HOME", workspace),
+            ("TMPDIR", workspace),
+            ("WORKFLOW_WORKSPACE", workspace),
+            ("WORKFLOW_DIR", corpus),
+        ]);
+        command.envs([("WORKFLOW_TOOLS", "all"), ("MAX_RESPONSE_BYTES", "0"), ("WORKFLOW_SERVER_LOG", "warn")]);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(process.stdout.take().unwrap());
+        let mut server = Self { process, output, last_id: 0, corpus: corpus.into(), workspace: workspace.into() };
+        let client = json!({ "name": "benchmark", "version": "1" });
+        server.request(
+            "initialize",
+            json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }),
+        );
+        server.write(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        server
+    }
+
+    pub(crate) fn restart(&mut self) {
+        *self = Self::start(&self.corpus, &self.workspace);
+    }
+
+    pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(method, params);
+        self.receive()
+    }
+
+    /// Returns the reply's `_meta`.
+    pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({ "name": tool, "arguments": arguments }))["_meta"].take()
+    }
+
+    pub(crate) fn call_many(&mut self, tool: &str, count: usize, arguments: impl Fn(usize) -> Value) {
+        for first in (0..count).step_by(BATCH) {
+            let batch = first..count.min(first + BATCH);
+            batch
+                .clone()
+                .for_each(|number| self.send("tools/call", json!({ "name": tool, "arguments": arguments(number) })));
+            batch.for_each(|_| drop(self.receive()));
+        }
+    }
+
+    /// Not a number where there is no `/proc`.
+    pub(crate) fn peak_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap_or_default();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        kib.unwrap_or(f64::NAN) / 1024.0
+    }
+
+    fn send(&mut self, method: &str, params: Value) {
+        self.last_id += 1;
+        self.write(&json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
+    }
+
+    fn write(&mut self, message: &Value) {
+        self.process.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
+    fn receive(&mut self) -> Value {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        let result = serde_json::from_str::<Value>(&line).unwrap()["result"].take();
+        assert!(result.is_object() && result["isError"] != true, "{line}");
+        result
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}

@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use workflow_syntax::expr::Expr;
+use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
 
-use crate::{Activity, Binding, LoopType, Spanned, Step, StepKind, Workflow, flatten};
+use crate::{Action, Activity, Binding, LoopType, Spanned, Step, StepKind, Verb, Workflow, flatten};
 
 #[derive(Debug, Default)]
 pub struct DataFlow {
     producers: BTreeMap<String, Vec<Producer>>,
     /// By root name.
     reads: BTreeMap<String, BTreeSet<String>>,
+    /// The input ids that some step binds.
+    bound_inputs: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -118,6 +120,21 @@ fn tested(condition: &Option<Spanned<Expr>>) -> impl Iterator<Item = &str> {
     condition.iter().flat_map(|condition| condition.value.tests()).map(|test| test.path.as_str())
 }
 
+/// The paths whose values an agent is shown with a message or a validation.
+fn shown(action: &Action) -> Vec<String> {
+    let message = action.message.as_deref().filter(|_| matches!(action.verb, Verb::Message | Verb::Validate));
+    let check =
+        action.target.as_deref().filter(|_| action.verb == Verb::Validate).and_then(|target| parse_when(target).ok());
+    let checked = check.iter().flat_map(Expr::tests).map(|test| test.path.as_str());
+    message
+        .into_iter()
+        .flat_map(template::placeholders)
+        .map(|(_, path)| path)
+        .chain(checked)
+        .map(str::to_owned)
+        .collect()
+}
+
 /// The path in a loop's `over`, which authors write with or without braces.
 pub fn over_path(over: &str) -> &str {
     template::lone(over).unwrap_or(over)
@@ -146,6 +163,8 @@ impl DataFlow {
                     flow.producers.entry(name.to_owned()).or_default().push(producer);
                 }
                 step.reads().into_iter().for_each(|path| flow.note_read(path));
+                step.actions().iter().flat_map(shown).for_each(|path| flow.note_read(&path));
+                flow.bound_inputs.extend(step.binding().into_iter().flat_map(|binding| binding.inputs.keys().cloned()));
             }
             activity.exit_reads().into_iter().for_each(|path| flow.note_read(path));
         }
@@ -177,6 +196,11 @@ impl DataFlow {
 
     pub fn is_read(&self, name: &str) -> bool {
         self.reads.contains_key(name)
+    }
+
+    /// Whether some step gives an input of this name a value other than the variable's.
+    pub fn is_shadowed(&self, name: &str) -> bool {
+        self.bound_inputs.contains(name)
     }
 
     /// Whether only checkpoints write it, so that an agent must not.

@@ -53,6 +53,9 @@ pub struct Guided {
     asked: BTreeSet<String>,
     /// Answers and notices for whoever does the next work.
     news: Vec<String>,
+    /// The variables that a child run's steps have written, which it hands back.
+    #[serde(default)]
+    results: BTreeSet<String>,
     /// Workers' messages for the coordinator's next turn.
     messages: Vec<String>,
     turns: u64,
@@ -173,6 +176,9 @@ enum TurnKind {
         resumes: Option<u64>,
         announcement: String,
         remark: Option<String>,
+        /// The coordinator lost its place after the worker began, so it must not start that worker again.
+        #[serde(default)]
+        is_under_way: bool,
     },
     Stop,
     Done,

@@ -61,7 +61,7 @@ impl<'a> Rehearsal<'a> {
         self.after(|call| {
             call.stepper()?.rehearse(|stepper| {
                 if let Phase::Working(plan) = stepper.state.phase.clone() {
-                    stepper.finish_turn(&plan, Some(outputs));
+                    stepper.finish_turn(&plan, outputs);
                 }
                 Ok(())
             })

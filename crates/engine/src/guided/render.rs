@@ -1,15 +1,17 @@
 //! A turn as text, and as `_meta.turn`.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 use workflow_delivery::{Composer, Pager};
 use workflow_syntax::variables::Variables;
 
-use super::stepper::Stepper;
+use super::stepper::{ANSWER_OPENING, Stepper};
 use super::work_text::{Role, WorkText, write_standing};
 use super::{COORDINATOR, Phase, Turn, TurnKind};
 use crate::fetch::size;
 use crate::reply::parse_cursor;
-use crate::{Private, Refusal, Reply, Session, TurnSent, duration_text};
+use crate::{Private, Refusal, Reply, Session, Status, TurnSent, duration_text};
 
 const COORDINATOR_NOTE: &str = "You coordinate this run and workers do its steps. Do none of their work yourself.";
 const ANSWERS_NOTE: &str = "First make any change that an answer asks for. If one says to stop, report `blocked`.";
@@ -37,7 +39,10 @@ impl Stepper<'_, '_> {
         let turn = self.seat(agent)?.turn.clone().filter(|turn| !self.is_overtaken(turn));
         let turn = turn.ok_or("The run has moved on since that page. Make the call again without `cursor`.")?;
         let is_at_question = matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) && !turn.is_sent;
-        if let Some(form) = self.call.form(self.workflow)?.filter(|_| is_at_question) {
+        if let Some(mut form) = self.call.form(self.workflow)?.filter(|_| is_at_question) {
+            // The coordinator would repeat these only after the user had answered.
+            let untold = turn.messages.iter().chain(&self.state.messages).map(String::as_str);
+            form.message = untold.chain([form.message.as_str()]).collect::<Vec<_>>().join("\n\n");
             self.save();
             return Ok(Reply { form: Some(form), ..Reply::default() });
         }
@@ -88,7 +93,7 @@ impl Stepper<'_, '_> {
         if matches!(turn.kind, TurnKind::Work | TurnKind::Done) {
             self.state.news.iter().for_each(|news| paragraph(composer, news));
         }
-        if turn.kind == TurnKind::Work && !self.state.news.is_empty() {
+        if turn.kind == TurnKind::Work && self.state.news.iter().any(|news| news.starts_with(ANSWER_OPENING)) {
             composer.once(ANSWERS_NOTE);
         }
         turn.messages.iter().for_each(|message| paragraph(composer, &format!("Tell the user: {message}")));
@@ -112,11 +117,21 @@ impl Stepper<'_, '_> {
                 let script = self.script()?;
                 let material = WorkText::new(composer, corpus, &script, session)
                     .write(plan, &self.call_text("fetch_material", agent, ",\"ids\":[…]"));
+                self.write_unfinished_children(composer, session);
                 closing = "When done, call".to_owned();
                 json!({ "activity": script.activity.id, "steps": plan.steps, "expects": plan.expects, "material": material })
             }
             (TurnKind::Ask, _) => self.write_question(composer, session, turn, &mut closing)?,
-            (TurnKind::Dispatch { agent, resumes, announcement, remark }, _) => {
+            (TurnKind::Dispatch { agent, resumes, is_under_way: true, .. }, _) => {
+                let activity = &session.header.current_activity;
+                paragraph(
+                    composer,
+                    &format!("Worker `{agent}` has begun, and is in activity `{activity}`. Do not start it again."),
+                );
+                closing = "If it is still running, wait. When it has returned, or if it is gone, call".to_owned();
+                json!({ "agent": agent, "resume": resumes.is_some() })
+            }
+            (TurnKind::Dispatch { agent, resumes, announcement, remark, .. }, _) => {
                 paragraph(composer, &format!("First tell the user: {announcement}"));
                 remark.iter().for_each(|remark| composer.line(remark));
                 composer.line(match resumes {
@@ -158,6 +173,11 @@ impl Stepper<'_, '_> {
         let question =
             session.question(self.workflow)?.ok_or("The question has been answered. Call advance without `turn`.")?;
         paragraph(composer, "Put this question to the user, whole. Do not choose for them.");
+        let delegates = |above: &&Arc<Session>| above.guided.as_ref().is_some_and(|guided| guided.delegate);
+        if let Some(above) = self.call.draft.run().ancestors(session).find(delegates) {
+            let run = &above.index;
+            composer.line(format!("A worker cannot reach them: report `blocked` in run {run}, quoting the question, and come back with their answer."));
+        }
         paragraph(composer, &question.message);
         for offer in &question.options {
             let description =
@@ -182,6 +202,20 @@ impl Stepper<'_, '_> {
         )
     }
 
+    fn write_unfinished_children(&self, composer: &mut Composer<'_>, session: &Session) {
+        let children = session.children.iter().filter_map(|child| self.call.draft.run().session(&child.session_index));
+        let is_of_this_visit = |child: &Session| child.header.started_at >= session.visit.entered_at;
+        for child in children.filter(|child| child.header.status == Status::Running && is_of_this_visit(child)) {
+            let (run, workflow) = (&child.index, &child.header.workflow_id);
+            paragraph(
+                composer,
+                &format!(
+                    "A child run of `{workflow}` is unfinished. To go on with it, call start_run {{\"run\":\"{run}\"}}"
+                ),
+            );
+        }
+    }
+
     fn write_ending(&self, composer: &mut Composer<'_>, session: &Session) -> Value {
         let status = session.header.status.name();
         let folder = session.variables.get("planning_folder_path").and_then(Value::as_str).unwrap_or_default();
@@ -191,12 +225,22 @@ impl Stepper<'_, '_> {
             return json!({ "status": status });
         };
         let defaults = self.workflow.defaults();
-        let is_result = |name: &str, value: &Value| {
-            !["user_request", "planning_folder_path"].contains(&name) && defaults.get(name) != Some(value)
-        };
         let theirs = self.call.draft.run().session(parent).map(|parent| &parent.variables);
+        let is_given = |name: &str, value: &Value| {
+            name == "planning_folder_path"
+                || [Some(&defaults), theirs.map(Arc::as_ref)]
+                    .iter()
+                    .flatten()
+                    .any(|given| given.get(name) == Some(value))
+        };
+        let answered: Vec<_> = session
+            .answers
+            .values()
+            .filter_map(|answer| answer.effects.as_ref())
+            .flat_map(|effects| effects.variables_set.keys())
+            .collect();
         let results = session.variables.iter().filter(|(name, value)| {
-            is_result(name, value) && theirs.and_then(|theirs| theirs.get(*name)) != Some(value)
+            self.state.results.contains(*name) || answered.contains(name) || !is_given(name, value)
         });
         let results: Variables = results.map(|(name, value)| (name.clone(), value.clone())).collect();
         composer.line(if results.is_empty() { "It has no results." } else { "results:" });

@@ -5,13 +5,16 @@ use workflow_syntax::clip;
 use workflow_syntax::variables::{Variables, type_name};
 
 use super::stepper::Stepper;
-use super::{Advance, Plan, Reason, Turn};
+use super::{Advance, Item, Plan, Reason, Turn};
 use crate::{History, Refusal, StepMark};
 
 /// Why an agent may not write these values, if it may not. `current` is what the variables hold now.
 pub(super) fn faults(workflow: &Workflow, values: &Variables, current: &Variables) -> Vec<String> {
     let given = values.iter().filter(|(_, value)| !value.is_null());
     let faults = given.filter_map(|(name, value)| {
+        if let Some((variable, _)) = name.split_once('.') {
+            return Some(format!("`{}` is a path; give all of `{}` as one object.", clip(name), clip(variable)));
+        }
         if workflow.data_flow.is_protected(name) && current.get(name) != Some(value) {
             return Some(format!(
                 "`{name}` is protected: only the user's answer to a checkpoint sets it. Leave it out."
@@ -31,19 +34,12 @@ impl Stepper<'_, '_> {
         plan: Plan,
         request: &Advance,
     ) -> Result<(), Refusal> {
-        if let Some(reason) = request.blocked_reason() {
-            let activity = &self.call.session().header.current_activity;
-            self.state.news.clear();
-            self.ask_how_to_go_on(
-                format!("The agent is blocked in `{activity}`: {reason}"),
-                "Skip these steps",
-                Reason::Blocked(plan),
-            );
-            return Ok(());
-        }
         let mut faults = faults(self.workflow, &request.outputs, &self.call.session().variables);
-        let missing: Vec<_> =
-            plan.expects.iter().filter(|name| !request.outputs.contains_key(*name)).map(String::as_str).collect();
+        let missing = plan
+            .expects
+            .iter()
+            .filter(|name| request.blocked_reason().is_none() && !request.outputs.contains_key(*name));
+        let missing: Vec<_> = missing.map(String::as_str).collect();
         if !missing.is_empty() {
             faults.insert(0, format!("`outputs` lacks {} (null keeps a value as it is).", missing.join(", ")));
         }
@@ -51,6 +47,17 @@ impl Stepper<'_, '_> {
             return Err(
                 format!("{} Nothing was recorded. Call {}", faults.join(" "), self.next_call(agent, turn)).into()
             );
+        }
+        if let Some(reason) = request.blocked_reason() {
+            // What was done before the agent got stuck is kept, and so are the answers that the work has yet to follow.
+            request.outputs.keys().for_each(|name| self.store_output(name, &request.outputs));
+            let activity = &self.call.session().header.current_activity;
+            self.ask_how_to_go_on(
+                format!("The agent is blocked in `{activity}`: {reason}"),
+                "Skip these steps",
+                Reason::Blocked(plan),
+            );
+            return self.call.check_variable_limits();
         }
         let script = self.script()?;
         let done: indexmap::IndexSet<_> = plan
@@ -63,8 +70,14 @@ impl Stepper<'_, '_> {
             self.call
                 .emit(History::StepCompleted(StepMark { step_id: step_id.clone(), agent_id: Some(agent.to_owned()) }));
         }
-        self.state.news.clear();
-        self.finish_turn(&plan, Some(&request.outputs));
+        // After a mere chore or message, the work that an answer is about may go to another worker.
+        let own_steps = script.steps.len() - self.workflow.after_activity.len();
+        if !self.state.delegate
+            || plan.items.iter().any(|item| matches!(item, Item::Technique { step } if *step < own_steps))
+        {
+            self.state.news.clear();
+        }
+        self.finish_turn(&plan, &request.outputs);
         self.call.check_variable_limits()
     }
 }

@@ -19,6 +19,9 @@ const ENTRIES_PER_QUESTION: u64 = 20;
 /// The most checkpoints and activities that one call passes with nobody involved.
 const MAX_UNATTENDED_MOVES: usize = 2000;
 
+/// What tells an answer from a notice among a run's news.
+pub(super) const ANSWER_OPENING: &str = "Question: ";
+
 /// A guided run being changed. [`Stepper::save`] records where it then stands.
 pub(super) struct Stepper<'c, 'a> {
     pub(super) call: &'c mut Call<'a>,
@@ -48,7 +51,7 @@ impl<'a> Call<'a> {
             }
             (_, "abort") => stepper.abort(),
             (Reason::Blocked(plan), "retry") => stepper.state.move_to(Phase::Working(plan)),
-            (Reason::Blocked(plan), _) => stepper.finish_turn(&plan, None),
+            (Reason::Blocked(plan), _) => stepper.skip_turn(&plan),
             (Reason::Entry(target), "retry") => stepper.state.move_to(Phase::Entering(target)),
             (Reason::Entry(target), _) => match stepper.workflow.find_activity(&target) {
                 Some(activity) => stepper.pass_through(activity),
@@ -193,7 +196,7 @@ impl<'a> Stepper<'_, 'a> {
                 let has_worker = self.state.worker.as_ref().is_some_and(|worker| worker.state == WorkerState::Active);
                 if self.state.delegate && is_only_talk && !has_worker {
                     // The coordinator repeats messages anyway, so no worker is started just to say them.
-                    self.finish_turn(&plan, Some(&Variables::new()));
+                    self.finish_turn(&plan, &Variables::new());
                 } else {
                     self.state.move_to(Phase::Working(plan));
                 }
@@ -231,37 +234,61 @@ impl<'a> Stepper<'_, 'a> {
 
     /// Does the server's part of an item.
     fn write(&mut self, script: &Script<'_>, item: &Item) {
+        let is_set = matches!(item, Item::Set { .. });
         if let Some((name, value)) = script.written_by(item, &self.call.session().variables) {
-            let source = if matches!(item, Item::Set { .. }) { Source::SetAction } else { Source::LoopItem };
-            self.call.assign(self.workflow, &name, value, source);
+            self.note_result(&name);
+            self.call.assign(self.workflow, &name, value, if is_set { Source::SetAction } else { Source::LoopItem });
+        } else if let Some((target, value)) =
+            script.action(item).filter(|_| is_set).and_then(|set| set.target.as_ref().zip(set.value.as_ref()))
+        {
+            self.state.news.push(format!("`{target}` was not set, because {value} has no value."));
         }
     }
 
-    /// Stores a turn's outputs in step order, among the server's own `set`s. With no outputs, the turn was skipped.
-    pub(super) fn finish_turn(&mut self, plan: &Plan, outputs: Option<&Variables>) {
+    fn note_result(&mut self, name: &str) {
+        if self.call.session().parent.is_some() {
+            self.state.results.insert(name.to_owned());
+        }
+    }
+
+    pub(super) fn store_output(&mut self, name: &str, outputs: &Variables) {
+        let Some(value) = outputs.get(name).filter(|value| !value.is_null()) else { return };
+        self.note_result(name);
+        if self.call.session().variables.get(name) != Some(value) {
+            self.call.assign(self.workflow, name, value.clone(), Source::VariablesChanged);
+        }
+    }
+
+    /// Stores a turn's outputs in step order, among the server's own `set`s.
+    pub(super) fn finish_turn(&mut self, plan: &Plan, outputs: &Variables) {
         let Ok(script) = self.script() else { return };
-        let store = |stepper: &mut Self, name: &str| {
-            let value = outputs.and_then(|outputs| outputs.get(name)).filter(|value| !value.is_null());
-            if let Some(value) = value.filter(|value| stepper.call.session().variables.get(name) != Some(value)) {
-                stepper.call.assign(stepper.workflow, name, value.clone(), Source::VariablesChanged);
-            }
-        };
         let produced: Vec<_> = plan.items.iter().flat_map(|item| script.produced_by(item)).collect();
         outputs
-            .into_iter()
-            .flat_map(Variables::keys)
+            .keys()
             .filter(|name| !produced.contains(&name.as_str()))
-            .for_each(|name| store(self, name));
+            .for_each(|name| self.store_output(name, outputs));
         for item in &plan.items {
-            script.produced_by(item).into_iter().for_each(|name| store(self, name));
+            script.produced_by(item).into_iter().for_each(|name| self.store_output(name, outputs));
             self.write(&script, item);
-            let said = script
-                .action(item)
-                .filter(|action| action.verb == Verb::Message && self.state.delegate && outputs.is_some());
+            let said = script.action(item).filter(|action| action.verb == Verb::Message && self.state.delegate);
             let said = said.and_then(|action| action.message.as_ref().or(action.description.as_ref()));
             self.state.messages.extend(said.map(|message| template::fill(message, &self.call.session().variables)));
         }
         self.state.place = plan.after.clone();
+        self.state.move_to(Phase::Moving);
+    }
+
+    /// Its `set`s are skipped with it, since they may say that the work was done.
+    fn skip_turn(&mut self, plan: &Plan) {
+        let Ok(script) = self.script() else { return };
+        plan.items
+            .iter()
+            .filter(|item| matches!(item, Item::Element { .. }))
+            .for_each(|item| self.write(&script, item));
+        self.state.place = plan.after.clone();
+        if let Some(begun) = self.state.place.frames.last_mut().filter(|frame| frame.action.is_some()) {
+            (begun.step, begun.action) = (begun.step + 1, None);
+        }
         self.state.move_to(Phase::Moving);
     }
 
@@ -311,5 +338,5 @@ fn answer_text(question: &Question, decision: &Decision) -> String {
         .filter(|note| !note.trim().is_empty())
         .map(|note| format!("\nNote: {note}"))
         .unwrap_or_default();
-    format!("Question: {}\n{by}: {}{description}{note}", question.message, offer.label)
+    format!("{ANSWER_OPENING}{}\n{by}: {}{description}{note}", question.message, offer.label)
 }

@@ -119,6 +119,7 @@ impl<'a> Call<'a> {
                 .collect(),
             asked: Default::default(),
             news: Vec::new(),
+            results: Default::default(),
             messages: Vec::new(),
             turns: 0,
             coordinator: Seat::default(),
@@ -254,6 +255,10 @@ impl Stepper<'_, '_> {
         self.call.forget(Some(agent));
         let has_returned = self.state.worker.as_ref().is_none_or(|worker| worker.state != WorkerState::Active);
         let mark = self.call.session().context(agent).ledger.mark();
+        let workers_turn = self.state.worker.as_ref().and_then(|worker| Some(worker.seat.turn.as_ref()?.number));
+        if let Some(Turn { kind: TurnKind::Dispatch { resumes, is_under_way, .. }, .. }) = &mut self.seat(agent)?.turn {
+            *is_under_way = workers_turn != *resumes;
+        }
         match &mut self.seat(agent)?.turn {
             Some(Turn { kind: TurnKind::Dispatch { .. }, .. }) if has_returned => self.supersede(agent),
             turn => {
@@ -411,7 +416,7 @@ impl Stepper<'_, '_> {
         let agent = worker.id.clone();
         self.state.worker = Some(Worker { state: WorkerState::Active, ..worker });
         self.note_dispatch(&agent, if resumes.is_some() { DispatchKind::Resume } else { DispatchKind::Fresh });
-        Ok(TurnKind::Dispatch { agent, resumes, announcement, remark })
+        Ok(TurnKind::Dispatch { agent, resumes, announcement, remark, is_under_way: false })
     }
 
     /// Whether bringing a worker back is cheaper than replacing it, and the figures once its cache has gone cold.

@@ -260,15 +260,17 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         for (name, is_own) in variables {
             let Some(value) = self.scratch.variables.get(name).filter(|value| !value.is_null()) else { continue };
             let text = value.to_string();
-            let shadowed = self.listed.insert(name.to_owned(), text.clone());
-            if shadowed.as_ref() == Some(&text) {
+            let earlier = self.listed.insert(name.to_owned(), text.clone());
+            if earlier.as_ref() == Some(&text) {
                 continue;
             }
             // A value can come back to what it once was, so the piece is one write of it.
             let revision = self.session.revisions.get(name).copied().unwrap_or(0);
             let piece = (self.session.variables.get(name) == Some(value))
                 .then(|| ContentHash::of(["value", name, &revision.to_string(), &text]));
-            match piece.filter(|piece| shadowed.is_none() && !self.composer.is_new(*piece)) {
+            // The reader may since have been given another value under this name.
+            let is_in_doubt = earlier.is_some() || self.script.workflow.data_flow.is_shadowed(name);
+            match piece.filter(|piece| !is_in_doubt && !self.composer.is_new(*piece)) {
                 Some(piece) if !is_own || text.len() > SHORT_VALUE_BYTES => {
                     self.composer.leave_out(piece, text.len());
                     lines.extend(is_own.then(|| (None, format!("{name} unchanged"))));

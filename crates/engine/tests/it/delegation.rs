@@ -87,3 +87,25 @@ fn a_worker_stopped_partway_is_resumed_unless_a_new_one_is_cheaper() {
             .says("Go on?");
     }
 }
+
+#[test]
+fn an_answer_reaches_the_worker_who_does_the_work() {
+    let mut world = World::new(chain(&[&format!("{GATE}, WORK")]));
+    let ask = world.start(json!({ "delegate": true }));
+    let dispatch = world.answer(&ask, "ok");
+    let work = worker(&mut world, "w1", None).says("Go on?");
+    world.advance(json!({ "agent": "w1", "turn": work.meta["number"], "blocked": "No disk" })).unwrap();
+    let ask = world.report(&dispatch, json!({}));
+    let resume = world.answer(&ask, "retry");
+    world.report(&resume, json!({})).is("dispatch w2");
+    worker(&mut world, "w2", None).says("Go on?").says("No disk");
+}
+
+#[test]
+fn a_coordinator_who_lost_its_place_is_not_told_to_start_a_running_worker() {
+    let mut world = World::new(chain(&["WORK"]));
+    world.start(json!({ "delegate": true }));
+    world.advance(json!({})).unwrap().says(r#""agent":"w1""#);
+    worker(&mut world, "w1", None);
+    world.advance(json!({})).unwrap().is("dispatch w1").omits(r#""agent":"w1""#);
+}

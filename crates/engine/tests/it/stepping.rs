@@ -227,3 +227,15 @@ fn redo_goes_back_and_voids_the_turn_in_hand() {
     assert_eq!(json!([world.variable("is_approved"), world.variable("is_poor")]), json!([false, null]));
     assert_eq!(world.run.session(RUN).unwrap().tally.count("checkpoint_response"), 1);
 }
+
+#[test]
+fn a_skipped_turn_does_not_run_its_sets_but_keeps_what_was_reported() {
+    let steps = "steps:
+- {kind: technique, technique: dig, actions: [{action: set, target: is_dug, value: true}]}
+- {kind: technique, technique: fill, when: hole_depth && is_dug}";
+    let mut world = one_activity("", steps, &["dig: hole_depth", "fill"]);
+    world.start(json!({}));
+    let ask = world.advance(json!({ "turn": 1, "blocked": "hit rock", "outputs": { "hole_depth": 2 } })).unwrap();
+    world.answer(&ask, "skip").is("done completed");
+    assert_eq!(json!([world.variable("is_dug"), world.variable("hole_depth")]), json!([null, 2]));
+}

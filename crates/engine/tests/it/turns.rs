@@ -78,3 +78,16 @@ fn a_value_that_returns_to_an_earlier_one_is_listed_again() {
         turn = world.report(&turn.says(&format!("shade = \"{shade}\"")), json!({}));
     }
 }
+
+#[test]
+fn a_variable_is_listed_again_after_a_step_bound_its_name_to_something_else() {
+    let files = [("w/techniques/use.md", technique("Clean {place}.", "## Outputs\n### is_ready"))];
+    let steps = "steps:
+- {kind: technique, id: a, technique: use}
+- {kind: technique, id: b, technique: {name: use, inputs: {place: /tmp}}, when: is_ready}
+- {kind: technique, id: c, technique: use, when: is_ready}";
+    let mut world = with_files("", steps, &files);
+    let first = world.start(json!({ "inputs": { "place": "/srv" } })).says("place = \"/srv\"");
+    let second = world.report(&first, json!({ "is_ready": true })).says("place = \"/tmp\"");
+    world.report(&second, json!({ "is_ready": true })).says("place = \"/srv\"");
+}

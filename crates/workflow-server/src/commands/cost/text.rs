@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use workflow_simulation::cost::{Arm, Comparison, Cost, Dispatches};
 
 use super::TOKENIZER;
-use crate::commands::figures::grouped;
+use crate::report::grouped;
 use crate::terminal::{one_line, table};
 
 fn headed<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>, first_number: usize) -> String {

@@ -5,7 +5,8 @@ use std::io::{Result, Write};
 use workflow_corpus::Workflow;
 use workflow_simulation::{Coverage, Played, Totals, Turn, TurnKind};
 
-use crate::commands::figures::{counted, grouped};
+use crate::commands::figures::counted;
+use crate::report::grouped;
 
 /// The room for what a turn is about. Longer lists go on in the next line.
 const DETAIL_WIDTH: usize = 56;

@@ -5,13 +5,14 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pytest
 from jsonschema import Draft7Validator
 from mcp import Client, StdioServerParameters
-from mcp.types import CallToolResult, ElicitRequestFormParams, ElicitRequestParams, ElicitResult, TextContent
+from mcp.types import ElicitRequestFormParams, ElicitRequestParams, ElicitResult
 from replica import Replica, environment
+from replies import call, text, turn
 
 STATE_SCHEMA = Path(__file__).parents[2] / "crates/workflow-server/schemas/state.schema.json"
 MODES = {"2026-07-28": "auto", "2025-11-25": "legacy"}
@@ -33,21 +34,6 @@ class User:
         if self.action == "decline":
             return ElicitResult(action="decline")
         return ElicitResult(action="accept", content={"option": "approve", "note": NOTE})
-
-
-def text(result: CallToolResult) -> str:
-    return "\n".join(block.text for block in result.content if isinstance(block, TextContent))
-
-
-def turn(result: CallToolResult) -> Any:
-    assert result.meta is not None
-    return result.meta["turn"]
-
-
-async def call(client: Client, tool: str, **arguments: object) -> CallToolResult:
-    result = await client.call_tool(tool, arguments)
-    assert not result.is_error, text(result)
-    return result
 
 
 async def run_classic(client: Client, *, is_relayed: bool) -> None:

@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from playwright.async_api import Browser, Page, async_playwright, expect
 from replica import environment
-from test_client import call, text, turn
+from replies import call, text, turn
 
 pytestmark = pytest.mark.anyio
 expect.set_options(timeout=30_000)

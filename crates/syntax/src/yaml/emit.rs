@@ -28,18 +28,12 @@ pub fn emit_compact(value: &Value) -> String {
 /// Writes from the current column, which the caller has brought to `indent`.
 fn write_node(out: &mut String, value: &Value, indent: usize, style: Style) {
     let margin = |out: &mut String, width: usize| out.extend(std::iter::repeat_n(' ', width));
-    let one_line = |value: &Value| {
-        let is_collection = value.is_array() || value.is_object();
-        let text = if is_collection { flow(value) } else { scalar(value, false) };
-        let is_empty = is_collection && text.len() == 2;
-        (!is_collection || is_empty || (style == Style::Compact && text.len() <= MAX_FLOW_BYTES)).then_some(text)
-    };
     match value {
         Value::Array(items) if !items.is_empty() => {
             for (position, item) in items.iter().enumerate() {
                 margin(out, indent * position.min(1));
                 out.push_str("- ");
-                match one_line(item) {
+                match one_line(item, style) {
                     Some(line) => out.extend([&line, "\n"]),
                     None => write_node(out, item, indent + 2, style),
                 }
@@ -51,7 +45,7 @@ fn write_node(out: &mut String, value: &Value, indent: usize, style: Style) {
                 out.push_str(&string(key, false));
                 // A list at the top keeps a line for each item, since those are what a reader goes through.
                 let is_top_list = indent == 0 && member.as_array().is_some_and(|items| !items.is_empty());
-                match one_line(member).filter(|_| !is_top_list) {
+                match one_line(member, style).filter(|_| !is_top_list) {
                     Some(line) => out.extend([": ", &line, "\n"]),
                     None => {
                         let inner = if style == Style::Compact && member.is_array() { indent } else { indent + 2 };
@@ -66,15 +60,36 @@ fn write_node(out: &mut String, value: &Value, indent: usize, style: Style) {
     }
 }
 
-fn flow(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
-        Value::Object(members) => {
-            let members = members.iter().map(|(key, member)| format!("{}: {}", string(key, true), flow(member)));
-            format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+fn one_line(value: &Value, style: Style) -> Option<String> {
+    let is_empty = match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+        other => return Some(scalar(other, false)),
+    };
+    let mut line = String::new();
+    ((is_empty || style == Style::Compact) && write_flow(&mut line, value)).then_some(line)
+}
+
+/// Gives up, and returns false, as soon as the line is too long.
+fn write_flow(line: &mut String, value: &Value) -> bool {
+    let (brackets, members): (_, Vec<_>) = match value {
+        Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
+        Value::Object(members) => (['{', '}'], members.iter().map(|(key, member)| (Some(key), member)).collect()),
+        other => {
+            line.push_str(&scalar(other, true));
+            return line.len() <= MAX_FLOW_BYTES;
         }
-        other => scalar(other, true),
+    };
+    line.push(brackets[0]);
+    for (position, (key, member)) in members.into_iter().enumerate() {
+        line.extend((position > 0).then_some(", "));
+        line.extend(key.map(|key| string(key, true) + ": "));
+        if !write_flow(line, member) {
+            return false;
+        }
     }
+    line.push(brackets[1]);
+    line.len() <= MAX_FLOW_BYTES
 }
 
 fn scalar(value: &Value, in_flow: bool) -> String {

@@ -78,6 +78,6 @@ fn the_reference_corpus_has_these_findings() {
     }
     let expected = json!({"dead-output": 38, "orphan-input": 23, "read-resolution": 9, "qualifier-as-sub-bullet": 11,
         "framing-outside-any-section": 104, "stale-triage": 1, "missing-file": 7, "unreachable-activity": 10,
-        "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 1});
+        "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 2});
     assert_eq!((code, json!(counts)), (0, expected));
 }

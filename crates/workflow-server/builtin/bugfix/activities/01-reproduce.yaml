@@ -7,7 +7,7 @@ steps:
   - kind: checkpoint
     id: not-reproduced
     when: "!is_reproduced"
-    message: "The bug was not reproduced. {reproduction_summary} The attempts are in {planning_folder_path}/reproduction.md."
+    message: "The bug was not reproduced. {reproduction_summary}\n\nThe attempts are in {planning_folder_path}/reproduction.md."
     options:
       - id: investigate
         label: Go on from the code alone

@@ -7,7 +7,7 @@ steps:
   - kind: checkpoint
     id: risky-fix
     when: is_risky_fix
-    message: "{diagnosis_summary} The evidence is in {planning_folder_path}/diagnosis.md. Make this fix?"
+    message: "{diagnosis_summary}\n\nThe evidence is in {planning_folder_path}/diagnosis.md. Make this fix?"
     options:
       - id: approve
         label: Approve

@@ -14,7 +14,7 @@ steps:
         technique: prove-fix
   - kind: checkpoint
     id: delivery
-    message: "{fix_summary} Reproduced first: {is_reproduced}. Checks passed: {checks_passed}. Details are in {planning_folder_path}/fix.md. What next?"
+    message: "{fix_summary}\n\nReproduced first: {is_reproduced}. Checks passed: {checks_passed}. Details are in {planning_folder_path}/fix.md. What next?"
     blocking: false
     defaultOption: keep
     autoAdvanceMs: 120000

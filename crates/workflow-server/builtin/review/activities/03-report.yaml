@@ -15,7 +15,7 @@ steps:
   - kind: checkpoint
     id: posting
     when: pull_request_url
-    message: "{review_summary} The review is in {planning_folder_path}/review.md. Post it on {pull_request_url}?"
+    message: "{review_summary}\n\nThe review is in {planning_folder_path}/review.md. Post it on {pull_request_url}?"
     blocking: false
     defaultOption: keep
     autoAdvanceMs: 120000

@@ -31,6 +31,29 @@ pub enum Presence {
     Held,
 }
 
+/// A text from a workflow's or an activity's YAML that is a piece by itself.
+#[derive(Debug, Clone, Copy)]
+pub enum Snippet {
+    Rule,
+    Description,
+    Outcome,
+    Trigger,
+    Variable,
+}
+
+impl Snippet {
+    pub fn piece(self, text: &str) -> ContentHash {
+        let label = match self {
+            Self::Rule => "workflow rule",
+            Self::Description => "activity description",
+            Self::Outcome => "outcome",
+            Self::Trigger => "trigger",
+            Self::Variable => "variable",
+        };
+        ContentHash::of([label, text])
+    }
+}
+
 /// Builds a [`Document`] for one reader.
 pub struct Composer<'a> {
     pub(crate) corpus: &'a Corpus,
@@ -154,12 +177,12 @@ impl<'a> Composer<'a> {
     /// The texts that the reader lacks, each with its piece. The others are accounted for as left out.
     pub fn unsent<'t>(
         &mut self,
-        kind: &str,
+        kind: Snippet,
         texts: impl IntoIterator<Item = &'t String>,
     ) -> Vec<(ContentHash, &'t str)> {
         let mut unsent: Vec<(ContentHash, &str)> = Vec::new();
         for text in texts {
-            let piece = ContentHash::of([kind, text]);
+            let piece = kind.piece(text);
             if self.is_new(piece) && unsent.iter().all(|(earlier, _)| *earlier != piece) {
                 unsent.push((piece, text));
             } else {

@@ -11,7 +11,7 @@ mod prose;
 mod resource;
 mod technique;
 
-pub use composer::{Composer, Document, Presence};
+pub use composer::{Composer, Document, Presence, Snippet};
 pub use ledger::{Held, Ledger, Mark};
 pub use pages::{Cursor, MIN_PAGE_BYTES, Page, Pager};
 pub use resource::Linked;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, json};
 use workflow_corpus::{Activity, Corpus, ResourcePart, Workflow};
-use workflow_delivery::{Composer, Linked, Presence, Rules};
+use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::{ContentHash, yaml};
 
 use super::fetches::StepTechnique;
@@ -321,7 +321,7 @@ impl<'a> Brief<'a> {
         composer.line(format!("session_index: {}", self.reader.session.index));
         activity.artifact_prefix.iter().for_each(|prefix| composer.line(format!("artifact_prefix: {prefix}")));
         composer.gap();
-        let rules = composer.unsent("workflow rule", &self.workflow.worker_rules);
+        let rules = composer.unsent(Snippet::Rule, &self.workflow.worker_rules);
         if !rules.is_empty() {
             composer.line("activity_rules:");
         } else if !self.workflow.worker_rules.is_empty() && !self.is_retake {

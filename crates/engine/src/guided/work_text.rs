@@ -5,7 +5,7 @@ use serde_json::Value;
 use workflow_corpus::{
     Action, Activity, Binding, Composed, Corpus, ProducerKind, Step, Technique, Verb, Workflow, is_path,
 };
-use workflow_delivery::{Composer, Linked, Presence, Rules};
+use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::variables::{lookup, root};
 use workflow_syntax::{ContentHash, template};
 
@@ -74,11 +74,16 @@ pub(super) fn write_standing(composer: &mut Composer<'_>, corpus: &Corpus, workf
         // The root contract comes with the first step that inherits it.
         !is_engine(owner) && !is_for_classic_roles && !is_root_contract
     });
-    write_list(composer, "# workflow rules", "workflow rule", rules);
+    write_list(composer, "# workflow rules", Snippet::Rule, rules);
     composer.bundle(&bundle);
 }
 
-fn write_list<'t>(composer: &mut Composer<'_>, title: &str, kind: &str, texts: impl IntoIterator<Item = &'t String>) {
+fn write_list<'t>(
+    composer: &mut Composer<'_>,
+    title: &str,
+    kind: Snippet,
+    texts: impl IntoIterator<Item = &'t String>,
+) {
     let unsent = composer.unsent(kind, texts);
     match (unsent.is_empty(), title.starts_with('#')) {
         (true, _) => {}
@@ -165,11 +170,11 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
     fn write_activity(&mut self) {
         let activity = self.script.activity;
         self.composer.heading(format!("# activity {}: {}", activity.id, activity.name), "");
-        for (piece, description) in self.composer.unsent("activity description", &activity.description) {
+        for (piece, description) in self.composer.unsent(Snippet::Description, &activity.description) {
             self.composer.place(piece, description);
         }
-        write_list(self.composer, "rules:", "workflow rule", &activity.rules);
-        write_list(self.composer, "By its end:", "outcome", &activity.outcome);
+        write_list(self.composer, "rules:", Snippet::Rule, &activity.rules);
+        write_list(self.composer, "By its end:", Snippet::Outcome, &activity.outcome);
         let triggers: Vec<_> = activity
             .triggers
             .iter()
@@ -177,7 +182,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 format!("{}: {}", trigger.workflow.value, trigger.description.as_deref().unwrap_or_default())
             })
             .collect();
-        write_list(self.composer, "Workflows that its steps may start:", "trigger", &triggers);
+        write_list(self.composer, "Workflows that its steps may start:", Snippet::Trigger, &triggers);
     }
 
     fn write_technique(&mut self, step: &Step, binding: &Binding) {
@@ -342,7 +347,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 .variable(name)
                 .and_then(|variable| variable.description.as_ref())
                 .filter(|_| !is_described_by_step(name));
-            let description = self.composer.unsent("variable", description).pop();
+            let description = self.composer.unsent(Snippet::Variable, description).pop();
             let paths: Vec<_> = workflow
                 .data_flow
                 .paths_read(name)

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 use workflow_corpus::Technique;
+use workflow_delivery::Snippet;
 use workflow_engine::{Event, Private, Record};
 use workflow_syntax::ContentHash;
 
@@ -59,13 +60,13 @@ impl<'a> Origins<'a> {
     fn of(simulator: &Simulator<'a>) -> Self {
         let (corpus, workflow, mut origins) = (simulator.corpus, simulator.workflow, Self::default());
         let rules = workflow.worker_rules.iter().chain(&workflow.orchestrator_rules);
-        origins.add_texts(&workflow.file.path, "workflow", "workflow rule", rules);
+        origins.add_texts(&workflow.file.path, "workflow", Snippet::Rule, rules);
         for activity in &workflow.activities {
             let file = &activity.file.path;
             origins.add(activity.text_hash, file, "activity", &activity.text);
-            origins.add_texts(file, "activity", "activity description", &activity.description);
-            origins.add_texts(file, "activity", "workflow rule", &activity.rules);
-            origins.add_texts(file, "activity", "outcome", &activity.outcome);
+            origins.add_texts(file, "activity", Snippet::Description, &activity.description);
+            origins.add_texts(file, "activity", Snippet::Rule, &activity.rules);
+            origins.add_texts(file, "activity", Snippet::Outcome, &activity.outcome);
         }
         // Files with the same words share a piece, which goes to the first of them: one that a step uses, if any.
         let steps = workflow.activities.iter().flat_map(|activity| activity.all_steps());
@@ -85,15 +86,14 @@ impl<'a> Origins<'a> {
         self.0.entry(piece).or_insert_with(|| (file, kind, text.to_owned()));
     }
 
-    /// Texts that the engine sends through `Composer::unsent`, under this label.
     fn add_texts(
         &mut self,
         file: &'a str,
         kind: &'static str,
-        label: &str,
+        snippet: Snippet,
         texts: impl IntoIterator<Item = &'a String>,
     ) {
-        texts.into_iter().for_each(|text| self.add(ContentHash::of([label, text]), file, kind, text));
+        texts.into_iter().for_each(|text| self.add(snippet.piece(text), file, kind, text));
     }
 
     fn add_technique(&mut self, technique: &'a Technique) {

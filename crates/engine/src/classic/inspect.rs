@@ -156,7 +156,7 @@ impl Call<'_> {
                 "completed": state.map_or(&[][..], |state| &state.header.completed_activities),
                 "cost_known": reports > 0,
                 "rows": reports,
-                "totals": state.map(|state| state.tally.usage.clone()).unwrap_or_default(),
+                "totals": state.map(|state| state.tally.spending.usage.clone()).unwrap_or_default(),
             })
         });
         rows.filter_map(|row| row.as_object().cloned()).collect()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use workflow_syntax::variables::Variables;
 
 use crate::reply::pruned;
-use crate::{Basis, Call, History, Record, Refusal, Reply, Session, Usage, UsageTotals};
+use crate::{Basis, Call, History, Record, Refusal, Reply, Session, Spending, Usage, UsageTotals};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct RecordUsage {
@@ -54,10 +54,10 @@ pub(super) fn view(session: &Session, history: &[&Record], agent_id: Option<&str
     let without_usage: Vec<_> = session.header.completed_activities.iter().filter(is_unreported).collect();
     reports.retain(|(_, usage)| agent_id.is_none_or(|id| usage.agent_id.as_deref() == Some(id)));
 
-    let (mut totals, mut latest) = (UsageTotals::default(), IndexMap::<_, Variables>::new());
-    for (_, usage) in &reports {
+    let (mut spending, mut latest) = (Spending::default(), IndexMap::<_, Variables>::new());
+    for (record, usage) in &reports {
         if usage.basis == Basis::Delta {
-            totals.add(&usage.usage);
+            spending.add(record.activity.as_deref().unwrap_or_default(), usage);
         } else if usage.basis == Basis::Cumulative {
             let counts = usage
                 .usage
@@ -85,7 +85,7 @@ pub(super) fn view(session: &Session, history: &[&Record], agent_id: Option<&str
     let times = history.iter().map(|record| record.at);
     let view = json!({
         "rows": rows.collect::<Value>(),
-        "totals": totals,
+        "totals": spending.usage,
         "cumulative_latest_by_agent": latest,
         "unstated_basis": reports.iter().filter(|(_, usage)| usage.basis == Basis::Unstated).count(),
         "elapsed_ms": times.clone().max().zip(times.min()).map(|(last, first)| last.millis_since(first)),

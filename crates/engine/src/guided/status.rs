@@ -57,7 +57,7 @@ impl Call<'_> {
 fn cost(run: &Run, session: &Session) -> Value {
     let family: Vec<_> = run.family(&session.index).map(|member| &member.tally).collect();
     let mut usage = UsageTotals::default();
-    family.iter().for_each(|tally| usage.add(&tally.usage.0));
+    family.iter().for_each(|tally| usage.add(&tally.spending.usage.0));
     json!({
         "sent_chars": family.iter().map(|tally| tally.sent_chars).sum::<u64>(),
         "saved_chars": family.iter().map(|tally| tally.saved_chars).sum::<u64>(),

@@ -4,6 +4,7 @@
 
 mod apply;
 mod context;
+mod spending;
 mod tally;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use workflow_syntax::variables::Variables;
 
 pub use context::{Context, Standing};
-pub use tally::{Milestone, Tally, UsageTotals, Visit};
+pub use spending::{Spending, UsageTotals};
+pub use tally::{Milestone, Tally, Visit};
 
 use crate::guided::Guided;
 use crate::{Decider, Timestamp};

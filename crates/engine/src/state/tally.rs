@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use workflow_syntax::variables::Variables;
 
+use super::Spending;
 use crate::{Basis, Context, History, Outcome, Record, Session, Timestamp};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -21,7 +20,8 @@ pub struct Tally {
     pub last_taker: BTreeMap<String, String>,
     /// The activity and time of the latest answer.
     pub last_answer: Option<(String, Timestamp)>,
-    pub usage: UsageTotals,
+    #[serde(flatten)]
+    pub spending: Spending,
     pub sent_chars: u64,
     pub saved_chars: u64,
     pub traced_calls: u64,
@@ -39,10 +39,6 @@ pub struct Milestone {
     pub checkpoint: Option<String>,
 }
 
-/// Token counts summed over `delta` reports.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct UsageTotals(pub Variables);
-
 /// The stay in the current activity.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Visit {
@@ -57,18 +53,6 @@ pub struct Visit {
     pub fetched: Arc<BTreeSet<(String, String)>>,
     /// The ids of the checkpoints answered, latest last.
     pub answered: Vec<String>,
-}
-
-impl UsageTotals {
-    pub const COUNTS: [&str; 4] = ["input_tokens", "output_tokens", "total_tokens", "subagent_tokens"];
-
-    pub fn add(&mut self, usage: &Variables) {
-        for name in Self::COUNTS {
-            let Some(count) = usage.get(name).and_then(Value::as_f64) else { continue };
-            let total = count + self.0.get(name).and_then(Value::as_f64).unwrap_or(0.0);
-            self.0.insert(name.to_owned(), if total.fract() == 0.0 { (total as i64).into() } else { total.into() });
-        }
-    }
 }
 
 impl Milestone {
@@ -153,7 +137,7 @@ impl Session {
             History::BatchRefused(refusal) => {
                 self.context_mut(&refusal.agent_id).refusals.insert((activity, refusal.limit.clone()));
             }
-            History::ActivityUsage(usage) if usage.basis == Basis::Delta => self.tally.usage.add(&usage.usage),
+            History::ActivityUsage(usage) if usage.basis == Basis::Delta => self.tally.spending.add(&activity, usage),
             _ => {}
         }
     }

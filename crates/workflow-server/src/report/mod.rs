@@ -13,7 +13,7 @@ use serde::Serialize;
 use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
 
 pub(crate) use spans::{Dispatch, Span, Spans, agent_of};
-pub(crate) use usage::{MEASURED_IN, Tokens};
+pub(crate) use usage::Tokens;
 
 /// Of a session and everything started under it.
 #[derive(Debug, Serialize)]

@@ -8,9 +8,6 @@ use workflow_syntax::variables::Variables;
 
 use super::Dispatch;
 
-/// Marks usage that was read from a transcript. Its value is the client's id for the worker.
-pub(crate) const MEASURED_IN: &str = "measured_in";
-
 const PARTS: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 const TOTAL: &str = "total_tokens";
 
@@ -63,9 +60,9 @@ pub(super) fn spent<'a>(records: &[&'a Record], dispatches: &mut [Dispatch]) -> 
     }
     let who = |spent: &Spent<'_>| (spent.record.session.clone(), spent.agent.clone());
     let measured: Vec<_> =
-        reports.iter().filter(|(usage, _)| is_measured(usage)).map(|(_, spent)| who(spent)).collect();
+        reports.iter().filter(|(usage, _)| usage.is_measured()).map(|(_, spent)| who(spent)).collect();
     // A coordinator may report on a worker whose transcript was read too.
-    reports.retain(|(usage, spent)| is_measured(usage) || !measured.contains(&who(spent)));
+    reports.retain(|(usage, spent)| usage.is_measured() || !measured.contains(&who(spent)));
 
     let mut so_far = HashMap::<_, Tokens>::new();
     let as_increase = |(usage, mut spent): (&Usage, Spent<'a>)| {
@@ -92,12 +89,8 @@ fn account_for(record: &Record, usage: &Usage, dispatches: &mut [Dispatch]) -> S
     };
     earlier[latest].has_usage = true;
     let agent = earlier[latest].agent.clone();
-    if usage.basis == Basis::Cumulative || is_measured(usage) {
+    if usage.basis == Basis::Cumulative || usage.is_measured() {
         earlier.iter_mut().filter(|dispatch| dispatch.agent == agent).for_each(|dispatch| dispatch.has_usage = true);
     }
     agent
-}
-
-fn is_measured(usage: &Usage) -> bool {
-    usage.usage.contains_key(MEASURED_IN)
 }

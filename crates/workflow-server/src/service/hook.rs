@@ -8,13 +8,13 @@ use serde_json::json;
 use workflow_corpus::{Corpus, Sources};
 use workflow_engine::classic::RecordUsage;
 use workflow_engine::guided::COORDINATOR;
-use workflow_engine::{Basis, Call, Draft, Event, History, Private, Record, Status, Timestamp, document};
+use workflow_engine::{Basis, Call, Draft, Event, History, Private, Record, Status, Timestamp, Usage, document};
 use workflow_store::journal::{Filter, Listing};
 use workflow_store::key::Key;
 use workflow_store::runs::StoreError;
 
 use super::{Caller, Failure, Service};
-use crate::report::{MEASURED_IN, Tokens, agent_of};
+use crate::report::{Tokens, agent_of};
 use crate::transcript::{self, Transcript};
 
 /// The tools whose agent id names the caller. In others, a coordinator may be naming its worker.
@@ -109,7 +109,7 @@ fn recorded_from(worker_id: &str, activity: &str, records: &[&Record]) -> Tokens
     let mut recorded = Tokens::default();
     for record in records.iter().filter(|record| record.activity.as_deref() == Some(activity)) {
         if let Some(History::ActivityUsage(report)) = record.history()
-            && report.usage.get(MEASURED_IN).is_some_and(|id| id == worker_id)
+            && report.usage.get(Usage::MEASURED_IN).is_some_and(|id| id == worker_id)
         {
             recorded.add(&Tokens::of(&report.usage).unwrap_or_default());
         }
@@ -121,7 +121,7 @@ fn report(worker_id: &str, agent: &str, activity: &str, tokens: &Tokens) -> Reco
     let counts = tokens.0.iter().map(|(name, count)| (name.to_string(), json!(count)));
     RecordUsage {
         activity: activity.to_owned(),
-        usage: counts.chain([(MEASURED_IN.to_owned(), json!(worker_id))]).collect(),
+        usage: counts.chain([(Usage::MEASURED_IN.to_owned(), json!(worker_id))]).collect(),
         basis: Some(Basis::Delta),
         agent_id: Some(agent.to_owned()),
     }

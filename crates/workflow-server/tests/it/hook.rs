@@ -86,11 +86,18 @@ fn a_classic_workers_transcript_outranks_what_its_coordinator_reports() {
     server.call("next_activity", json!({ "session_index": index, "activity_id": "plan" }));
     let take = json!({ "session_index": index, "agent_id": "helper", "context_tokens": 100_000 });
     server.call("get_activity", take.clone());
+    let usage = json!({ "total_tokens": 9, "subagent_tokens": 9 });
+    let report = json!({ "session_index": index, "activity": "plan", "usage": usage, "basis": "delta" });
+    server.call("record_usage", report.clone());
     stop(&project, &response("get_activity", &take, 50));
-    let usage = json!({ "total_tokens": 9 });
-    server
-        .call("record_usage", json!({ "session_index": index, "activity": "plan", "usage": usage, "basis": "delta" }));
-    assert_eq!(project.json(&["report", index.as_str().unwrap()])["total"]["usage"]["total_tokens"], 1051);
+    server.call("record_usage", report);
+
+    let measured = json!({ "input_tokens": 1, "output_tokens": 50, "total_tokens": 1051 });
+    let view = server.call("inspect_session", json!({ "session_index": index, "view": "usage" })).json();
+    assert_eq!(view["totals"], measured);
+    let run = index.as_str().unwrap();
+    assert_eq!(project.json(&["runs", "show", run])["cost"]["usage"], measured);
+    assert_eq!(project.json(&["report", run])["total"]["usage"]["total_tokens"], 1051);
 }
 
 #[test]

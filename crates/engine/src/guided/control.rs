@@ -3,7 +3,8 @@
 use workflow_corpus::Corpus;
 use workflow_syntax::clip;
 
-use super::Phase;
+use super::stepper::Stepper;
+use super::{Phase, Reason};
 use crate::{Call, History, Private, Refusal, Status};
 
 impl Call<'_> {
@@ -50,10 +51,29 @@ impl Call<'_> {
         stepper.state.news = vec![format!(
             "The user sent the run back to activity `{activity_id}`. Any later turn that you were on is void."
         )];
-        stepper.state.move_to(Phase::Entering(activity_id.to_owned()));
-        stepper.settle()?;
-        stepper.save();
-        Ok(())
+        stepper.start_again(activity_id)
+    }
+
+    /// Moves a run that came without its definitions on to these. Its place is a count of steps, so in an activity that
+    /// has changed it could lie past a gate that was never asked.
+    pub fn replace_lost_definitions(&mut self) -> Result<(), Refusal> {
+        let (corpus, current) = (self.env.corpus, self.session().header.current_activity.clone());
+        let mut stepper = self.stepper()?;
+        stepper.take_up(corpus, stepper.workflow);
+        let activity = stepper.workflow.find_activity(&current);
+        let is_between = matches!(stepper.state.phase, Phase::Entering(_) | Phase::Asking(Reason::Entry(_)));
+        if is_between || activity.is_some_and(|activity| Some(activity.text_hash) == stepper.state.activity_text) {
+            stepper.save();
+            return Ok(());
+        }
+        stepper.call.withdraw_question();
+        stepper.call.count();
+        activity.into_iter().for_each(|activity| stepper.reset_approvals(activity));
+        stepper.state.news.push(format!(
+            "Activity `{current}` was edited while this run was in it, and this server lacks the earlier version, so it \
+             starts again. Keep what is done already, and report it again."
+        ));
+        stepper.start_again(&current)
     }
 
     /// Has the run move on to these definitions when it next enters an activity. False if it has them already.
@@ -78,5 +98,14 @@ impl Call<'_> {
         if self.session().open_checkpoint().is_some() {
             self.emit(Private::GateWithdrawn);
         }
+    }
+}
+
+impl Stepper<'_, '_> {
+    fn start_again(&mut self, activity_id: &str) -> Result<(), Refusal> {
+        self.state.move_to(Phase::Entering(activity_id.to_owned()));
+        self.settle()?;
+        self.save();
+        Ok(())
     }
 }

@@ -45,6 +45,9 @@ pub struct Guided {
     /// Counts changes of phase. A turn issued under an earlier count is out of date.
     serial: u64,
     place: Place,
+    /// The hash of the activity that `place` is in, as it was defined on entry.
+    #[serde(default)]
+    activity_text: Option<ContentHash>,
     /// How often each activity was entered.
     entries: BTreeMap<String, u64>,
     /// Required variables that the next turn must gather.

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use indexmap::IndexSet;
 use serde_json::Value;
-use workflow_corpus::{Activity, Step, TERMINAL, Verb, Workflow};
+use workflow_corpus::{Activity, Corpus, Step, TERMINAL, Verb, Workflow};
 use workflow_syntax::template;
 use workflow_syntax::variables::{Variables, root};
 
@@ -126,16 +126,19 @@ impl<'a> Stepper<'_, 'a> {
         if entries > 1 && session.current_activity() != Some(target) {
             self.reset_approvals(activity);
         }
-        self.state.place = Place::start();
+        (self.state.place, self.state.activity_text) = (Place::start(), Some(activity.text_hash));
         self.state.move_to(Phase::Moving);
     }
 
     fn adopt_if_due(&mut self) {
         let name = &self.workflow.name;
         let next = self.call.env.next_corpus.filter(|corpus| Some(corpus.hash) == self.state.next_definitions);
-        let Some((corpus, workflow)) = next.and_then(|corpus| Some((corpus, corpus.workflow(name).ok()?))) else {
-            return;
-        };
+        if let Some((corpus, workflow)) = next.and_then(|corpus| Some((corpus, corpus.workflow(name).ok()?))) {
+            self.take_up(corpus, workflow);
+        }
+    }
+
+    pub(super) fn take_up(&mut self, corpus: &'a Corpus, workflow: &'a Workflow) {
         (self.call.env.corpus, self.workflow) = (corpus, workflow);
         (self.state.definitions, self.state.next_definitions) = (corpus.hash, None);
         let mut variables = workflow.defaults();

@@ -109,6 +109,7 @@ impl<'a> Call<'a> {
             phase: Phase::Entering(first.clone()),
             serial: 0,
             place: Place::start(),
+            activity_text: None,
             entries: Default::default(),
             owed: workflow
                 .variables

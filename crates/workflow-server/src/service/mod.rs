@@ -18,7 +18,7 @@ use std::time::Instant;
 
 use workflow_corpus::Corpus;
 use workflow_engine::checkpoint::Decision;
-use workflow_engine::{Call, Draft, Environment, Record, Refusal, Reply, Run, Session, Settings};
+use workflow_engine::{Call, Draft, Environment, Record, Refusal, Reply, Run, Session, Settings, Status};
 use workflow_store::journal;
 use workflow_store::key::Key;
 use workflow_store::layout::{Layout, LayoutError};
@@ -159,6 +159,14 @@ impl Service {
             let (draft, records) = if wanted { transaction.with_records()? } else { (&mut transaction.draft, &[][..]) };
             let session = draft.run().session(index).cloned().unwrap_or_default();
             let corpus = self.corpus_of(&session)?;
+            let is_running = session.header.status == Status::Running;
+            if is_running && session.guided.as_ref().is_some_and(|guided| guided.definitions != corpus.hash) {
+                self.runs()?.pin(corpus.hash, &corpus.sources)?;
+                // If its workflow does not load, the call itself says so.
+                let _ = draft.attempt(|draft| {
+                    self.engine_call(draft, index, caller, (&corpus, None), |call| call.replace_lost_definitions())
+                });
+            }
             let next = session
                 .guided
                 .as_ref()

@@ -2,6 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::client::Server;
 use crate::gated::Gated;
 use crate::project::{BINARY, Project, assert_has};
 
@@ -69,6 +70,33 @@ fn a_run_adopts_edited_definitions_at_its_next_activity() {
     assert_eq!(adopt(&gated), true);
     gated.project.run(&["runs", "answer", &gated.run, "approve"]);
     assert_has(&gated.server.call("advance", json!({ "run": gated.run })).text, &["Ring the bell."]);
+}
+
+#[test]
+fn a_run_that_lost_its_definitions_keeps_its_place_unless_its_activity_was_edited() {
+    for (file, old, new, kind) in [
+        ("02-carry-out.yaml", "{result_summary}", "Ring the bell.", "ask"),
+        (
+            "01-plan.yaml",
+            "steps:\n",
+            "steps:\n  - { kind: action, id: greet, actions: [{ action: message, message: Hi }] }\n",
+            "work",
+        ),
+    ] {
+        let Gated { project, run, .. } = Gated::new("Plan");
+        project.edit(format!("workflows/ship/activities/{file}"), old, new);
+        let mut elsewhere = project.server_command();
+        elsewhere.args(["--database", "../other.sqlite"]);
+        let mut gated = Gated { server: Server::start(&mut elsewhere, json!({})), project, run };
+        let reply = gated.server.call("advance", json!({ "run": gated.run }));
+        assert_eq!(reply.turn()["kind"], kind);
+        assert_eq!(reply.text.contains("starts again"), kind == "work");
+
+        // From here on it is pinned to the definitions that it found.
+        fs::remove_dir_all(gated.project.root.join("workflows")).unwrap();
+        gated.server = Server::start(&mut elsewhere, json!({}));
+        assert_eq!(gated.turn(None)["number"], reply.turn()["number"]);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import time
 import uuid
@@ -148,6 +149,27 @@ def test_a_replica_with_another_key_is_not_ready(
     with pytest.raises(CallError, match="different signing key"):
         call(stranger, "run_status", run=run)
     assert is_ready(first)
+
+
+def test_a_run_moves_from_sqlite_to_postgres_and_back(
+    tmp_path: Path, start_replica: Callable[..., Replica], database: dict[str, str]
+) -> None:
+    def move(run: str, source: str, target: str) -> None:
+        command = [os.environ["WORKFLOW_SERVER_BINARY"], "runs", "move", run, "--database", source, "--to", target]
+        subprocess.run(command, env=environment(tmp_path), check=True)
+        # Otherwise the run could come in through its folder.
+        shutil.rmtree(tmp_path / ".engineering")
+
+    [postgres], first, last = database.values(), str(tmp_path / "first.sqlite"), str(tmp_path / "last.sqlite")
+    now = turn(call(start_replica(WORKFLOW_SERVER_DATABASE_URL=first).address, "start_run", workflow="notice"))
+    run = now["run"]
+    move(run, first, postgres)
+    report = {"run": run, "turn": now["number"], "outputs": {"notice_text": "Picnic"}}
+    now = turn(call(start_replica(**database).address, "advance", **report))
+    move(run, postgres, last)
+    back = start_replica(WORKFLOW_SERVER_DATABASE_URL=last).address
+    assert turn(call(back, "answer_checkpoint", run=run, turn=now["number"], option="approve"))["activity"] == "post"
+    assert json.loads(call(back, "run_status", run=run)["content"][0]["text"])["variables"]["notice_text"] == "Picnic"
 
 
 @pytest.mark.anyio

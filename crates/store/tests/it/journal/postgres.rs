@@ -84,6 +84,8 @@ fn a_lost_reply_is_never_taken_for_a_conflict() {
     journal.append(&append("A", &[entry(1, "")])).unwrap();
     relay.set(Network::LoseReply);
     assert_mentions(journal.append(&append("A", &[entry(2, "")])).unwrap_err(), &["may have been recorded"]);
+    // The failure closed its connection, and the next reply to be lost must not be a handshake.
+    journal.ping().unwrap();
     relay.set(Network::LoseReply);
     assert_eq!(journal.read(key("A"), 0).unwrap().unwrap().head, 2);
 }

@@ -1,5 +1,7 @@
 //! Asking and answering, for both tool sets and for every channel that an answer can come by.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use workflow_corpus::{Checkpoint, Choice, Step, Workflow};
 use workflow_syntax::variables::Variables;
@@ -55,9 +57,16 @@ impl Effects {
             activities_skipped: choice.skip_activities.iter().map(|id| id.value.clone()).collect(),
             ..Self::default()
         };
+        let mut variables = Cow::Borrowed(variables);
         for (target, value) in &choice.set_variables {
-            match evaluate_set(workflow, target, value, variables) {
-                Some((name, value)) => effects.variables_set.insert(name, value),
+            match evaluate_set(workflow, target, value, &variables) {
+                Some((name, value)) => {
+                    // The next target may be another member of the same object.
+                    if name != *target {
+                        variables.to_mut().insert(name.clone(), value.clone());
+                    }
+                    effects.variables_set.insert(name, value)
+                }
                 None => effects.variables_unfilled.insert(target.clone(), value.clone()),
             };
         }

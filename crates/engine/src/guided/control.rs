@@ -10,17 +10,31 @@ use crate::{Call, History, Private, Refusal, Status};
 impl Call<'_> {
     pub fn abort(&mut self) -> Result<(), Refusal> {
         self.require_running()?;
+        self.abort_children();
         self.withdraw_question();
-        match self.stepper() {
-            Ok(mut stepper) => {
-                stepper.state.news.push("The user aborted the run.".to_owned());
-                stepper.abort();
-                stepper.save();
-            }
-            Err(_) => self.draft.emit(self.index, History::WorkflowAborted),
+        self.draft.emit(self.index, History::WorkflowAborted);
+        // This needs no definitions, which for a child run are not the caller's.
+        if let Some(mut state) = self.session().guided.as_deref().cloned() {
+            state.news.push("The user aborted the run.".to_owned());
+            state.move_to(Phase::Ended);
+            self.draft.emit(self.index, Private::Stepped(Box::new(state)));
         }
         self.count();
         Ok(())
+    }
+
+    pub(super) fn abort_children(&mut self) {
+        for child in &self.session().children {
+            // A child may lie in another run. One that has ended refuses.
+            if self
+                .draft
+                .run()
+                .session(&child.session_index)
+                .is_some_and(|own| own.parent.as_deref() == Some(self.index))
+            {
+                let _ = self.on(&child.session_index).abort();
+            }
+        }
     }
 
     /// Goes back to a finished activity. The earlier attempt stays in the history.
@@ -48,9 +62,10 @@ impl Call<'_> {
         undone
             .filter_map(|id| stepper.workflow.find_activity(id))
             .for_each(|activity| stepper.reset_approvals(activity));
-        stepper.state.news = vec![format!(
+        stepper.state.clear_news();
+        stepper.state.news.push(format!(
             "The user sent the run back to activity `{activity_id}`. Any later turn that you were on is void."
-        )];
+        ));
         stepper.start_again(activity_id)
     }
 

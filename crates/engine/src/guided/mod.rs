@@ -1,8 +1,9 @@
 //! Guided runs: the server evaluates gates, loops and exits, and hands the agent one turn at a time.
 //!
-//! [`walk`] finds the next stretch of work in an activity, [`stepper`] moves the run between activities and
-//! checkpoints, [`turns`] decides who is told what, and the rest writes it down.
+//! [`walk`] finds the next stretch of work in an activity, [`stepper`] moves the run through it, [`boundary`] takes it
+//! on to the next, [`turns`] decides who is told what, and the rest writes it down.
 
+mod boundary;
 mod control;
 mod material;
 mod rehearsal;
@@ -59,8 +60,14 @@ pub struct Guided {
     /// The variables that a child run's steps have written, which it hands back.
     #[serde(default)]
     results: BTreeSet<String>,
+    /// A child run that is one activity of its parent's workflow.
+    #[serde(default)]
+    is_sub_activity: bool,
     /// Workers' messages for the coordinator's next turn.
     messages: Vec<String>,
+    /// Those since the user was last told or asked anything. A form opens with them.
+    #[serde(default)]
+    untold: Vec<String>,
     turns: u64,
     coordinator: Seat,
     worker: Option<Worker>,
@@ -194,6 +201,9 @@ struct Worker {
     state: WorkerState,
     /// The visit that it last had work in.
     visit: u64,
+    /// How many of the run's news it has had already.
+    #[serde(default)]
+    news_read: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -218,6 +228,20 @@ impl Guided {
     /// The worker that was dispatched last.
     pub fn worker_id(&self) -> Option<&str> {
         self.worker.as_ref().map(|worker| worker.id.as_str())
+    }
+
+    fn relay(&mut self, message: String) {
+        self.untold.push(message.clone());
+        self.messages.push(message);
+    }
+
+    fn clear_news(&mut self) {
+        self.news.clear();
+        self.mark_news_read(0);
+    }
+
+    fn mark_news_read(&mut self, count: usize) {
+        self.worker.iter_mut().for_each(|worker| worker.news_read = count);
     }
 
     fn move_to(&mut self, phase: Phase) {

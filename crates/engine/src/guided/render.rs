@@ -41,7 +41,7 @@ impl Stepper<'_, '_> {
         let is_at_question = matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) && !turn.is_sent;
         if let Some(mut form) = self.call.form(self.workflow)?.filter(|_| is_at_question) {
             // The coordinator would repeat these only after the user had answered.
-            let untold = turn.messages.iter().chain(&self.state.messages).map(String::as_str);
+            let untold = self.state.untold.iter().map(String::as_str);
             form.message = untold.chain([form.message.as_str()]).collect::<Vec<_>>().join("\n\n");
             self.save();
             return Ok(Reply { form: Some(form), ..Reply::default() });
@@ -73,6 +73,7 @@ impl Stepper<'_, '_> {
                 saved_chars,
             }));
             self.seat(agent)?.turn.iter_mut().for_each(|turn| turn.is_sent = true);
+            self.state.untold.retain(|message| !turn.messages.contains(message));
         }
         self.save();
         let mut mirror = json!({ "run": index, "number": turn.number, "kind": turn.kind.name() });
@@ -90,10 +91,14 @@ impl Stepper<'_, '_> {
     ) -> Result<(Map<String, Value>, u64), Refusal> {
         let (corpus, run) = (self.call.env.corpus, self.call.index);
         composer.line(format!("Run {run}, turn {}: {}", turn.number, turn.kind.name()));
-        if matches!(turn.kind, TurnKind::Work | TurnKind::Done) {
-            self.state.news.iter().for_each(|news| paragraph(composer, news));
-        }
-        if turn.kind == TurnKind::Work && self.state.news.iter().any(|news| news.starts_with(ANSWER_OPENING)) {
+        let read = match turn.kind {
+            TurnKind::Work => self.state.worker.as_ref().map_or(0, |worker| worker.news_read),
+            TurnKind::Done => 0,
+            _ => self.state.news.len(),
+        };
+        let news: Vec<_> = self.state.news.iter().skip(read).filter(|news| !turn.messages.contains(news)).collect();
+        news.iter().for_each(|news| paragraph(composer, news));
+        if turn.kind == TurnKind::Work && news.iter().any(|news| news.starts_with(ANSWER_OPENING)) {
             composer.once(ANSWERS_NOTE);
         }
         turn.messages.iter().for_each(|message| paragraph(composer, &format!("Tell the user: {message}")));
@@ -233,12 +238,7 @@ impl Stepper<'_, '_> {
                     .flatten()
                     .any(|given| given.get(name) == Some(value))
         };
-        let answered: Vec<_> = session
-            .answers
-            .values()
-            .filter_map(|answer| answer.effects.as_ref())
-            .flat_map(|effects| effects.variables_set.keys())
-            .collect();
+        let answered: Vec<_> = session.effects().flat_map(|effects| effects.variables_set.keys()).collect();
         let results = session.variables.iter().filter(|(name, value)| {
             self.state.results.contains(*name) || answered.contains(name) || !is_given(name, value)
         });

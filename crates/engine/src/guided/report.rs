@@ -75,7 +75,9 @@ impl Stepper<'_, '_> {
         if !self.state.delegate
             || plan.items.iter().any(|item| matches!(item, Item::Technique { step } if *step < own_steps))
         {
-            self.state.news.clear();
+            self.state.clear_news();
+        } else {
+            self.state.mark_news_read(self.state.news.len());
         }
         self.finish_turn(&plan, &request.outputs);
         self.call.check_variable_limits()

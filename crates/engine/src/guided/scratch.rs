@@ -83,12 +83,17 @@ impl Scratch {
         self.unsettled.contains(root(path))
     }
 
+    /// The unsettled variables that a `set` reads. A dotted target reads the rest of its object.
+    pub(super) fn awaited_by<'s>(&self, set: &'s Action) -> impl Iterator<Item = &'s str> {
+        let partial_target = set.target.as_deref().filter(|target| target.contains('.'));
+        let reads = set.value.iter().flat_map(template::reads).chain(partial_target);
+        reads.filter(|path| self.is_unsettled(path)).map(root)
+    }
+
     pub(super) fn pass(&mut self, script: &Script<'_>, item: &Item) {
         let mut unsettled = script.produced_by(item);
         let set = script.action(item).filter(|_| matches!(item, Item::Set { .. }));
-        let partial_target = set.and_then(|action| action.target.as_deref()).filter(|target| target.contains('.'));
-        let reads = set.into_iter().flat_map(|action| &action.value).flat_map(template::reads).chain(partial_target);
-        let awaited: Vec<_> = reads.filter(|path| self.is_unsettled(path)).map(|path| root(path).to_owned()).collect();
+        let awaited: Vec<_> = set.into_iter().flat_map(|set| self.awaited_by(set)).map(str::to_owned).collect();
         if !awaited.is_empty() {
             self.awaited.extend(awaited);
             unsettled.extend(set.and_then(Action::sets));

@@ -1,21 +1,17 @@
 //! Moves a run on until it needs an agent, needs the user, or ends.
 
-use std::convert::Infallible;
-
 use indexmap::IndexSet;
 use serde_json::Value;
-use workflow_corpus::{Activity, Corpus, Step, TERMINAL, Verb, Workflow};
+use workflow_corpus::{Step, TERMINAL, Verb, Workflow};
 use workflow_syntax::template;
 use workflow_syntax::variables::{Variables, root};
 
 use super::scratch::Script;
-use super::walk::{Halt, Walk, choose_exit, walk};
+use super::walk::{Halt, Walk, walk};
 use super::{Guided, Item, Phase, Place, Plan, Reason, WorkerState};
 use crate::checkpoint::{Decision, Question};
-use crate::{Adhoc, Amendment, Call, Decider, Effects, History, Offer, OpenCheckpoint, Private, Refusal, Source};
+use crate::{Adhoc, Call, Decider, Effects, History, Offer, OpenCheckpoint, Private, Refusal, Source};
 
-/// The user is asked at every entry to one activity that is a multiple of this.
-const ENTRIES_PER_QUESTION: u64 = 20;
 /// The most checkpoints and activities that one call passes with nobody involved.
 const MAX_UNATTENDED_MOVES: usize = 2000;
 
@@ -42,6 +38,7 @@ impl<'a> Call<'a> {
     pub(crate) fn step_past_answer(&mut self, question: &Question, decision: &Decision, effects: Option<&Effects>) {
         let Ok(mut stepper) = self.stepper() else { return };
         stepper.state.news.push(answer_text(question, decision));
+        stepper.state.untold.clear();
         let Phase::Asking(reason) = stepper.state.phase.clone() else { return };
         match (reason, decision.option.as_str()) {
             (Reason::Checkpoint, _) => {
@@ -52,7 +49,7 @@ impl<'a> Call<'a> {
             (_, "abort") => stepper.abort(),
             (Reason::Blocked(plan), "retry") => stepper.state.move_to(Phase::Working(plan)),
             (Reason::Blocked(plan), _) => stepper.skip_turn(&plan),
-            (Reason::Entry(target), "retry") => stepper.state.move_to(Phase::Entering(target)),
+            (Reason::Entry(target), "retry") => stepper.retry_entry(target),
             (Reason::Entry(target), _) => match stepper.workflow.find_activity(&target) {
                 Some(activity) => stepper.pass_through(activity),
                 None => stepper.state.move_to(Phase::Entering(TERMINAL.to_owned())),
@@ -92,83 +89,6 @@ impl<'a> Stepper<'_, 'a> {
         .into()
     }
 
-    fn enter(&mut self, target: &str) {
-        self.adopt_if_due();
-        let session = self.call.session();
-        if target == TERMINAL {
-            self.call.complete();
-            return self.state.move_to(Phase::Ended);
-        }
-        let activity = match self.workflow.activity(target) {
-            Ok(activity) => activity,
-            Err(fault) => {
-                let message = format!(
-                    "{fault}\nOnce it is mended, run `workflow-server runs adopt {}` and retry.",
-                    session.index
-                );
-                return self.ask_how_to_go_on(message, "End the run here", Reason::Entry(target.to_owned()));
-            }
-        };
-        let entries = self.state.entries.entry(target.to_owned()).or_default();
-        *entries += 1;
-        let entries = *entries;
-        // The count goes up again on `retry`, so the entry that was asked about stands for two.
-        if entries % (ENTRIES_PER_QUESTION + 1) == ENTRIES_PER_QUESTION {
-            let message = format!(
-                "The run has come to activity `{target}` {ENTRIES_PER_QUESTION} times without getting past it."
-            );
-            return self.ask_how_to_go_on(message, "Pass over the activity", Reason::Entry(target.to_owned()));
-        }
-        if session.header.skipped_activities.iter().any(|id| id == target) {
-            return self.pass_through(activity);
-        }
-        self.call.emit_about(target, History::ActivityEntered);
-        if entries > 1 && session.current_activity() != Some(target) {
-            self.reset_approvals(activity);
-        }
-        (self.state.place, self.state.activity_text) = (Place::start(), Some(activity.text_hash));
-        self.state.move_to(Phase::Moving);
-    }
-
-    fn adopt_if_due(&mut self) {
-        let name = &self.workflow.name;
-        let next = self.call.env.next_corpus.filter(|corpus| Some(corpus.hash) == self.state.next_definitions);
-        if let Some((corpus, workflow)) = next.and_then(|corpus| Some((corpus, corpus.workflow(name).ok()?))) {
-            self.take_up(corpus, workflow);
-        }
-    }
-
-    pub(super) fn take_up(&mut self, corpus: &'a Corpus, workflow: &'a Workflow) {
-        (self.call.env.corpus, self.workflow) = (corpus, workflow);
-        (self.state.definitions, self.state.next_definitions) = (corpus.hash, None);
-        let mut variables = workflow.defaults();
-        variables.retain(|name, _| !self.call.session().variables.contains_key(name));
-        self.call.emit(Amendment {
-            workflow_version: Some(workflow.summary.version.clone()),
-            variables,
-            ..Amendment::default()
-        });
-    }
-
-    fn pass_through(&mut self, activity: &Activity) {
-        let variables = &self.call.session().variables;
-        let Ok(next) = choose_exit(activity, |condition| Ok::<_, Infallible>(condition.holds(variables)));
-        self.state.move_to(Phase::Entering(next.unwrap_or_else(|| TERMINAL.to_owned())));
-    }
-
-    /// An approval is of the work as it was, so it lapses when that work is taken up again.
-    pub(super) fn reset_approvals(&mut self, activity: &Activity) {
-        let written = activity.checkpoints().flat_map(|(step, _)| step.produces()).map(|(name, _)| name);
-        for name in written.filter(|name| self.workflow.data_flow.is_protected(name)) {
-            let default = self.workflow.variable(name).and_then(|variable| variable.default.as_ref());
-            match default {
-                _ if self.call.session().variables.get(name) == default => {}
-                Some(default) => drop(self.call.assign(self.workflow, name, default.clone(), Source::Reset)),
-                None => self.call.emit(Private::VariableCleared { name: name.to_owned() }),
-            }
-        }
-    }
-
     fn find_work(&mut self) -> Result<(), Refusal> {
         let script = self.script()?;
         let owed = std::mem::take(&mut self.state.owed);
@@ -187,10 +107,7 @@ impl<'a> Stepper<'_, 'a> {
                 self.state.place = after;
                 self.reach_checkpoint(&script, step)?;
             }
-            Halt::Exit(next) if turn.is_empty() => {
-                self.call.emit(History::ActivityExited);
-                self.state.move_to(Phase::Entering(next.unwrap_or_else(|| TERMINAL.to_owned())));
-            }
+            Halt::Exit(next) if turn.is_empty() => self.leave(next),
             halt => {
                 let plan = self.plan(&script, turn, after, &halt);
                 let is_message = |item: &Item| script.action(item).is_some_and(|action| action.verb == Verb::Message);
@@ -245,6 +162,8 @@ impl<'a> Stepper<'_, 'a> {
             script.action(item).filter(|_| is_set).and_then(|set| set.target.as_ref().zip(set.value.as_ref()))
         {
             self.state.news.push(format!("`{target}` was not set, because {value} has no value."));
+        } else if let (Item::Notice(notice), true) = (item, self.state.delegate) {
+            self.state.relay(notice.clone());
         }
     }
 
@@ -275,7 +194,9 @@ impl<'a> Stepper<'_, 'a> {
             self.write(&script, item);
             let said = script.action(item).filter(|action| action.verb == Verb::Message && self.state.delegate);
             let said = said.and_then(|action| action.message.as_ref().or(action.description.as_ref()));
-            self.state.messages.extend(said.map(|message| template::fill(message, &self.call.session().variables)));
+            if let Some(message) = said {
+                self.state.relay(template::fill(message, &self.call.session().variables));
+            }
         }
         self.state.place = plan.after.clone();
         self.state.move_to(Phase::Moving);
@@ -324,7 +245,8 @@ impl<'a> Stepper<'_, 'a> {
         self.state.move_to(Phase::Asking(reason));
     }
 
-    pub(super) fn abort(&mut self) {
+    fn abort(&mut self) {
+        self.call.abort_children();
         self.call.draft.emit(self.call.index, History::WorkflowAborted);
         self.state.move_to(Phase::Ended);
     }

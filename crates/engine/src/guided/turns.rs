@@ -8,7 +8,7 @@ use workflow_syntax::variables::Variables;
 use super::stepper::Stepper;
 use super::{COORDINATOR, Guided, Phase, Place, Plan, Seat, Turn, TurnKind, Worker, WorkerState, report};
 use crate::checkpoint::Decision;
-use crate::{Call, Decider, Dispatch, DispatchKind, History, Opening, Private, Refusal, Reply, duration_text};
+use crate::{Call, Decider, Dispatch, DispatchKind, History, Opening, Private, Refusal, Reply, Status, duration_text};
 
 const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
 
@@ -75,7 +75,13 @@ impl<'a> Call<'a> {
             return Err(format!("In `inputs`: {} No run was started.", faults.join(" ")).into());
         }
         let parent = start.parent.as_ref().and_then(|parent| self.draft.run().session(parent)).cloned();
-        let mut variables = parent.as_ref().map(|parent| self.inherited(parent, workflow, start)).unwrap_or_default();
+        if let Some(parent) = parent.as_ref().filter(|parent| parent.header.status == Status::Aborted) {
+            return Err(format!("Run {} was aborted, so nothing can start under it. Stop.", parent.index).into());
+        }
+        let is_sub_activity = start.activity.is_some()
+            && parent.as_ref().is_some_and(|parent| parent.header.workflow_id == workflow.name);
+        let mut variables =
+            parent.as_ref().map(|parent| self.inherited(parent, workflow, is_sub_activity)).unwrap_or_default();
         variables.extend(
             start
                 .inputs
@@ -121,7 +127,9 @@ impl<'a> Call<'a> {
             asked: Default::default(),
             news: Vec::new(),
             results: Default::default(),
+            is_sub_activity,
             messages: Vec::new(),
+            untold: Vec::new(),
             turns: 0,
             coordinator: Seat::default(),
             worker: None,
@@ -131,7 +139,7 @@ impl<'a> Call<'a> {
     }
 
     /// What a child run takes from its parent: the request, what a trigger passes, or for a sub-activity everything.
-    fn inherited(&self, parent: &crate::Session, workflow: &Workflow, start: &Start) -> Variables {
+    fn inherited(&self, parent: &crate::Session, workflow: &Workflow, is_sub_activity: bool) -> Variables {
         let activity = self
             .env
             .corpus
@@ -143,7 +151,6 @@ impl<'a> Call<'a> {
             .flat_map(|activity| &activity.triggers)
             .filter(|trigger| trigger.workflow.value == workflow.name);
         let passed: Vec<_> = triggers.flat_map(|trigger| &trigger.pass_context).collect();
-        let is_sub_activity = start.activity.is_some() && parent.header.workflow_id == workflow.name;
         let mut variables = (*parent.variables).clone();
         variables.retain(|name, _| {
             is_sub_activity
@@ -234,7 +241,16 @@ impl Stepper<'_, '_> {
     }
 
     fn stale(&mut self, agent: &str, cited: u64) -> Refusal {
-        self.correction(agent, &format!("Turn {cited} is not your current turn."))
+        // A worker that left out its id would retire itself by making the coordinator's call.
+        let worker = self.state.worker.as_ref().filter(|_| agent == COORDINATOR);
+        match worker
+            .and_then(|worker| Some((&worker.id, worker.seat.turn.as_ref().filter(|turn| turn.number == cited)?)))
+        {
+            Some((id, turn)) => {
+                format!("Turn {cited} is for worker `{id}`, whose call is {}", self.next_call(id, turn)).into()
+            }
+            None => self.correction(agent, &format!("Turn {cited} is not your current turn.")),
+        }
     }
 
     /// A refusal that ends with the call to make instead.
@@ -254,6 +270,9 @@ impl Stepper<'_, '_> {
     /// The agent holds nothing: it is new, was compacted, or lost a reply.
     fn start_over(&mut self, agent: &str) -> Result<(), Refusal> {
         self.call.forget(Some(agent));
+        if agent != COORDINATOR {
+            self.state.mark_news_read(0);
+        }
         let has_returned = self.state.worker.as_ref().is_none_or(|worker| worker.state != WorkerState::Active);
         let mark = self.call.session().context(agent).ledger.mark();
         let workers_turn = self.state.worker.as_ref().and_then(|worker| Some(worker.seat.turn.as_ref()?.number));
@@ -412,6 +431,7 @@ impl Stepper<'_, '_> {
                 seat: Seat::default(),
                 state: WorkerState::Active,
                 visit,
+                news_read: 0,
             }
         });
         let agent = worker.id.clone();

@@ -141,6 +141,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                     paragraph(self.composer, &format!("First find out {}, from the user if need be.", names.join(", ")))
                 }
                 (Item::Notice(notice), ..) => paragraph(self.composer, notice),
+                (Item::Set { .. }, _, Some(set)) => self.write_pending_set(set),
                 _ => {}
             }
             last_step = self.script.step(item).filter(|_| item.is_for_agent()).or(last_step);
@@ -248,6 +249,15 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         }
     }
 
+    /// A `set` that reads this turn's outputs has no value to list yet, so the steps after it get the formula.
+    fn write_pending_set(&mut self, set: &Action) {
+        let Some((target, value)) = set.target.as_ref().zip(set.value.as_ref()) else { return };
+        if self.scratch.awaited_by(set).next().is_some() {
+            let formula = template::fill(&value.to_string(), &self.scratch.variables);
+            paragraph(self.composer, &format!("From here on, {target} = {formula}"));
+        }
+    }
+
     /// A name that has a value stands for it; so does a lone `{name}`. What is not known yet stays in braces.
     fn bound_value(&self, bound: &Value) -> String {
         let Some(text) = bound.as_str() else { return bound.to_string() };
@@ -255,24 +265,34 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         match path.map(|path| (path, lookup(&self.scratch.variables, path).filter(|value| !value.is_null()))) {
             Some((_, Some(value))) => value.to_string(),
             Some((path, None)) if self.scratch.is_unsettled(path) || path != text => format!("{{{path}}}"),
+            Some((path, None)) if self.is_variable(root(path)) => format!("{{{path}}}, which has no value"),
             _ => Value::from(template::fill(text, &self.scratch.variables)).to_string(),
         }
+    }
+
+    fn is_variable(&self, name: &str) -> bool {
+        let workflow = self.script.workflow;
+        workflow.variable(name).is_some() || !workflow.data_flow.producers(name).is_empty()
     }
 
     /// Lists `lines`, then the value of each variable that the reader has not just been told.
     fn write_values<'n>(&mut self, lines: Vec<String>, variables: impl Iterator<Item = (&'n str, bool)>) {
         let mut lines: Vec<_> = lines.into_iter().map(|line| (None, line)).collect();
         for (name, is_own) in variables {
-            let Some(value) = self.scratch.variables.get(name).filter(|value| !value.is_null()) else { continue };
+            let value = self.scratch.variables.get(name).unwrap_or(&Value::Null);
+            // A value can come back to what it once was, so the piece is one write of it.
+            let revision = self.session.revisions.get(name).copied().unwrap_or(0);
+            let stored = self.session.variables.get(name).unwrap_or(&Value::Null);
+            let was_cleared = !self.scratch.is_unsettled(name) && (revision > 1 || !stored.is_null());
+            if value.is_null() && !was_cleared {
+                continue;
+            }
             let text = value.to_string();
             let earlier = self.listed.insert(name.to_owned(), text.clone());
             if earlier.as_ref() == Some(&text) {
                 continue;
             }
-            // A value can come back to what it once was, so the piece is one write of it.
-            let revision = self.session.revisions.get(name).copied().unwrap_or(0);
-            let piece = (self.session.variables.get(name) == Some(value))
-                .then(|| ContentHash::of(["value", name, &revision.to_string(), &text]));
+            let piece = (stored == value).then(|| ContentHash::of(["value", name, &revision.to_string(), &text]));
             // The reader may since have been given another value under this name.
             let is_in_doubt = earlier.is_some() || self.script.workflow.data_flow.is_shadowed(name);
             match piece.filter(|piece| !is_in_doubt && !self.composer.is_new(*piece)) {

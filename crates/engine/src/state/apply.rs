@@ -123,6 +123,7 @@ impl Session {
             }
             Private::Redone => {
                 self.header.status = Status::Running;
+                self.header.skipped_activities.retain(|id| Some(id) != record.activity.as_ref());
                 let completed = &mut self.header.completed_activities;
                 completed.truncate(
                     completed.iter().position(|id| Some(id) == record.activity.as_ref()).unwrap_or(completed.len()),

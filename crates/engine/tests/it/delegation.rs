@@ -109,3 +109,34 @@ fn a_coordinator_who_lost_its_place_is_not_told_to_start_a_running_worker() {
     worker(&mut world, "w1", None);
     world.advance(json!({})).unwrap().is("dispatch w1").omits(r#""agent":"w1""#);
 }
+
+#[test]
+fn a_worker_that_leaves_out_its_id_is_given_its_own_call() {
+    let mut world = World::new(chain(&["WORK"]));
+    world.start(json!({ "delegate": true }));
+    let work = worker(&mut world, "w1", None);
+    let refusal = world.advance(json!({ "turn": work.meta["number"] })).unwrap_err();
+    assert!(refusal.ends_with(r#"advance {"run":"RUNRUN","agent":"w1","turn":2}"#), "{refusal}");
+}
+
+#[test]
+fn an_answer_is_kept_past_a_chore_but_not_told_twice_to_one_worker() {
+    let mut files = chain(&[GATE, "WORK"]);
+    files[0].1.push_str("afterActivity: [more]");
+    let mut world = World::new(files);
+    let ask = world.start(json!({ "delegate": true }));
+    let dispatch = world.answer(&ask, "ok");
+    let chore = worker(&mut world, "w1", None).is("work more").says("Go on?");
+    worker(&mut world, "w1", Some(&chore)).omits("Go on?");
+    world.report(&dispatch, json!({})).is("dispatch w2");
+    worker(&mut world, "w2", None).says("Go on?");
+}
+
+#[test]
+fn the_coordinator_hears_of_a_loop_that_was_cut_short() {
+    let repeat = "{kind: loop, id: l, loopType: while, maxIterations: 1, condition: {type: simple, variable: absent, operator: notExists}, steps: [WORK]}";
+    let mut world = World::new(chain(&[repeat, "WORK"]));
+    let dispatch = world.start(json!({ "delegate": true }));
+    (0..2).fold(worker(&mut world, "w1", None), |turn, _| worker(&mut world, "w1", Some(&turn))).is("stop");
+    world.report(&dispatch, json!({})).is("done completed").says("limit of 1");
+}

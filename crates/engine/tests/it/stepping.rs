@@ -239,3 +239,31 @@ fn a_skipped_turn_does_not_run_its_sets_but_keeps_what_was_reported() {
     world.answer(&ask, "skip").is("done completed");
     assert_eq!(json!([world.variable("is_dug"), world.variable("hole_depth")]), json!([null, 2]));
 }
+
+#[test]
+fn a_skip_lapses_with_its_answer_and_redo_overrides_it() {
+    let size = "steps: [{kind: checkpoint, id: size, message: How big?, options: [{id: small, label: S, effect: {skipActivities: [review]}}, {id: large, label: L}]}]
+transitions: [{to: review}]";
+    let review = "steps: [{kind: technique, technique: read}]\ntransitions: [{to: ship}]";
+    let ship = "steps: [{kind: technique, technique: send}]";
+    let mut world = World::new(workflow("", &[("plan", size), ("review", review), ("ship", ship)], &["read", "send"]));
+    let redo = |world: &mut World, activity| {
+        world.call(|call| call.redo(activity)).unwrap();
+        world.advance(json!({})).unwrap()
+    };
+    let ask = world.start(json!({}));
+    world.answer(&ask, "small").is("work send");
+    let ask = redo(&mut world, "plan");
+    let read = world.answer(&ask, "large").is("work read");
+    world.report(&read, json!({})).is("work send");
+    redo(&mut world, "review").is("work read");
+}
+
+#[test]
+fn one_answer_can_set_several_members_of_an_object() {
+    let steps = "steps: [{kind: checkpoint, id: g, message: Go?, options: [{id: go, label: Go, effect: {setVariable: {oven.heat: 200, oven.fan: true}}}]}]";
+    let mut world = one_activity("", steps, &[]);
+    let ask = world.start(json!({}));
+    world.answer(&ask, "go");
+    assert_eq!(world.variable("oven"), json!({ "heat": 200, "fan": true }));
+}

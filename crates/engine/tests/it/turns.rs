@@ -91,3 +91,22 @@ fn a_variable_is_listed_again_after_a_step_bound_its_name_to_something_else() {
     let second = world.report(&first, json!({ "is_ready": true })).says("place = \"/tmp\"");
     world.report(&second, json!({ "is_ready": true })).says("place = \"/srv\"");
 }
+
+#[test]
+fn a_step_is_told_of_a_set_that_hangs_on_the_same_turn() {
+    let files = [("w/techniques/use.md", technique("Open {page}.", ""))];
+    let steps = "steps:
+- {kind: technique, technique: one, actions: [{action: set, target: page, value: '/{site}/{is_ready}'}]}
+- {kind: technique, technique: use}";
+    let turn = with_files("", steps, &files).start(json!({ "inputs": { "site": "shop", "page": "/old" } }));
+    turn.is("work one use").says("page = \"/shop/{is_ready}\"").omits("/old");
+}
+
+#[test]
+fn a_variable_with_no_value_is_not_passed_off_as_text_or_as_its_last_value() {
+    let steps = "steps: [{kind: loop, id: l, loopType: forEach, variable: each, over: list, steps: [{kind: technique, technique: {name: one, inputs: {into: target_dir, mode: quick}}}]}]";
+    let mut world = with_files("variables: [{name: target_dir, type: string}]", steps, &[]);
+    let first = world.start(json!({ "inputs": { "list": ["red", null] } }));
+    let first = first.says("into = {target_dir}, which has no value").says("mode = \"quick\"");
+    world.report(&first, json!({})).says("each = null");
+}

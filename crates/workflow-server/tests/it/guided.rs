@@ -209,3 +209,78 @@ fn each_workflow_is_a_prompt() {
         &[r#"{"workflow":"tea","request":"A \"big\" pot"}"#],
     );
 }
+
+#[test]
+fn an_adopted_mend_to_an_exit_lets_the_run_go_on() {
+    let (project, brew) = (tea(), "workflows/tea/activities/1-brew.yaml");
+    project.edit(brew, "to: serve", "to: srve");
+    let mut server = project.serve();
+    let ask = reach_question(&mut server);
+    let pour = answer(&mut server, &ask, "yes-pour");
+    let astray = report(&mut server, &pour, json!({ "cup_count": 2 }));
+    assert_has(&astray.text, &["srve", "runs adopt"]);
+    project.edit(brew, "to: srve", "to: serve");
+    project.run(&["runs", "adopt", ask.turn()["run"].as_str().unwrap()]);
+    assert_eq!(answer(&mut server, &astray, "retry").turn()["activity"], "serve");
+}
+
+#[test]
+fn adopted_definitions_choose_the_next_activity() {
+    let project = tea();
+    let mut server = project.serve();
+    let ask = reach_question(&mut server);
+    let steep = "id: steep\nversion: 1.0.0\nname: Steep\nsteps: [{kind: technique, technique: carry}]";
+    project.write("workflows/tea/activities/3-steep.yaml", steep);
+    project.edit("workflows/tea/activities/1-brew.yaml", "to: serve", "to: steep");
+    project.run(&["runs", "adopt", ask.turn()["run"].as_str().unwrap()]);
+    let pour = answer(&mut server, &ask, "yes-pour");
+    assert_eq!(report(&mut server, &pour, json!({ "cup_count": 2 })).turn()["activity"], "steep");
+}
+
+#[test]
+fn aborting_a_run_ends_its_children_and_allows_no_more() {
+    let project = tea();
+    let mut server = project.serve();
+    let run = start(&mut server).turn()["run"].clone();
+    let under = json!({ "parent": run, "workflow": "review" });
+    let child = server.call("start_run", under.clone());
+    project.run(&["runs", "abort", run.as_str().unwrap()]);
+    assert_eq!(report(&mut server, &child, json!({})).turn()["status"], "aborted");
+    assert_has(&server.refusal("start_run", under), &["aborted"]);
+}
+
+#[test]
+fn an_approval_in_a_sub_activity_reaches_its_parent() {
+    let project = tea();
+    let gate = "{kind: checkpoint, id: g, message: Milk?, options: [{id: ok, label: OK, effect: {setVariable: {has_milk: true}}}]}";
+    project.write(
+        "workflows/tea/activities/3-milk.yaml",
+        &format!("id: milk\nversion: 1.0.0\nname: Milk\nsteps: [{gate}]"),
+    );
+    let mut server = project.serve();
+    let parent = start(&mut server);
+    let ask = server.call("start_run", json!({ "parent": parent.turn()["run"], "activity": "milk" }));
+    answer(&mut server, &ask, "ok");
+    assert_eq!(status(&mut server, &parent)["variables"]["has_milk"], true);
+}
+
+#[test]
+fn a_form_opens_with_what_the_worker_has_said_since_the_last_one() {
+    let project = tea();
+    let say = |words| format!("- {{kind: action, id: {words}, actions: [{{action: message, message: {words}}}]}}\n");
+    let again = "- {kind: checkpoint, id: more, message: More?, options: [{id: yes-pour, label: Pour}]}";
+    let brew = "workflows/tea/activities/1-brew.yaml";
+    project.edit(brew, "- {kind: checkpoint", &format!("{}- {{kind: checkpoint", say("boiled")));
+    project.write(brew, &format!("{}\n{}{again}", project.read(brew), say("poured")));
+    let mut server = Server::start(&mut project.server_command(), json!({ "elicitation": {} }));
+    let run = server.call("start_run", json!({ "workflow": "tea", "delegate": true })).turn()["run"].clone();
+    let mut turn = server.call("advance", json!({ "run": run, "agent": "w1" }));
+    for (output, message) in [("water_heat", "boiled\n\nIs 80"), ("cup_count", "poured\n\nMore?")] {
+        let mut arguments = cite(&turn, "outputs", json!({ output: 80 }));
+        arguments["agent"] = "w1".into();
+        let form = server.request("tools/call", json!({ "name": "advance", "arguments": arguments }));
+        assert!(form["params"]["message"].as_str().unwrap().starts_with(message), "{form}");
+        server.send(json!({ "id": form["id"], "result": { "action": "accept", "content": { "option": "yes-pour" } } }));
+        turn = next_result(&mut server);
+    }
+}

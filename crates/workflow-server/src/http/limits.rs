@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::RETRY_AFTER;
+use axum::http::header::{CONNECTION, EXPECT, RETRY_AFTER};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -18,6 +18,8 @@ use super::tokens::Holder;
 
 /// A token may use this much of its rate in advance.
 const BURST: Duration = Duration::from_secs(1);
+/// How long the rest of a refused body is read and dropped.
+const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limits {
@@ -70,13 +72,24 @@ pub(super) async fn admit(
     let Ok(place) = gate.places.clone().try_acquire_owned().map(Arc::new) else {
         return too_many(format!("The server has {requests} requests under way (--max-requests)."));
     };
-    let (mut parts, body) = request.into_parts();
+    let (mut parts, mut body) = request.into_parts();
     // A tool call goes on when its client hangs up, and keeps its place through this copy.
     parts.extensions.insert(place.clone());
-    match read(body, &gate.limits).await {
+    match read(&mut body, &gate.limits).await {
         Ok(bytes) => next.run(Request::from_parts(parts, bytes.into())).await,
-        Err(problem) => problem.into_response(),
+        Err(problem) => {
+            // A client that waits for leave to send would take our reading for that.
+            if !parts.headers.contains_key(EXPECT) {
+                tokio::spawn(discard(body));
+            }
+            ([(CONNECTION, "close")], problem).into_response()
+        }
     }
+}
+
+/// Many clients send the whole body before they read, and would see a broken pipe in place of the refusal.
+async fn discard(mut body: Body) {
+    let _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }
 
 fn too_many(reason: String) -> Response {
@@ -84,7 +97,7 @@ fn too_many(reason: String) -> Response {
     ([(RETRY_AFTER, "1")], problem).into_response()
 }
 
-async fn read(body: Body, &Limits { body_bytes, idle, .. }: &Limits) -> Result<Bytes, Problem> {
+async fn read(body: &mut Body, &Limits { body_bytes, idle, .. }: &Limits) -> Result<Bytes, Problem> {
     let too_large = || {
         let message =
             format!("The body is over {body_bytes} bytes (--max-body-bytes). Pass long text as a file's path.");

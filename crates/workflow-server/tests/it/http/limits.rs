@@ -25,6 +25,15 @@ fn a_declared_length_is_refused_before_the_body_is_sent() {
 }
 
 #[test]
+fn a_client_that_sends_everything_before_it_reads_still_gets_413() {
+    let project = Project::new();
+    let replica = project.replica(&[]);
+    let mut stream = replica.connect(&post_head(&format!("content-length: {}", 12 << 20)));
+    stream.write_all(&vec![b' '; 12 << 20]).unwrap();
+    assert_has(&rest_of(stream), &["413"]);
+}
+
+#[test]
 fn a_token_over_its_rate_gets_429_and_others_go_on() {
     let project = Project::new();
     project.write("tokens", "busy agent busy-token\ncalm agent calm-token\n");

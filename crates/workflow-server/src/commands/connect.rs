@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use serde_json::json;
 
-use super::{Outcome, print_json};
+use super::{Command, Outcome, print_json};
 use crate::connect::{self, Change, Client, Launch, RULE, Scope, Status};
 use crate::options::{Options, absolute};
 
@@ -79,8 +79,13 @@ impl Connect {
             let flags = self.server_options.iter().map(String::as_str);
             let server = crate::Cli::try_parse_from(["workflow-server", "serve"].into_iter().chain(flags))
                 .map_err(|error| anyhow!("the server would not start with these flags:\n{error}"))?;
-            // This refuses a password among them.
-            server.options.to_arguments()?;
+            ensure!(
+                server.options.to_arguments()? == Options::default().to_arguments()?,
+                "flags that say where things are apply to the hook too. Put them before `--`"
+            );
+            if let Command::Serve(serve) = server.command {
+                serve.check_for_stdio()?;
+            }
         }
         let program = absolute(std::env::current_exe().context("cannot find this program's path")?)?;
         Ok(Launch { program, options: arguments, server_options: self.server_options.clone() })

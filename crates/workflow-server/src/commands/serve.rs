@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use super::Outcome;
@@ -36,13 +36,27 @@ enum Transport {
 }
 
 impl Serve {
+    fn choices(&self) -> Result<(Ask, Option<ToolSet>, Transport)> {
+        Ok((
+            choice("ask", &self.ask, "WORKFLOW_ASK")?.unwrap_or(Ask::Direct),
+            choice("tools", &self.tools, "WORKFLOW_TOOLS")?,
+            choice("transport", &self.transport, "TRANSPORT")?.unwrap_or(Transport::Stdio),
+        ))
+    }
+
+    /// Whether a client that starts it with these flags could talk to it.
+    pub(super) fn check_for_stdio(&self) -> Result<()> {
+        let (.., transport) = self.choices()?;
+        let is_http = !self.transport.is_empty() && matches!(transport, Transport::Http);
+        ensure!(!is_http, "a client talks to a server that it starts over stdio. Leave out --transport");
+        Ok(())
+    }
+
     pub(super) fn run(self, options: &Options) -> Result<Outcome> {
         let mut service = Service::new(options)?;
-        let ask = choice("ask", &self.ask, "WORKFLOW_ASK")?.unwrap_or(Ask::Direct);
+        let (ask, tools, transport) = self.choices()?;
         service.settings.agents_may_answer = ask != Ask::Approver;
-        let tools = choice("tools", &self.tools, "WORKFLOW_TOOLS")?
-            .unwrap_or_else(|| ToolSet::for_corpus(service.definitions.location()));
-        let transport = choice("transport", &self.transport, "TRANSPORT")?.unwrap_or(Transport::Stdio);
+        let tools = tools.unwrap_or_else(|| ToolSet::for_corpus(service.definitions.location()));
         let service = Arc::new(service);
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);

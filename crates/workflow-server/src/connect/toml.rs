@@ -11,6 +11,18 @@ const TOOL_TIMEOUT_SECONDS: i64 = 3600;
 pub(super) fn with_server(text: &str, launch: &Launch) -> Result<String> {
     let mut document: DocumentMut = text.parse().context("it is not valid TOML")?;
     let before = document.to_string();
+    let trailing = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+    let servers = table(document.as_table_mut(), "mcp_servers")?;
+    // Comments that end the file belong to its last table, so ours goes after them.
+    if !servers.contains_key(NAME) && !trailing.is_empty() {
+        let mut ours = Table::new();
+        ours.decor_mut().set_prefix(format!("{trailing}\n\n"));
+        ours.set_position(Some(isize::MAX));
+        servers.insert(NAME, Item::Table(ours));
+        if servers.get(NAME).is_some_and(Item::is_table) {
+            document.set_trailing("");
+        }
+    }
     let entry = table(table(document.as_table_mut(), "mcp_servers")?, NAME)?;
     if entry.contains_key("url") {
         return Err(already_remote());

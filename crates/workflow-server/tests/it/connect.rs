@@ -160,3 +160,24 @@ fn hooks_join_the_users_own_and_survive_the_shell() {
     let words = project.command("/bin/sh").args(["-c", &format!("printf '%s|' {command}")]).output().unwrap().stdout;
     assert_eq!(String::from_utf8(words).unwrap(), format!("{BINARY}|hook|--workspace|{}|", project.root.display()));
 }
+
+#[test]
+fn comments_that_end_a_file_stay_with_their_table() {
+    for text in ["[mcp_servers.a]\ncommand = \"x\"\n\n[tui]\n# theme = \"dark\"\n", "# model = \"small\"\n"] {
+        let project = Project::new();
+        project.write(".codex/config.toml", text);
+        project.run(&["connect", "codex"]);
+        let after = project.read(".codex/config.toml");
+        assert!(after.starts_with(&format!("{text}\n[mcp_servers.workflow-server]\n")), "{after}");
+    }
+}
+
+#[test]
+fn server_flags_that_would_not_work_are_refused() {
+    let project = Project::new();
+    for (flags, advice) in
+        [(["--tools", "bogus"], "guided"), (["--transport", "http"], "stdio"), (["--database", "x.db"], "before `--`")]
+    {
+        assert_has(&project.refusal(&[&["connect", "claude-code", "--"], &flags[..]].concat(), 2), &[advice]);
+    }
+}

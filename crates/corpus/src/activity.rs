@@ -19,6 +19,8 @@ pub struct Activity {
     pub file: Arc<SourceFile>,
     /// As written, before fragments are expanded.
     pub tree: Node,
+    /// Those of an activity written inside `workflow.yaml` are the workflow's.
+    pub ignored_keys: Vec<crate::IgnoredKey>,
     /// The workflow whose folder holds the file. It scopes fragments and step techniques.
     pub source_workflow: String,
     pub id: String,

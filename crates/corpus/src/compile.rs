@@ -92,13 +92,27 @@ impl ActivityFiles<'_> {
         let (mut activities, mut errors) = (Vec::<Arc<Activity>>::new(), Vec::new());
         for ((_, id), name) in names {
             match self.load(&format!("{folder}{name}"), workflow)? {
-                Ok(activity) if activities.iter().any(|earlier| earlier.id == activity.id) => {}
-                Ok(activity) => activities.push(activity),
+                Ok(activity) => match activities.iter_mut().find(|earlier| earlier.id == activity.id) {
+                    // `01-plan copy.yaml` sorts before `01-plan.yaml`.
+                    Some(copy)
+                        if activity.id == id
+                            && copy.artifact_prefix == activity.artifact_prefix
+                            && !is_named_by_id(copy) =>
+                    {
+                        *copy = activity
+                    }
+                    Some(_) => {}
+                    None => activities.push(activity),
+                },
                 Err(faults) => errors.push(ActivityError { file: name.to_owned(), activity_id: id.to_owned(), faults }),
             }
         }
         Some((activities, errors))
     }
+}
+
+fn is_named_by_id(activity: &Activity) -> bool {
+    activity.file.path.rsplit('/').next().and_then(split_name).is_some_and(|(_, name)| name == activity.id)
 }
 
 /// The digits and the name of `<digits>-<name>.yaml`.

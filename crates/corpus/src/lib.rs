@@ -28,6 +28,7 @@ pub use activity::*;
 pub use bundle::{Artifact, Bundle};
 pub use compose::{Composed, Library, Owned};
 pub use data_flow::{DataFlow, Producer, ProducerKind, is_path, over_path};
+pub use lower::IgnoredKey;
 pub use lower::workflow::ONE_WORD_NAMES;
 pub use material::{Link, Material};
 pub use provenance::{Provenance, RUNTIME_NAMES};

@@ -37,7 +37,7 @@ impl Corpus {
             }
             let near = self.resources.values().filter(|resource| resource.workflow == home || resource.stem == stem);
             let hint = did_you_mean(file, near.map(|resource| ResourcePart { resource, section: None }.id(workflow)));
-            return Err(format!("Resource `{}` not found in workflow `{}`.{hint}", clip(stem), clip(home)));
+            return Err(format!("Resource `{}` not found in workflow `{}`.{hint}", clip(file), clip(home)));
         };
         part(resource, anchor).ok_or_else(|| {
             let anchors: Vec<_> = resource.sections.iter().map(|section| resource.anchor(section)).collect();

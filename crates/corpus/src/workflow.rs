@@ -18,6 +18,7 @@ pub struct Workflow {
     pub file: Arc<SourceFile>,
     /// As written.
     pub tree: Node,
+    pub ignored_keys: Vec<crate::IgnoredKey>,
     pub summary: Summary,
     pub description: Option<String>,
     pub initial_activity: Option<Spanned<String>>,

@@ -101,7 +101,9 @@ pub fn headings(text: &str) -> impl Iterator<Item = Heading<'_>> {
         let level = line.text.len() - rest.len();
         let body = text.len().min(line.start + line.text.len() + 1);
         let is_heading = (1..=6).contains(&level) && rest.starts_with(char::is_whitespace) && !rest.trim().is_empty();
-        is_heading.then(|| Heading { level, title: rest.trim(), start: line.start, body })
+        // `## Title ##` is closed by marks of its own, unlike `## C#`.
+        let unclosed = Some(rest.trim().trim_end_matches('#')).filter(|title| title.ends_with(char::is_whitespace));
+        is_heading.then(|| Heading { level, title: unclosed.unwrap_or(rest).trim(), start: line.start, body })
     })
 }
 

@@ -41,7 +41,7 @@ pub(crate) fn activity_file(file: &Arc<SourceFile>, prefix: Option<&str>, scope:
     let mut activity = faults.finish(activity(&faults.root(&tree), file, scope))?;
     activity.artifact_prefix = prefix.map(str::to_owned).or(activity.artifact_prefix);
     let text = activity_text::write(file, &tree, &comments, &activity.steps, &scope);
-    Ok(with_text(Activity { tree, ..activity }, text))
+    Ok(with_text(Activity { ignored_keys: faults.ignored_keys(&tree), tree, ..activity }, text))
 }
 
 pub(super) fn inline_activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Option<Activity> {
@@ -79,6 +79,7 @@ fn activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Opti
         rules: field.optional_list("rules", Field::string),
         required: field.optional("required", Field::boolean).unwrap_or(true),
         artifact_prefix: field.optional("artifactPrefix", Field::string),
+        ignored_keys: Vec::new(),
         text: String::new(),
         text_hash: file.hash,
         id: id?,

@@ -6,6 +6,7 @@ mod step;
 pub(crate) mod workflow;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 use workflow_syntax::variables::type_name;
@@ -14,10 +15,20 @@ use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
 
 use crate::{Loaded, Spanned};
 
+/// A key that the format passes over, such as a misspelt `condition`.
+#[derive(Debug, Clone)]
+pub struct IgnoredKey {
+    pub key: Spanned<String>,
+    /// The keys that mean something there.
+    pub known: Vec<&'static str>,
+}
+
 /// Collects the faults of one file.
 pub(crate) struct Faults<'a> {
     file: &'a SourceFile,
     found: RefCell<Vec<Diagnostic>>,
+    /// The keys that were looked up in each map.
+    sought: RefCell<BTreeMap<Span, Vec<&'static str>>>,
 }
 
 impl<'a> Faults<'a> {
@@ -25,11 +36,23 @@ impl<'a> Faults<'a> {
     const MAX: usize = 200;
 
     pub(crate) fn new(file: &'a SourceFile) -> Self {
-        Self { file, found: RefCell::default() }
+        Self { file, found: RefCell::default(), sought: RefCell::default() }
     }
 
     pub(crate) fn root(&'a self, node: &'a Node) -> Field<'a> {
         Field { faults: self, node, path: String::new() }
+    }
+
+    /// The keys at or under a node that no reader has looked up, in maps where one looked up others.
+    pub(crate) fn ignored_keys(&self, node: &Node) -> Vec<IgnoredKey> {
+        let sought = self.sought.borrow();
+        let ignored = node.members().iter().filter_map(|member| {
+            let known = sought.get(&node.span).filter(|known| !known.contains(&member.key.as_str()))?;
+            let key = Spanned { value: member.key.clone(), span: member.key_span };
+            (member.key != "$schema").then(|| IgnoredKey { key, known: known.clone() })
+        });
+        let inner = node.members().iter().map(|member| &member.value).chain(node.items());
+        ignored.chain(inner.flat_map(|inner| self.ignored_keys(inner))).collect()
     }
 
     /// A reader that returns `None` has always recorded why.
@@ -106,15 +129,16 @@ impl<'a> Field<'a> {
         Some(())
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<Self> {
+    pub(crate) fn get(&self, key: &'static str) -> Option<Self> {
+        self.faults.sought.borrow_mut().entry(self.node.span).or_default().push(key);
         self.node.get(key).map(|node| self.child(key, node))
     }
 
-    fn optional<T>(&self, key: &str, read: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
+    fn optional<T>(&self, key: &'static str, read: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
         read(&self.get(key)?)
     }
 
-    fn required<T>(&self, key: &str, read: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
+    fn required<T>(&self, key: &'static str, read: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
         match self.get(key) {
             Some(field) => read(&field),
             None => {
@@ -124,7 +148,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    fn optional_list<T>(&self, key: &str, read: impl FnMut(&Self) -> Option<T>) -> Vec<T> {
+    fn optional_list<T>(&self, key: &'static str, read: impl FnMut(&Self) -> Option<T>) -> Vec<T> {
         self.optional(key, |field| field.list(0, read)).unwrap_or_default()
     }
 

@@ -115,7 +115,7 @@ fn action(field: &Field<'_>) -> Option<Action> {
         span: field.node.span,
         target: field.optional("target", Field::string),
         message: field.optional("message", Field::string),
-        value: field.node.get("value").map(|value| value.to_json()),
+        value: field.get("value").map(|value| value.node.to_json()),
         description: field.optional("description", Field::string),
         condition: field.optional("condition", condition),
         verb: field.required("action", |verb| verb.one_of(&VERBS))?,

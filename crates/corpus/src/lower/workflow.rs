@@ -93,7 +93,7 @@ pub(crate) fn workflow(
     let faults = Faults::new(file);
     let mut workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?;
     workflow.data_flow = DataFlow::of(&workflow);
-    Ok(Workflow { tree, ..workflow })
+    Ok(Workflow { ignored_keys: faults.ignored_keys(&tree), tree, ..workflow })
 }
 
 fn lower(
@@ -150,6 +150,7 @@ fn lower(
         activities,
         activity_errors,
         data_flow: DataFlow::default(),
+        ignored_keys: Vec::new(),
         summary: Summary { id: id?, title: title?, version: version?, tags },
     })
 }
@@ -216,7 +217,7 @@ fn variable(field: &Field<'_>) -> Option<Variable> {
     Some(Variable {
         span: field.node.span,
         description: field.optional("description", Field::string),
-        default: field.node.get("defaultValue").map(Node::to_json),
+        default: field.get("defaultValue").map(|value| value.node.to_json()),
         required: field.optional("required", Field::boolean).unwrap_or(false),
         name: name?,
         type_name: type_name?.to_owned(),

@@ -17,6 +17,7 @@ mod endless_loop;
 mod fragments;
 pub(crate) mod harness_adapter_set;
 mod identifier_qualification;
+mod ignored_key;
 mod inherited_inputs;
 pub(crate) mod prism_lens_reachability;
 mod refs;
@@ -47,6 +48,7 @@ pub static RULES: &[crate::Rule] = &[
     // Loading
     activities::RULE,
     workflow_yaml::RULE,
+    ignored_key::RULE,
     technique_template::RULE,
     source_encoding::RULE,
     refs::RULE,

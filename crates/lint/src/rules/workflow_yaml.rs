@@ -1,18 +1,18 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use workflow_corpus::Technique;
 use workflow_syntax::Span;
 
 use super::is_reported_elsewhere;
 use super::prelude::*;
-use crate::query::{file_name, pattern, place, prose};
+use crate::query::{file_name, key_span, pattern, place, prose};
 
 pub(super) const RULE: Rule = Rule {
     id: "workflow-yaml",
     summary: "Every workflow loads, with all of its activity files.",
     explanation: "A workflow that does not load cannot start. Loading also passes over an activity file in silence if\n\
         its name has no number or its id is taken.",
-    checks: &[INVALID, FILENAME, DUPLICATE, BARE_TOKEN],
+    checks: &[INVALID, MISSING, FOLDER_NAME, FILENAME, DUPLICATE, BARE_TOKEN],
     run,
 };
 
@@ -20,6 +20,16 @@ pub(super) const INVALID: Check = Check::error(
     "invalid-workflow",
     "the workflow file is not YAML, breaks the workflow schema, or lists an activity that does not load",
     "correct it; `workflow-server schema workflow` prints the format",
+);
+const MISSING: Check = Check::warning(
+    "no-workflow-file",
+    "a folder has activities that no workflow uses, and no `workflow.yaml`",
+    "add one, or correct its name",
+);
+const FOLDER_NAME: Check = Check::warning(
+    "workflow-id",
+    "a workflow is listed by its `id` but found by its folder's name, and the two differ",
+    "make them the same",
 );
 const FILENAME: Check = Check::error(
     "activity-filename",
@@ -39,6 +49,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
     for fault in context.workflow_faults().filter(|fault| !is_reported_elsewhere(context, fault)) {
         report.add_fault(&INVALID, fault);
     }
+    names(context, report);
     let mut owners = HashMap::new();
     for (path, activity) in &context.corpus.activity_files {
         let (Ok(activity), [home, "activities", name]) = (activity, &path.split('/').collect::<Vec<_>>()[..]) else {
@@ -63,6 +74,23 @@ fn run(context: &Context<'_>, report: &mut Report) {
     }
     if context.runs(&RULE, &BARE_TOKEN) {
         context.techniques().for_each(|technique| bare_tokens(technique, report));
+    }
+}
+
+fn names(context: &Context<'_>, report: &mut Report) {
+    for workflow in context.workflows().filter(|workflow| workflow.summary.id != workflow.name) {
+        let (id, name) = (&workflow.summary.id, &workflow.name);
+        let at = (&*workflow.file, key_span(&workflow.tree, workflow.tree.span, "id"));
+        report.add(&FOLDER_NAME, at, name, format!("`{name}` has the id `{id}`, by which it cannot be started"));
+    }
+    let corpus = context.corpus;
+    let mut seen = HashSet::new();
+    for file in corpus.sources.files().filter(|file| !file.path.ends_with(".md")) {
+        let [home, "activities", ..] = file.path.split('/').collect::<Vec<_>>()[..] else { continue };
+        let is_lent = || corpus.activity_files.keys().any(|path| path.split('/').next() == Some(home));
+        if seen.insert(home) && !corpus.workflows.contains_key(home) && !is_lent() {
+            report.add(&MISSING, (file, Span::default()), home, format!("`{home}` has no workflow.yaml"));
+        }
     }
 }
 

@@ -41,14 +41,25 @@ impl Location {
 
     fn read(&self, scan: &Scan) -> Sources {
         let mut sources = scan.read();
-        for workflow in BUILT_IN.dirs().filter(|_| self.with_built_in) {
-            let name = workflow.path().to_string_lossy();
-            if ["/", ".y"].iter().all(|next| sources.paths_under(&format!("{name}{next}")).next().is_none()) {
-                add_built_in(workflow, &mut sources);
-            }
+        if self.with_built_in {
+            join_built_in(&mut sources);
         }
         sources
     }
+}
+
+/// Adds each built-in workflow whose name is free.
+pub(crate) fn join_built_in(sources: &mut Sources) {
+    for workflow in BUILT_IN.dirs() {
+        let name = workflow.path().to_string_lossy();
+        if ["/", ".y"].iter().all(|next| sources.paths_under(&format!("{name}{next}")).next().is_none()) {
+            add_built_in(workflow, sources);
+        }
+    }
+}
+
+pub(crate) fn is_built_in(name: &str) -> bool {
+    BUILT_IN.get_dir(name).is_some()
 }
 
 fn add_built_in(folder: &Dir<'_>, sources: &mut Sources) {

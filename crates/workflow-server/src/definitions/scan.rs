@@ -66,8 +66,12 @@ impl Scan {
         let mut sources = Sources::default();
         for (path, state) in &self.files {
             let read = |_| {
-                std::fs::read_to_string(self.root.join(path))
-                    .map_err(|error| format!("cannot be read as UTF-8 text: {error}"))
+                let bytes = std::fs::read(self.root.join(path)).map_err(|error| format!("cannot be read: {error}"))?;
+                String::from_utf8(bytes).map_err(|error| {
+                    let line =
+                        error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+                    format!("cannot be read as UTF-8 text from line {line} on; save it as UTF-8")
+                })
             };
             match state.as_ref().map_err(String::clone).and_then(read) {
                 Ok(text) => sources.insert(Arc::new(SourceFile::new(path, &text))),

@@ -14,7 +14,7 @@ fn run(folder: &Path, arguments: &[&str]) -> (i32, String) {
 fn misdirect(project: &Path, workflow: &str, to: &str) {
     let folder = project.join("workflows").join(workflow);
     std::fs::create_dir_all(&folder).unwrap();
-    let text = format!("id: w\nversion: 1.0.0\ntitle: T\ninitialActivity: {to}\n");
+    let text = format!("id: '{workflow}'\nversion: 1.0.0\ntitle: T\ninitialActivity: {to}\n");
     std::fs::write(folder.join("workflow.yaml"), text).unwrap();
 }
 
@@ -80,4 +80,16 @@ fn the_reference_corpus_has_these_findings() {
         "framing-outside-any-section": 104, "stale-triage": 1, "missing-file": 7, "unreachable-activity": 10,
         "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 2});
     assert_eq!((code, json!(counts)), (0, expected));
+}
+
+#[test]
+fn a_built_in_technique_resolves_where_a_server_would_have_it() {
+    let project = crate::project::Project::new();
+    project.run(&["init", "tidy"]);
+    project.edit("workflows/tidy/activities/02-carry-out.yaml", "follow-plan", "feature::verify-change");
+    for arguments in [&["check"][..], &["check", "workflows/tidy"]] {
+        let (code, text) = run(&project.root, arguments);
+        assert!(code == 0 && text.contains("Checked 1 workflow"), "{text}");
+    }
+    assert_eq!(run(&project.root, &["check", "--workflow-dir", "workflows"]).0, 1);
 }

@@ -246,3 +246,12 @@ fn the_manuals_scenario_runs() {
     assert_eq!(run["path"], json!(["understand", "plan", "plan", "implement", "repair", "hand-over", "deliver"]));
     assert_eq!(run["unused"], json!([]));
 }
+
+#[test]
+fn a_missing_technique_is_warned_of() {
+    let project = Project::new();
+    project.run(&["init", "tidy"]);
+    project.edit("workflows/tidy/activities/02-carry-out.yaml", "follow-plan", "folow-plan");
+    let output = project.command(BINARY).args(["simulate", "tidy"]).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["blocked", "folow-plan"]);
+}

@@ -51,7 +51,8 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
-        let target = Target::new(self.dir.clone().unwrap_or_else(|| options.authored_definitions()))?;
+        let target =
+            Target::new(self.dir.clone().unwrap_or_else(|| options.authored_definitions()), &options.definitions())?;
         let config = self.config(|name| target.read(name))?;
         let corpus = target.compile()?;
         let mut findings = self.findings(&target, &corpus, &config)?;
@@ -91,7 +92,7 @@ impl Check {
         let config = self.config(|name| Ok(base.text(name)));
         // Where the base could not have been checked, nothing was known, so every finding is new.
         Ok(config
-            .and_then(|config| self.findings(target, &Corpus::compile(base.sources()), &config))
+            .and_then(|config| self.findings(target, &target.compile_from(base.sources()), &config))
             .unwrap_or_default())
     }
 }

@@ -8,39 +8,50 @@ use anyhow::{Context, Result, bail, ensure};
 use workflow_corpus::{Corpus, META, Sources};
 use workflow_syntax::SourceFile;
 
-use crate::definitions::Location;
+use crate::definitions::{Location, is_built_in, join_built_in};
 
 pub(super) struct Target {
     pub(super) root: PathBuf,
     workflow: Option<String>,
+    /// A server would serve the built-in workflows beside these, so their techniques resolve.
+    with_built_in: bool,
 }
 
 impl Target {
-    pub(super) fn new(folder: PathBuf) -> Result<Self> {
+    pub(super) fn new(folder: PathBuf, served: &Location) -> Result<Self> {
         let shown = folder.display();
         let real = folder.canonicalize().with_context(|| {
             format!("nothing to check in {shown}; name the folder that holds your workflows, or start one with `init`")
         })?;
         ensure!(real.is_dir(), "{shown} is a file; name the folder of its workflow, or the folder that holds them all");
-        Ok(match (real.parent(), real.file_name()) {
+        let (root, workflow) = match (real.parent(), real.file_name()) {
             (Some(root), Some(name)) if is_workflow(&real) => {
-                Self { root: root.to_owned(), workflow: Some(name.to_string_lossy().into_owned()) }
+                (root.to_owned(), Some(name.to_string_lossy().into_owned()))
             }
-            _ => Self { root: real, workflow: None },
-        })
+            _ => (real, None),
+        };
+        let with_built_in = served.with_built_in && served.folder.canonicalize().is_ok_and(|served| served == root);
+        Ok(Self { root, workflow, with_built_in })
     }
 
     pub(super) fn compile(&self) -> Result<Corpus> {
-        let corpus = match self.workflow {
-            Some(_) => Corpus::compile(self.workflow_and_neighbours()?),
-            None => Location::only(&self.root).compile(),
-        };
-        if corpus.workflows.is_empty() {
+        let corpus = self.compile_from(match self.workflow {
+            Some(_) => self.workflow_and_neighbours()?,
+            None => Location::only(&self.root).sources(),
+        });
+        if !corpus.workflows.keys().any(|name| self.includes(name)) {
             let inner = self.root.join("workflows");
             let hint = if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
             bail!("nothing to check: no folder in {} has a workflow.yaml{hint}", self.root.display());
         }
         Ok(corpus)
+    }
+
+    pub(super) fn compile_from(&self, mut sources: Sources) -> Corpus {
+        if self.with_built_in {
+            join_built_in(&mut sources);
+        }
+        Corpus::compile(sources)
     }
 
     /// A workflow may borrow from those beside it, but the folder above it may hold anything else too.
@@ -71,7 +82,11 @@ impl Target {
     }
 
     pub(super) fn includes(&self, path: &str) -> bool {
-        self.workflow.as_ref().is_none_or(|name| path.split('/').next() == Some(name))
+        let top = path.split('/').next().unwrap_or_default();
+        let is_on_disk =
+            || ["", ".yaml", ".yml"].iter().any(|ending| self.root.join(format!("{top}{ending}")).exists());
+        self.workflow.as_ref().is_none_or(|name| top == name)
+            && (!self.with_built_in || !is_built_in(top) || is_on_disk())
     }
 
     /// A corpus path as an editor or a CI system started here would open it.

@@ -88,6 +88,10 @@ pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Ve
     for error in workflows.iter().flat_map(|workflow| &workflow.activity_errors) {
         eprintln!("warning: activity `{}` does not load:\n{}", error.activity_id, error.message());
     }
+    let steps = workflows.iter().flat_map(|workflow| &workflow.activities).flat_map(|activity| activity.all_steps());
+    for fault in steps.filter_map(|step| step.binding()?.resolved.as_ref().err()) {
+        eprintln!("warning: a real run would be blocked: {}", one_line(fault));
+    }
     Ok(workflows)
 }
 

@@ -21,7 +21,8 @@ fn deliveries(project: Project) -> String {
 fn definitions_saved_by_any_editor_are_served_alike() {
     let clean = deliveries(Project::bakery());
     assert_lacks(&clean, &["metadata:"]);
-    let savers: [fn(&str) -> String; 5] = [
+    let savers: [fn(&str) -> String; 6] = [
+        |text| text.replace("## Protocol\n", "## Protocol ##\n"),
         |text| text.replace("# ", "#\u{a0}"),
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\r\n"),
@@ -38,6 +39,21 @@ fn definitions_saved_by_any_editor_are_served_alike() {
         fs::rename(path, path.with_extension("yml")).unwrap();
     }
     assert_eq!(deliveries(project), clean);
+}
+
+#[test]
+fn a_stray_copy_of_an_activity_does_not_take_its_place() {
+    let (project, mix) = (Project::bakery(), "workflows/bakery/activities/01-mix");
+    project.write(format!("{mix} copy.yaml"), &project.read(format!("{mix}.yaml")).replace("name: ", "name: Old "));
+    assert_eq!(deliveries(project), deliveries(Project::bakery()));
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused_with_the_line_that_shows_it() {
+    let project = Project::bakery();
+    fs::write(project.root.join("workflows/bakery/workflow.yaml"), b"id: bakery\nversion: 1.0.0\ntitle: Caf\xe9\n")
+        .unwrap();
+    assert_has(&project.serve().refusal("start_session", json!({ "workflow_id": "bakery" })), &["line 3", "UTF-8"]);
 }
 
 #[test]

@@ -53,6 +53,17 @@ impl<'a> Call<'a> {
         Ok(workflow)
     }
 
+    /// Records the workflow's version, and seeds the defaults of variables that the session lacks.
+    pub(crate) fn move_to_version(&mut self, workflow: &Workflow) {
+        let mut variables = workflow.defaults();
+        variables.retain(|name, _| !self.session().variables.contains_key(name));
+        self.emit(Amendment {
+            workflow_version: Some(workflow.summary.version.clone()),
+            variables,
+            ..Amendment::default()
+        });
+    }
+
     /// Notes a session as started by this one, unless it is noted already.
     pub fn adopt_child(&mut self, workflow_id: &str, index: &str) {
         if self.session().children.iter().all(|child| child.session_index != index) {

@@ -76,6 +76,12 @@ impl Folder {
         self.replace(&[(SEAL_FILE, SEAL_DRAFT, seal.as_bytes())])
     }
 
+    /// Keeps a `session.json` that is about to be replaced, and returns where.
+    pub(crate) fn set_aside(&self, bytes: &[u8], seal: &str) -> Result<PathBuf, FolderError> {
+        let name = format!("session.replaced-{seal:.8}.json");
+        self.replace(&[(&name, STATE_DRAFT, bytes)]).map(|()| self.path.join(name))
+    }
+
     /// The regular files directly in the folder, sorted. The state and the seal are among them.
     pub fn file_names(&self) -> Result<Vec<String>, FolderError> {
         let list = || {

@@ -139,13 +139,16 @@ pub(crate) fn engine_settings() -> Settings {
     let default = Settings::default();
     let positive = |name| number(name).filter(|number| *number > 0.0);
     let millis = |name| number(name).map(|seconds| (seconds * 1000.0) as u64);
+    let clamped = |name, low, high| {
+        Some(variable(name)?.parse::<f64>().ok().filter(|number| number.is_finite())?.clamp(low, high))
+    };
     let cache = default.prompt_cache;
     Settings {
         bundle_headroom: positive("BUNDLE_HEADROOM_FRACTION").unwrap_or(default.bundle_headroom),
         chars_per_token: positive("BUNDLE_CHARS_PER_TOKEN").unwrap_or(default.chars_per_token),
-        batch_headroom: number("BATCH_HEADROOM_FRACTION").map_or(default.batch_headroom, |share| share.min(1.0)),
-        batch_max_activities: number("BATCH_MAX_ACTIVITIES")
-            .map_or(default.batch_max_activities, |count| count.clamp(1.0, 100.0) as usize),
+        batch_headroom: clamped("BATCH_HEADROOM_FRACTION", 0.0, 1.0).unwrap_or(default.batch_headroom),
+        batch_max_activities: clamped("BATCH_MAX_ACTIVITIES", 1.0, 100.0)
+            .map_or(default.batch_max_activities, |count| count as usize),
         min_answer_millis: millis("MIN_CHECKPOINT_RESPONSE_SECONDS").unwrap_or(default.min_answer_millis),
         agents_may_answer: default.agents_may_answer,
         prompt_cache: PromptCache {

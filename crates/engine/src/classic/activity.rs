@@ -239,7 +239,9 @@ impl<'a> Brief<'a> {
 
     fn write_resources(&mut self, linked: &Linked<'a>, inlines: bool) {
         let dead = linked.dead.iter().filter(|_| !self.is_retake);
-        self.contents.warnings.extend(dead.map(|id| format!("The linked resource `{id}` does not exist.")));
+        self.contents
+            .warnings
+            .extend(dead.map(|id| format!("The linked resource `{id}` does not exist or cannot be read.")));
         if !linked.parts.is_empty() && !self.is_retake {
             self.composer.heading("# resources", "");
             self.composer.once(RESOURCES_NOTE);

@@ -74,7 +74,14 @@ impl<'a> Call<'a> {
             }
         };
         self.count();
-        if let Some(answer) = session.answer_in_visit(id) {
+        // An agent may give a new question of its own the id of an earlier one.
+        let is_same_question = |answer: &&Answer| {
+            adhoc.as_ref().is_none_or(|adhoc| {
+                adhoc.options.iter().any(|offer| offer.id == answer.option_id)
+                    && session.visit.own_questions.get(id).is_none_or(|asked| *asked == adhoc.message)
+            })
+        };
+        if let Some(answer) = session.answer_in_visit(id).filter(is_same_question) {
             self.emit_at_checkpoint(id, History::CheckpointReplayed { option_id: answer.option_id.clone() });
             return self.replayed(workflow, id, answer);
         }
@@ -97,7 +104,9 @@ impl<'a> Call<'a> {
 
     /// The reply to a yield whose question has been shown in a form, whatever came of that.
     pub fn yield_outcome(&self, checkpoint_id: &str) -> Result<Reply, Refusal> {
-        match self.session().answer_in_visit(checkpoint_id) {
+        let session = self.session();
+        let is_open = session.open_checkpoint().is_some_and(|open| open.checkpoint_id == checkpoint_id);
+        match session.answer_in_visit(checkpoint_id).filter(|_| !is_open) {
             Some(answer) => self.replayed(self.workflow()?, checkpoint_id, answer),
             None => self.yielded(self.workflow()?, checkpoint_id),
         }

@@ -1,5 +1,3 @@
-use workflow_corpus::Workflow;
-
 use crate::{Amendment, Call, ContextMode, Private, Refusal, Session};
 
 /// What `start_session` brings to a session that exists already.
@@ -13,19 +11,16 @@ pub struct Resumption {
 }
 
 impl Call<'_> {
-    pub fn resume(&mut self, workflow: &Workflow, resumption: Resumption) -> Result<(), Refusal> {
+    pub fn resume(&mut self, resumption: Resumption) -> Result<(), Refusal> {
         self.refuse_if_guided()?;
         self.bind_repo(resumption.repo)?;
-        let session = self.session();
-        let mut variables = workflow.defaults();
-        let is_new_version = session.header.workflow_version != workflow.summary.version;
-        variables.retain(|name, _| is_new_version && !session.variables.contains_key(name));
-        variables.extend(resumption.user_request.map(|request| ("user_request".to_owned(), request.into())));
+        self.take_up_version()?;
+        let variables =
+            resumption.user_request.into_iter().map(|request| ("user_request".to_owned(), request.into())).collect();
         if resumption.context_mode == Some(ContextMode::Fresh) {
             self.emit(Private::Forgotten { agent_id: resumption.agent_id.clone() });
         }
         self.emit(Amendment {
-            workflow_version: Some(workflow.summary.version.clone()),
             agent_id: Some(resumption.agent_id),
             planning_folder_path: resumption.planning_folder_path,
             context_mode: resumption.context_mode,
@@ -33,6 +28,15 @@ impl Call<'_> {
             ..Amendment::default()
         });
         self.check_variable_limits()
+    }
+
+    /// Moves the session on to its workflow's version, if that has changed.
+    pub fn take_up_version(&mut self) -> Result<(), Refusal> {
+        let workflow = self.workflow()?;
+        if self.session().header.workflow_version != workflow.summary.version {
+            self.move_to_version(workflow);
+        }
+        Ok(())
     }
 
     /// Binds the session to a repository, unless it is bound to another.

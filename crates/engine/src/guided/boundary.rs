@@ -7,7 +7,7 @@ use workflow_corpus::{Activity, Corpus, TERMINAL, Workflow};
 use super::stepper::Stepper;
 use super::walk::choose_exit;
 use super::{Phase, Place, Reason};
-use crate::{Amendment, History, Private, Source};
+use crate::{History, Private, Source};
 
 /// The user is asked at every entry to one activity that is a multiple of this.
 const ENTRIES_PER_QUESTION: u64 = 20;
@@ -112,13 +112,7 @@ impl<'a> Stepper<'_, 'a> {
     pub(super) fn take_up(&mut self, corpus: &'a Corpus, workflow: &'a Workflow) {
         (self.call.env.corpus, self.workflow) = (corpus, workflow);
         (self.state.definitions, self.state.next_definitions) = (corpus.hash, None);
-        let mut variables = workflow.defaults();
-        variables.retain(|name, _| !self.call.session().variables.contains_key(name));
-        self.call.emit(Amendment {
-            workflow_version: Some(workflow.summary.version.clone()),
-            variables,
-            ..Amendment::default()
-        });
+        self.call.move_to_version(workflow);
     }
 
     pub(super) fn pass_through(&mut self, activity: &Activity) {

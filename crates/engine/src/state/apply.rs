@@ -112,7 +112,11 @@ impl Session {
                 context.ledger.forget();
                 context.offered = Default::default();
             }
-            Private::GateOpened(open) => self.header.active_checkpoint = Some((**open).clone()),
+            Private::GateOpened(open) => {
+                let own = open.adhoc.iter().map(|adhoc| (open.checkpoint_id.clone(), adhoc.message.clone()));
+                self.visit.own_questions.extend(own);
+                self.header.active_checkpoint = Some((**open).clone());
+            }
             Private::FormChanged { form } => {
                 self.header.active_checkpoint.iter_mut().for_each(|open| open.form = Some(*form))
             }

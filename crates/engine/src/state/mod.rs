@@ -238,6 +238,11 @@ impl Run {
         self.sessions.values().map(|session| session.header.seq + 1).sum()
     }
 
+    /// Counts its transitions, questions and answers.
+    pub fn milestones(&self) -> usize {
+        self.sessions.values().map(|session| session.tally.milestones.len()).sum()
+    }
+
     /// The session's ancestors, nearest first.
     pub fn ancestors<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = &'a Arc<Session>> {
         let parent = |session: &Session| self.sessions.get(session.parent.as_ref()?);

@@ -53,6 +53,9 @@ pub struct Visit {
     pub fetched: Arc<BTreeSet<(String, String)>>,
     /// The ids of the checkpoints answered, latest last.
     pub answered: Vec<String>,
+    /// The message of each question that no definition declares, by id.
+    #[serde(default)]
+    pub own_questions: BTreeMap<String, String>,
 }
 
 impl Milestone {

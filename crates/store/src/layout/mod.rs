@@ -295,7 +295,9 @@ pub enum LayoutError {
     BadSlug,
     #[error("PLANNING_SLUG must be a relative path without `..`, such as `docs/planning`")]
     BadPlanningPath,
-    #[error("this server keeps plans for several repos. Pass `repo` as `owner/name`")]
+    #[error(
+        "this server keeps plans for several repos. Pass `repo` as `owner/name`, to start_session or dispatch_child"
+    )]
     RepoRequired,
     #[error(
         "{} leads out of {} through a symbolic link. Replace the link with a directory, \

@@ -79,9 +79,18 @@ impl Runs {
             return if self.follow_move(replica, folder)? { Ok(()) } else { self.rehouse(replica, None) };
         }
         let started_at = |run: &Run| run.sessions.first().map(|(_, root)| root.header.started_at);
-        let is_behind =
-            started_at(&found.tree) == started_at(&replica.run) && found.tree.progress() < replica.run.sealed_progress;
-        if is_behind { repair(replica) } else { self.import(replica, folder, &found) }
+        // Two clones may both have gone on. Mere fetches in one must not outweigh transitions in the other.
+        let (theirs, ours) = (found.tree.milestones(), replica.run.milestones());
+        let is_behind = started_at(&found.tree) == started_at(&replica.run)
+            && (theirs, found.tree.progress()) < (ours, replica.run.sealed_progress);
+        if !is_behind {
+            return self.import(replica, folder, &found);
+        }
+        // A folder that takes no copy takes no new file either, and must not hold the run up.
+        if let Ok(copy) = folder.set_aside(found.text.as_bytes(), &found.seal) {
+            tracing::warn!(copy = %copy.display(), "session.json was behind the journal, and is written again");
+        }
+        repair(replica)
     }
 
     fn verified(&self, folder: &Folder, pair: Pair) -> Result<Found, StoreError> {

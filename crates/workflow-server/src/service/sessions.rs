@@ -128,7 +128,7 @@ impl Service {
                 context_mode: request.context_mode,
                 user_request: request.user_request.clone(),
             };
-            call.resume(workflow, resumption)?;
+            call.resume(resumption)?;
             self.session_started(call, workflow, is_migrated)
         })
     }
@@ -246,7 +246,7 @@ impl Service {
         Ok(Slug::parse(&free.unwrap_or_else(|| format!("{wanted}-{}", &random_id()[..8])))?)
     }
 
-    /// The saved run's unfinished session of the workflow, else a new child in it. Nothing of that run is replaced.
+    /// The saved run's unfinished session of the workflow, for choice one that has begun, else a new child in it.
     fn take_up_saved_run(
         &self,
         root: &str,
@@ -262,18 +262,15 @@ impl Service {
                     && session.header.status == Status::Running
                     && session.guided.is_none()
             };
-            let nearest = call
-                .draft()
-                .run()
-                .sessions
-                .values()
-                .rev()
-                .filter(is_unfinished)
-                .min_by_key(|session| session.parent.as_deref() != Some(root));
+            let nearest =
+                call.draft().run().sessions.values().rev().filter(is_unfinished).min_by_key(|session| {
+                    (session.current_activity().is_none(), session.parent.as_deref() != Some(root))
+                });
             match nearest.map(|session| (session.index.clone(), session.header.agent_id.clone())) {
                 Some((index, agent_id)) => {
                     // Whoever takes it up is a new context, whatever id it goes by.
                     call.on(&index).forget(None);
+                    call.on(&index).take_up_version()?;
                     let agent_id = Some(request.agent_id.clone().unwrap_or(agent_id));
                     call.draft().emit(
                         &index,

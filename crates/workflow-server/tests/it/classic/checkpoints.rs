@@ -136,3 +136,17 @@ fn an_answer_faster_than_a_person_is_refused() {
     bakery.reach("taste");
     assert_has(&bakery.refusal("respond_checkpoint", json!({ "option_id": "approve" })), &["900"]);
 }
+
+#[test]
+fn a_new_question_under_a_used_id_is_asked_and_not_replayed() {
+    let mut bakery = Bakery::at("mix");
+    let ask = |bakery: &mut Bakery, message: &str| {
+        let options = json!([{ "id": "yes", "label": "Yes" }, { "id": "no", "label": "No" }]);
+        let question = json!({ "checkpoint_id": "confirm", "message": message, "options": options });
+        bakery.call("yield_checkpoint", question).json()["status"].take()
+    };
+    ask(&mut bakery, "Sweep the floor?");
+    bakery.call("respond_checkpoint", json!({ "option_id": "yes" }));
+    assert_eq!(ask(&mut bakery, "Sweep the floor?"), "replayed");
+    assert_eq!(ask(&mut bakery, "Throw out the starter?"), "yielded");
+}

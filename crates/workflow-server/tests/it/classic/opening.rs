@@ -213,3 +213,14 @@ fn an_unknown_index_names_the_nearest_and_where_it_looked() {
     let message = bakery.server.refusal("get_workflow", json!({ "session_index": typo }));
     assert_has(&message, &[&typo, &bakery.index, "artifacts/planning", "start_session"]);
 }
+
+#[test]
+fn a_resume_takes_up_the_child_that_has_begun_at_the_current_version() {
+    let (meta, mut bakery) = child_session();
+    bakery.enter("mix");
+    bakery.server.call("dispatch_child", json!({ "session_index": meta, "workflow_id": "bakery" }));
+    bakery.project.edit("workflows/bakery/workflow.yaml", "1.0.0", "2.0.0");
+    bakery.server = bakery.project.serve();
+    assert_eq!(dispatch(&mut bakery.server).1, bakery.index);
+    assert_lacks(&bakery.enter("prove").text, &["2.0.0"]);
+}

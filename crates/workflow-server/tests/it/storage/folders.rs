@@ -67,14 +67,33 @@ fn a_deleted_folder_comes_back_with_its_run_or_is_free_for_another() {
     assert_eq!([&bakery.saved()["sessionIndex"], &bakery.saved()["currentActivity"]], [&newcomer, ""]);
 }
 
-#[test]
-fn progress_made_in_another_clone_is_picked_up() {
-    let mut here = Bakery::at("mix");
+fn clone_of(here: &Bakery) -> Bakery {
     let clone = Project::bakery();
     clone.write(clone.state_dir().join("secret"), "");
     fs::copy(here.project.state_dir().join("secret"), clone.state_dir().join("secret")).unwrap();
     copy_tree(&here.folder, &clone.plan("monday"));
-    let mut there = Bakery::with(clone, &[]);
+    Bakery::with(clone, &[])
+}
+
+#[test]
+fn of_two_clones_the_further_one_wins_and_the_other_file_is_kept() {
+    let mut busy = Bakery::at("mix");
+    let mut further = clone_of(&busy);
+    further.enter("prove");
+    (0..5).for_each(|number| drop(busy.call("record_usage", usage(&busy.index, number))));
+    busy.server.open(&busy.folder);
+    let (busy_pair, further_pair) = (read_pair(&busy.folder), read_pair(&further.folder));
+    write_pair(&busy.folder, &further_pair);
+    write_pair(&further.folder, &busy_pair);
+    assert_eq!([busy.current(), further.current()], ["prove", "prove"]);
+    let seal = String::from_utf8_lossy(&busy_pair[1]);
+    assert_eq!(fs::read(further.folder.join(format!("session.replaced-{seal:.8}.json"))).unwrap(), busy_pair[0]);
+}
+
+#[test]
+fn progress_made_in_another_clone_is_picked_up() {
+    let mut here = Bakery::at("mix");
+    let mut there = clone_of(&here);
     there.answer("taste", "approve");
     there.enter("bake");
     let child = there.call("dispatch_child", json!({ "workflow_id": "bakery" })).index();

@@ -10,7 +10,7 @@ use super::commit::Committed;
 use super::{Runs, StoreError, lock, now};
 use crate::folder::{Folder, FolderLock, Pair};
 use crate::journal::Filter;
-use crate::legacy;
+use crate::{canonical, legacy};
 
 /// A `session.json` that has a valid shape.
 struct Found {
@@ -305,10 +305,17 @@ impl Runs {
             }
             caught_up => caught_up?,
         }
-        folder.write_seal(&found.seal)?;
-        // The journal has all that an unchanged file says, and perhaps more.
-        if !replica.run.seals.contains(&found.seal) {
-            self.import(replica, &folder, &found)?;
+        // The journal has all that an unchanged file says, and perhaps more. An editor's spacing is no change.
+        let tidy = serde_json::from_str(found.text.trim_start_matches('\u{feff}'))
+            .ok()
+            .map(|value| canonical::to_bytes(&value));
+        match tidy.map(|bytes| (self.key.sign(&bytes), bytes)).filter(|(seal, _)| replica.run.seals.contains(seal)) {
+            Some((seal, bytes)) => folder.write(&bytes, &seal)?,
+            None if replica.run.seals.contains(&found.seal) => folder.write_seal(&found.seal)?,
+            None => {
+                folder.write_seal(&found.seal)?;
+                self.import(replica, &folder, &found)?;
+            }
         }
         Ok(replica.id.clone())
     }

@@ -144,6 +144,16 @@ fn an_edited_file_is_refused_untouched_until_it_is_resealed() {
 }
 
 #[test]
+fn resealing_a_file_that_an_editor_only_respaced_loses_no_call() {
+    let mut bakery = Bakery::at("mix");
+    bakery.call("record_usage", usage(&bakery.index, 1));
+    let file = bakery.folder.join(STATE);
+    bakery.project.write(&file, &format!("{}\r\n", bakery.project.read(&file).replace('\n', "\r\n")));
+    bakery.project.run(&["runs", "reseal", "monday"]);
+    assert_eq!(bakery.usage_numbers(), [1]);
+}
+
+#[test]
 fn a_file_that_cannot_be_read_is_never_taken_for_absent() {
     let mut bakery = Bakery::at("mix");
     let file = bakery.folder.join(STATE);

@@ -7,6 +7,9 @@ use workflow_syntax::{SourceFile, markdown};
 
 use crate::Composer;
 
+/// Bounds the search for a label, which would otherwise be quadratic in a reply's links.
+const LINKS_REMEMBERED: usize = 1000;
+
 impl Composer<'_> {
     /// Technique text. A link's target becomes the id that fetches it, or goes if the reader has no use for it.
     pub(crate) fn prose(&mut self, file: &SourceFile, text: &str, within: Option<&Composed>) -> String {
@@ -44,7 +47,7 @@ impl Composer<'_> {
 
     /// Within a reply, a label leads to the same place each time, so the first says where.
     fn spelt_once(&mut self, link: &markdown::Link<'_>, id: String) -> Target {
-        let latest = self.links.iter().rev().find(|(label, _)| label == link.label);
+        let latest = self.links.iter().rev().take(LINKS_REMEMBERED).find(|(label, _)| label == link.label);
         if latest.is_some_and(|(_, known)| *known == id) {
             return Target::Known;
         }
@@ -55,18 +58,24 @@ impl Composer<'_> {
 
 /// Tables are often padded to line up in an editor, which says nothing to a model.
 fn without_table_padding(text: &str) -> String {
+    let mut rows_above = 0;
     let trimmed = markdown::lines(text).map(|line| {
+        let is_under_header = rows_above == 1;
+        rows_above = if line.text.starts_with('|') { rows_above + 1 } else { 0 };
         let cells =
             line.text.strip_prefix('|').and_then(|row| row.strip_suffix('|')).map(|row| row.split('|').map(str::trim));
         let is_rule = |cell: &str| !cell.is_empty() && cell.trim_matches(':').bytes().all(|byte| byte == b'-');
         match cells {
-            Some(cells) if cells.clone().all(is_rule) => {
+            Some(cells) if is_under_header && cells.clone().all(is_rule) => {
                 let side = |is_aligned| if is_aligned { ":" } else { "-" };
                 let rules = cells.map(|cell| format!("{}-{}|", side(cell.starts_with(':')), side(cell.ends_with(':'))));
                 format!("|{}", rules.collect::<String>())
             }
-            Some(_) if !line.fenced && !line.text.contains('`') => {
-                line.text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+            Some(cells) if !line.fenced && !line.text.contains('`') && !line.text.contains("\\|") => {
+                let padded = cells.map(|cell| if cell.is_empty() { " |".to_owned() } else { format!(" {cell} |") });
+                Some(format!("|{}", padded.collect::<String>()))
+                    .filter(|row| row.len() < line.text.len())
+                    .unwrap_or_else(|| line.text.to_owned())
             }
             _ => line.text.to_owned(),
         }
@@ -96,8 +105,20 @@ fn rewrite_links(text: &str, mut target: impl FnMut(&markdown::Link<'_>) -> Targ
         copied = link.range.end;
     }
     rewritten.push_str(&text[copied..]);
-    // A line of three hyphens parts a classic reply in two. Four mean the same in Markdown.
-    if rewritten.contains("\n\n---\n\n") { rewritten.replace("\n\n---\n\n", "\n\n----\n\n") } else { rewritten }
+    if rewritten.contains("\n\n---\n\n") { without_separators(&rewritten) } else { rewritten }
+}
+
+/// A line of three hyphens parts a classic reply in two. Four mean the same in Markdown, and in code a space is harmless.
+fn without_separators(text: &str) -> String {
+    let lines = text.split_inclusive('\n').zip(markdown::lines(text));
+    let kept = lines.map(|(whole, line)| {
+        match whole == "---\n" && text[..line.start].ends_with("\n\n") && text[line.start..].starts_with("---\n\n") {
+            true if line.fenced => "--- \n",
+            true => "----\n",
+            false => whole,
+        }
+    });
+    kept.collect()
 }
 
 /// A list item, `- name: text`, with further lines indented under it.

@@ -84,7 +84,7 @@ impl Composer<'_> {
         format!("{} ({})", part.id(self.workflow), chars(part.text()))
     }
 
-    /// Lists a resource's sections, two levels deep, with the id and size of each. Returns the ids, if it has any.
+    /// Lists a resource's sections, two levels deep, with the id and size of each. Returns the ids.
     pub fn outline(&mut self, part: &ResourcePart<'_>) -> Vec<String> {
         let resource = part.resource;
         let span = part.section.map_or(0..resource.segments.len(), |section| section.segments.clone());
@@ -93,6 +93,12 @@ impl Composer<'_> {
             .iter()
             .filter(|section| span.contains(&section.segments.start) && section.segments != span);
         let top = inner.clone().map(|section| section.level).min().unwrap_or_default();
+        // No listed section holds the opening text, so it comes with the list.
+        let opening = span.start..inner.clone().next().map_or(span.start, |first| first.segments.start);
+        for segment in &resource.segments[opening] {
+            let text = self.resource_prose(&resource.file, &resource.file.text[segment.range.clone()]);
+            self.place(segment.hash, text.trim_matches('\n'));
+        }
         let listed = inner.filter(|section| section.level <= top + 1).map(|section| {
             let part = ResourcePart { resource, section: Some(section) };
             self.line(format!("{}- {}", "  ".repeat(section.level - top), self.offer(&part)));

@@ -175,6 +175,14 @@ impl Call<'_> {
         self.emit(Private::GateOpened(Box::new(open)));
     }
 
+    /// A question that was opened from the command line, or by a client without forms, has had no form yet.
+    pub(crate) fn open_form(&mut self) {
+        let is_formless = self.session().open_checkpoint().is_some_and(|open| open.form.is_none());
+        if let Some(millis) = self.env.form_millis.filter(|_| is_formless) {
+            self.emit(Private::FormChanged { form: Form::OpenUntil(self.now().plus_millis(millis)) });
+        }
+    }
+
     /// The open question, if this client should show it as a form now.
     pub(crate) fn form(&self, workflow: &Workflow) -> Result<Option<Question>, Refusal> {
         if self.env.form_millis.is_some() && self.is_form_open() { self.session().question(workflow) } else { Ok(None) }

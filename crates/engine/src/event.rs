@@ -140,6 +140,8 @@ pub enum Private {
     TurnSent(TurnSent),
     /// The run went back to the record's activity.
     Redone,
+    /// The record's activity is no longer to be skipped.
+    Unskipped,
 }
 
 /// Changes to a session's own fields. Those left out stay as they were.
@@ -261,7 +263,7 @@ pub struct Delivery {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_id: Option<String>,
     pub agent_id: String,
-    /// What was sent. For a marker, the size of what it stands for.
+    /// Its whole size, of which `saved_chars` were left out.
     pub chars: u64,
     pub saved_chars: u64,
     pub delivery: Extent,
@@ -446,7 +448,7 @@ impl Record {
             }
             Event::History(History::TechniqueFetched(fetch) | History::ResourceFetched(fetch)) if !fetch.bundled => {
                 match fetch.delivery {
-                    Extent::Full => (&fetch.agent_id, fetch.chars, fetch.saved_chars),
+                    Extent::Full => (&fetch.agent_id, fetch.chars.saturating_sub(fetch.saved_chars), fetch.saved_chars),
                     Extent::Unchanged => (&fetch.agent_id, 0, fetch.chars),
                 }
             }

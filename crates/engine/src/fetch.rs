@@ -53,12 +53,11 @@ impl Reader {
     ) -> Delivery {
         let saved_before = composer.saved_chars();
         let (presence, sent) = composer.measure(&write);
-        let saved_chars = composer.saved_chars() - saved_before;
-        let delivery = Delivery { agent_id: self.agent_id.clone(), chars: sent, saved_chars, ..Delivery::default() };
-        if presence == Presence::New {
-            return delivery;
+        if presence != Presence::New {
+            return Delivery::marker(&self.agent_id, composer.full_size(&write));
         }
-        Delivery::marker(&self.agent_id, composer.full_size(&write))
+        let chars = if composer.saved_chars() == saved_before { sent } else { composer.full_size(&write).max(sent) };
+        Delivery { agent_id: self.agent_id.clone(), chars, saved_chars: chars - sent, ..Delivery::default() }
     }
 
     /// Writes the material under a heading, and returns the event that records it.

@@ -48,6 +48,10 @@ impl<'a> Call<'a> {
         self.refuse_if_guided()?;
         let (session, workflow, id) = (self.session(), self.workflow()?, request.checkpoint_id.as_str());
         if let Some(open) = session.open_checkpoint() {
+            // A client that lost the form makes the call again.
+            if let Some(form) = self.form(workflow)?.filter(|_| open.checkpoint_id == id) {
+                return Ok(Reply { form: Some(form), ..self.yielded(workflow, id)? });
+            }
             let (open, id) = (&open.checkpoint_id, clip(id));
             return Err(format!("Cannot yield `{id}`: checkpoint `{open}` is already active. It must be answered with respond_checkpoint first.").into());
         }
@@ -106,9 +110,10 @@ impl<'a> Call<'a> {
     pub fn yield_outcome(&self, checkpoint_id: &str) -> Result<Reply, Refusal> {
         let session = self.session();
         let is_open = session.open_checkpoint().is_some_and(|open| open.checkpoint_id == checkpoint_id);
-        match session.answer_in_visit(checkpoint_id).filter(|_| !is_open) {
+        match session.answer_in_visit(checkpoint_id) {
+            _ if is_open => self.yielded(self.workflow()?, checkpoint_id),
             Some(answer) => self.replayed(self.workflow()?, checkpoint_id, answer),
-            None => self.yielded(self.workflow()?, checkpoint_id),
+            None => Err("The session has moved on since that question. Stop, and return to the orchestrator.".into()),
         }
     }
 

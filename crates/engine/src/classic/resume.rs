@@ -20,6 +20,11 @@ impl Call<'_> {
         if resumption.context_mode == Some(ContextMode::Fresh) {
             self.emit(Private::Forgotten { agent_id: resumption.agent_id.clone() });
         }
+        // Any context could use the old id, and from here on it would pass for one worker's.
+        let old_id = &self.session().header.agent_id;
+        if *old_id != resumption.agent_id {
+            self.forget(Some(old_id));
+        }
         self.emit(Amendment {
             agent_id: Some(resumption.agent_id),
             planning_folder_path: resumption.planning_folder_path,

@@ -13,10 +13,16 @@ use crate::{History, Private, Source};
 const ENTRIES_PER_QUESTION: u64 = 20;
 
 impl<'a> Stepper<'_, 'a> {
-    /// Definitions that are adopted here choose the way out afresh.
+    /// Definitions that are adopted here choose the way out afresh, unless that hangs on steps which never ran.
     pub(super) fn leave(&mut self, next: Option<String>) {
         self.call.emit(History::ActivityExited);
-        let next = self.adopt_if_due().then(|| self.way_out()).flatten().or(next);
+        let current = &self.call.session().header.current_activity;
+        let reads = |workflow: &'a Workflow| {
+            workflow.find_activity(current).map(|activity| activity.exit_reads()).unwrap_or_default()
+        };
+        let known = reads(self.workflow);
+        let can_choose = self.adopt_if_due() && reads(self.workflow).iter().all(|path| known.contains(path));
+        let next = can_choose.then(|| self.way_out()).flatten().or(next);
         self.state.move_to(Phase::Entering(next.unwrap_or_else(|| TERMINAL.to_owned())));
     }
 
@@ -47,23 +53,10 @@ impl<'a> Stepper<'_, 'a> {
         next.unwrap_or_else(|| TERMINAL.to_owned())
     }
 
-    /// An agent cannot report a protected variable, so what the user decided in a sub-activity goes up by itself.
-    fn hand_up_approvals(&mut self) {
-        let (session, workflow) = (self.call.session(), self.workflow);
-        let Some(parent) = session.parent.as_ref().filter(|_| self.state.is_sub_activity) else { return };
-        let decided = |name: &String| session.effects().any(|effects| effects.variables_set.contains_key(name));
-        for (name, value) in
-            session.variables.iter().filter(|(name, _)| workflow.data_flow.is_protected(name) && decided(name))
-        {
-            self.call.on(parent).assign(workflow, name, value.clone(), Source::Checkpoint);
-        }
-    }
-
     pub(super) fn enter(&mut self, target: &str) {
         self.adopt_if_due();
         let session = self.call.session();
         if target == TERMINAL {
-            self.hand_up_approvals();
             self.call.complete();
             return self.state.move_to(Phase::Ended);
         }
@@ -87,14 +80,13 @@ impl<'a> Stepper<'_, 'a> {
             );
             return self.ask_how_to_go_on(message, "Pass over the activity", Reason::Entry(target.to_owned()));
         }
-        // A skip lasts until its checkpoint is answered otherwise, or the user asks for the activity to be redone.
-        let names_it = |ids: &[String]| ids.iter().any(|id| id == target);
-        if names_it(&session.header.skipped_activities)
-            && session.effects().any(|effects| names_it(&effects.activities_skipped))
-        {
+        if session.header.skipped_activities.iter().any(|id| id == target) {
             return self.pass_through(activity);
         }
         self.call.emit_about(target, History::ActivityEntered);
+        if entries > 1 {
+            self.lift_skips(activity);
+        }
         if entries > 1 && session.current_activity() != Some(target) {
             self.reset_approvals(activity);
         }
@@ -117,6 +109,16 @@ impl<'a> Stepper<'_, 'a> {
 
     pub(super) fn pass_through(&mut self, activity: &Activity) {
         self.state.move_to(Phase::Entering(self.exit_of(activity)));
+    }
+
+    /// Its checkpoints are about to be asked afresh, so what they skipped last time is no longer settled.
+    pub(super) fn lift_skips(&mut self, activity: &Activity) {
+        let options = activity.checkpoints().flat_map(|(_, checkpoint)| &checkpoint.options);
+        for id in options.flat_map(|choice| &choice.skip_activities) {
+            if self.call.session().header.skipped_activities.contains(&id.value) {
+                self.call.emit_about(&id.value, Private::Unskipped);
+            }
+        }
     }
 
     /// An approval is of the work as it was, so it lapses when that work is taken up again.

@@ -24,16 +24,10 @@ impl Call<'_> {
     }
 
     pub(super) fn abort_children(&mut self) {
-        for child in &self.session().children {
-            // A child may lie in another run. One that has ended refuses.
-            if self
-                .draft
-                .run()
-                .session(&child.session_index)
-                .is_some_and(|own| own.parent.as_deref() == Some(self.index))
-            {
-                let _ = self.on(&child.session_index).abort();
-            }
+        let below = self.draft.run().family(self.index).filter(|member| member.index != self.index);
+        for index in below.map(|member| member.index.clone()).collect::<Vec<_>>() {
+            // One that has ended refuses.
+            let _ = self.on(&index).abort();
         }
     }
 
@@ -52,16 +46,20 @@ impl Call<'_> {
         };
         self.withdraw_question();
         self.emit_about(activity_id, Private::Redone);
+        self.emit_about(activity_id, Private::Unskipped);
         self.count();
         if session.guided.is_none() {
             self.emit_about(activity_id, History::ActivityEntered);
             return Ok(());
         }
+        self.abort_children();
         let mut stepper = self.stepper()?;
         let undone = finished[position..].iter().chain([&session.header.current_activity]);
-        undone
-            .filter_map(|id| stepper.workflow.find_activity(id))
-            .for_each(|activity| stepper.reset_approvals(activity));
+        let workflow = stepper.workflow;
+        for activity in undone.filter_map(|id| workflow.find_activity(id)) {
+            stepper.reset_approvals(activity);
+            stepper.lift_skips(activity);
+        }
         stepper.state.clear_news();
         stepper.state.news.push(format!(
             "The user sent the run back to activity `{activity_id}`. Any later turn that you were on is void."

@@ -60,9 +60,6 @@ pub struct Guided {
     /// The variables that a child run's steps have written, which it hands back.
     #[serde(default)]
     results: BTreeSet<String>,
-    /// A child run that is one activity of its parent's workflow.
-    #[serde(default)]
-    is_sub_activity: bool,
     /// Workers' messages for the coordinator's next turn.
     messages: Vec<String>,
     /// Those since the user was last told or asked anything. A form opens with them.

@@ -39,6 +39,9 @@ impl Stepper<'_, '_> {
         let turn = self.seat(agent)?.turn.clone().filter(|turn| !self.is_overtaken(turn));
         let turn = turn.ok_or("The run has moved on since that page. Make the call again without `cursor`.")?;
         let is_at_question = matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) && !turn.is_sent;
+        if is_at_question {
+            self.call.open_form();
+        }
         if let Some(mut form) = self.call.form(self.workflow)?.filter(|_| is_at_question) {
             // The coordinator would repeat these only after the user had answered.
             let untold = self.state.untold.iter().map(String::as_str);
@@ -238,7 +241,12 @@ impl Stepper<'_, '_> {
                     .flatten()
                     .any(|given| given.get(name) == Some(value))
         };
-        let answered: Vec<_> = session.effects().flat_map(|effects| effects.variables_set.keys()).collect();
+        let answered: Vec<_> = session
+            .answers
+            .values()
+            .filter_map(|answer| answer.effects.as_ref())
+            .flat_map(|effects| effects.variables_set.keys())
+            .collect();
         let results = session.variables.iter().filter(|(name, value)| {
             self.state.results.contains(*name) || answered.contains(name) || !is_given(name, value)
         });

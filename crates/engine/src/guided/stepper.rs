@@ -38,7 +38,9 @@ impl<'a> Call<'a> {
     pub(crate) fn step_past_answer(&mut self, question: &Question, decision: &Decision, effects: Option<&Effects>) {
         let Ok(mut stepper) = self.stepper() else { return };
         stepper.state.news.push(answer_text(question, decision));
-        stepper.state.untold.clear();
+        if decision.decider != Decider::Preset {
+            stepper.state.untold.clear();
+        }
         let Phase::Asking(reason) = stepper.state.phase.clone() else { return };
         match (reason, decision.option.as_str()) {
             (Reason::Checkpoint, _) => {

@@ -75,7 +75,8 @@ impl<'a> Call<'a> {
             return Err(format!("In `inputs`: {} No run was started.", faults.join(" ")).into());
         }
         let parent = start.parent.as_ref().and_then(|parent| self.draft.run().session(parent)).cloned();
-        if let Some(parent) = parent.as_ref().filter(|parent| parent.header.status == Status::Aborted) {
+        let above = parent.iter().flat_map(|parent| self.draft.run().ancestors(parent));
+        if let Some(parent) = parent.iter().chain(above).find(|session| session.header.status == Status::Aborted) {
             return Err(format!("Run {} was aborted, so nothing can start under it. Stop.", parent.index).into());
         }
         let is_sub_activity = start.activity.is_some()
@@ -127,7 +128,6 @@ impl<'a> Call<'a> {
             asked: Default::default(),
             news: Vec::new(),
             results: Default::default(),
-            is_sub_activity,
             messages: Vec::new(),
             untold: Vec::new(),
             turns: 0,
@@ -197,10 +197,10 @@ impl<'a> Call<'a> {
                         ..Decision::new(&request.option, Decider::Relayed)
                     })?;
                 } else {
-                    stepper
-                        .state
-                        .messages
-                        .push("That question had been settled already, and the first answer stands.".to_owned());
+                    stepper.state.messages.push(
+                        "That question had been answered or withdrawn already, so this answer was not recorded."
+                            .to_owned(),
+                    );
                 }
                 stepper.accept(COORDINATOR, &turn)?;
             }
@@ -297,7 +297,7 @@ impl Stepper<'_, '_> {
     pub(super) fn is_overtaken(&self, turn: &Turn) -> bool {
         let has_moved = turn.serial != self.state.serial;
         match (&turn.kind, self.state.worker.as_ref().map(|worker| worker.state)) {
-            (TurnKind::Dispatch { .. }, _) => false,
+            (TurnKind::Dispatch { .. }, _) => self.call.session().header.status == Status::Aborted,
             (TurnKind::Stop, Some(WorkerState::Active)) => true,
             // Until the coordinator hears that it stopped, a worker whose question is answered can simply go on.
             (TurnKind::Stop, Some(WorkerState::PausedAt(_))) => {

@@ -6,6 +6,7 @@ use workflow_corpus::{
     Action, Activity, Binding, Composed, Corpus, ProducerKind, Step, Technique, Verb, Workflow, is_path,
 };
 use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
+use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::variables::{lookup, root};
 use workflow_syntax::{ContentHash, template};
 
@@ -323,18 +324,22 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         match action.verb {
             Verb::Validate => {
                 let condition = action.condition.as_ref().map(|condition| &condition.value);
-                let checks: Vec<_> = action
-                    .target
-                    .iter()
-                    .cloned()
-                    .chain(condition.map(ToString::to_string))
-                    .map(|check| format!(" `{check}`"))
-                    .collect();
+                // A condition that is about something other than the target says when the check applies.
+                let is_apart = |condition: &&Expr| {
+                    !target.is_empty() && condition.tests().iter().all(|test| !target.contains(root(&test.path)))
+                };
+                let check = match (condition.filter(is_apart), condition) {
+                    (Some(only_if), _) => format!("Only if `{only_if}`, check `{target}`"),
+                    (None, Some(both)) if !target.is_empty() => format!("Check `{target}` and `{both}`"),
+                    (None, Some(condition)) => format!("Check `{condition}`"),
+                    (None, None) if !target.is_empty() => format!("Check `{target}`"),
+                    (None, None) => "Check".to_owned(),
+                };
                 self.composer.line(
-                    format!("Check{}, and if that fails, stop and report `blocked`: {words}", checks.join(" and"))
+                    format!("{check}, and if that fails, stop and report `blocked`: {words}")
                         .trim_end_matches([':', ' ']),
                 );
-                let inline = workflow_syntax::expr::parse_when(target).ok();
+                let inline = parse_when(target).ok();
                 let tests = condition.into_iter().chain(&inline).flat_map(|expr| expr.tests());
                 self.write_values(Vec::new(), tests.map(|test| (root(&test.path), true)));
             }

@@ -125,9 +125,9 @@ impl Session {
             Private::TurnSent(turn) if turn.is_work => {
                 self.take(&turn.agent_id, record.activity.clone().unwrap_or_default())
             }
+            Private::Unskipped => self.header.skipped_activities.retain(|id| Some(id) != record.activity.as_ref()),
             Private::Redone => {
                 self.header.status = Status::Running;
-                self.header.skipped_activities.retain(|id| Some(id) != record.activity.as_ref());
                 let completed = &mut self.header.completed_activities;
                 completed.truncate(
                     completed.iter().position(|id| Some(id) == record.activity.as_ref()).unwrap_or(completed.len()),

@@ -281,11 +281,6 @@ impl Session {
         self.contexts.get(agent_id).map_or(&UNSEEN, Arc::as_ref)
     }
 
-    /// What the latest answer to each checkpoint did.
-    pub(crate) fn effects(&self) -> impl Iterator<Item = &Effects> {
-        self.answers.values().filter_map(|answer| answer.effects.as_ref())
-    }
-
     /// The answer that this visit to the current activity has had to a checkpoint.
     pub fn answer_in_visit(&self, checkpoint_id: &str) -> Option<&Answer> {
         let is_answered = self.visit.answered.iter().any(|id| id == checkpoint_id);

@@ -140,3 +140,11 @@ fn the_coordinator_hears_of_a_loop_that_was_cut_short() {
     (0..2).fold(worker(&mut world, "w1", None), |turn, _| worker(&mut world, "w1", Some(&turn))).is("stop");
     world.report(&dispatch, json!({})).is("done completed").says("limit of 1");
 }
+
+#[test]
+fn an_aborted_run_dispatches_nobody() {
+    let mut world = World::new(chain(&["WORK"]));
+    world.start(json!({ "delegate": true }));
+    world.call(|call| call.abort()).unwrap();
+    world.advance(json!({})).unwrap().is("done aborted");
+}

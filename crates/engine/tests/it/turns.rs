@@ -52,7 +52,7 @@ fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
     let files = [
         ("w/techniques/one.md", technique("See [the guide](../resources/guide.md) and [its helper](helper.md).", "")),
         ("w/techniques/helper.md", technique("Helping words.", "")),
-        ("w/resources/guide.md", format!("# Guide\n## Short\nShort words.\n## Long\n{filler}")),
+        ("w/resources/guide.md", format!("# Guide\nOpening words.\n## Short\nShort words.\n## Long\n{filler}")),
     ];
     let mut world = with_files("", "steps: [{kind: technique, technique: one}]", &files);
     world.page_bytes = 2000;
@@ -60,6 +60,7 @@ fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
     let mut fetch = |request| world.call(|call| call.fetch_material(&parse(request))).map(|reply| reply.text());
     let outline = fetch(json!({ "ids": ["guide"] })).unwrap();
     assert!(outline.contains("guide#long (2807)") && !outline.contains("Filler"), "{outline}");
+    assert!(outline.contains("Opening words."), "{outline}");
     let parts = fetch(json!({ "ids": ["guide#short", "helper"] })).unwrap();
     assert!(parts.contains("Short words.") && parts.contains("Helping words."), "{parts}");
     let whole = fetch(json!({ "ids": ["guide"], "whole": true })).unwrap();
@@ -109,4 +110,27 @@ fn a_variable_with_no_value_is_not_passed_off_as_text_or_as_its_last_value() {
     let first = world.start(json!({ "inputs": { "list": ["red", null] } }));
     let first = first.says("into = {target_dir}, which has no value").says("mode = \"quick\"");
     world.report(&first, json!({})).says("each = null");
+}
+
+#[test]
+fn code_and_table_cells_arrive_as_written() {
+    let text = "| a    | b |\n|------|---|\n| - | - |\n| x  y   | z |\n\n```yaml\nkind: A\n\n---\n\nkind: B\n```\n";
+    let mut world = with_files("", TWO_TURNS, &[("w/resources/sheet.md", text.to_owned())]);
+    world.start(json!({}));
+    let sent = world.call(|call| call.fetch_material(&parse(json!({ "ids": ["sheet"] })))).unwrap().text();
+    assert!(sent.contains("| a | b |\n|---|---|\n| - | - |\n| x  y | z |"), "{sent}");
+    assert!(sent.lines().any(|line| line.trim_end() == "---"), "{sent}");
+}
+
+#[test]
+fn a_condition_on_something_else_says_when_to_validate() {
+    let check = |variable: &str| {
+        let condition = format!("{{type: simple, variable: {variable}, operator: '==', value: true}}");
+        let steps = format!(
+            "steps: [{{kind: action, id: v, actions: [{{action: validate, target: is_signed, condition: {condition}}}]}}]"
+        );
+        with_files("", &steps, &[]).start(json!({}))
+    };
+    check("is_public").says("Only if `is_public == true`, check `is_signed`");
+    check("is_signed").says("Check `is_signed` and `is_signed == true`");
 }

@@ -10,6 +10,7 @@ use tokio::time::{Instant, interval};
 use workflow_engine::checkpoint::{Decision, Question};
 use workflow_engine::{Decider, Reply};
 
+use super::Ask;
 use super::clients::retries_for_input;
 use super::{Handler, tool_result, wire};
 use crate::service::{AfterForm, Caller, Failure, sign, verify};
@@ -57,6 +58,7 @@ impl Handler {
         caller: &Caller,
     ) -> Result<Reply, Failure> {
         let (decision, caller) = (responses.and_then(|responses| decision(responses.get(INPUT_NAME)?)), caller.clone());
+        let decision = decision.filter(|_| self.ask == Ask::Direct);
         self.blocking(move |service| {
             let after =
                 verify(service.runs()?.key(), &state).ok().and_then(|payload| serde_json::from_value(payload).ok());

@@ -106,7 +106,9 @@ impl Shape {
             Self::Flag => "true or false".to_owned(),
             Self::Integer { at_least } => format!("an integer of {at_least} or more"),
             Self::OneOf(values) => format!("one of {}", values.join(", ")),
-            Self::Object => format!("an object nested at most {MAX_NESTING} deep"),
+            Self::Object => {
+                format!("an object nested at most {MAX_NESTING} deep, with keys of at most {MAX_NAME_BYTES} bytes")
+            }
             Self::List { of, at_least } => format!("an array of {at_least} to {MAX_ITEMS} items, each {}", of.form()),
             Self::Record(fields) => {
                 format!("an object with {}", fields.iter().map(|field| field.name).collect::<Vec<_>>().join(", "))

@@ -250,21 +250,6 @@ fn aborting_a_run_ends_its_children_and_allows_no_more() {
 }
 
 #[test]
-fn an_approval_in_a_sub_activity_reaches_its_parent() {
-    let project = tea();
-    let gate = "{kind: checkpoint, id: g, message: Milk?, options: [{id: ok, label: OK, effect: {setVariable: {has_milk: true}}}]}";
-    project.write(
-        "workflows/tea/activities/3-milk.yaml",
-        &format!("id: milk\nversion: 1.0.0\nname: Milk\nsteps: [{gate}]"),
-    );
-    let mut server = project.serve();
-    let parent = start(&mut server);
-    let ask = server.call("start_run", json!({ "parent": parent.turn()["run"], "activity": "milk" }));
-    answer(&mut server, &ask, "ok");
-    assert_eq!(status(&mut server, &parent)["variables"]["has_milk"], true);
-}
-
-#[test]
 fn a_form_opens_with_what_the_worker_has_said_since_the_last_one() {
     let project = tea();
     let say = |words| format!("- {{kind: action, id: {words}, actions: [{{action: message, message: {words}}}]}}\n");
@@ -283,4 +268,25 @@ fn a_form_opens_with_what_the_worker_has_said_since_the_last_one() {
         server.send(json!({ "id": form["id"], "result": { "action": "accept", "content": { "option": "yes-pour" } } }));
         turn = next_result(&mut server);
     }
+}
+
+#[test]
+fn an_adopted_exit_that_reads_something_new_does_not_end_the_run() {
+    let project = tea();
+    let mut server = project.serve();
+    let ask = reach_question(&mut server);
+    let gated = "to: serve, condition: {type: simple, variable: is_steeped, operator: exists}";
+    project.edit("workflows/tea/activities/1-brew.yaml", "to: serve", gated);
+    project.run(&["runs", "adopt", ask.turn()["run"].as_str().unwrap()]);
+    let pour = answer(&mut server, &ask, "yes-pour");
+    assert_eq!(report(&mut server, &pour, json!({ "cup_count": 2 })).turn()["activity"], "serve");
+}
+
+#[test]
+fn a_question_that_was_opened_elsewhere_still_gets_a_form() {
+    let project = tea();
+    let ask = reach_question(&mut project.serve());
+    let mut server = Server::start(&mut project.server_command(), json!({ "elicitation": {} }));
+    let form = server.request("tools/call", json!({ "name": "start_run", "arguments": { "run": ask.turn()["run"] } }));
+    assert_eq!(form["params"]["message"], "Is 80 hot enough?");
 }

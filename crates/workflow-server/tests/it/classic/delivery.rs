@@ -221,3 +221,29 @@ fn a_long_reply_comes_in_pages_and_only_those_sent_count_as_held() {
     assert!(!text.contains(&chapters[0]) && text.contains(&chapters[899]), "{text}");
     assert_has(&bakery.refusal("get_resource", json!({ "resource_id": "tome", "cursor": "later" })), &["cursor"]);
 }
+
+#[test]
+fn an_event_gives_the_whole_size_however_much_was_held() {
+    let mut bakery = Bakery::at("mix");
+    let section = bakery.project.read("workflows/bakery/resources/handbook.md");
+    let section = section.lines().find_map(|line| line.strip_prefix("## ")).unwrap().to_lowercase().replace(' ', "-");
+    for (id, agent) in
+        [("handbook".to_owned(), "w1"), (format!("handbook#{section}"), "w2"), ("handbook".to_owned(), "w2")]
+    {
+        bakery.call("get_resource", json!({ "resource_id": id, "agent_id": agent }));
+    }
+    let events = bakery.events("resource_fetched");
+    assert_eq!(events[2]["chars"], events[0]["chars"]);
+    assert!(events[0]["savedChars"] == 0 && events[2]["savedChars"] != 0, "{events:?}");
+}
+
+#[test]
+fn what_was_sent_under_a_sessions_old_id_is_not_taken_as_held() {
+    let mut bakery = Bakery::at("mix");
+    let whole = bakery.call("get_resource", json!({ "resource_id": "handbook" })).text;
+    bakery.server.call("start_session", json!({ "planning_folder": bakery.folder, "agent_id": "relief" }));
+    assert_eq!(
+        bakery.call("get_resource", json!({ "resource_id": "handbook", "agent_id": "orchestrator" })).text,
+        whole
+    );
+}

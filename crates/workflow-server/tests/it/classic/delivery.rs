@@ -225,11 +225,7 @@ fn a_long_reply_comes_in_pages_and_only_those_sent_count_as_held() {
 #[test]
 fn an_event_gives_the_whole_size_however_much_was_held() {
     let mut bakery = Bakery::at("mix");
-    let section = bakery.project.read("workflows/bakery/resources/handbook.md");
-    let section = section.lines().find_map(|line| line.strip_prefix("## ")).unwrap().to_lowercase().replace(' ', "-");
-    for (id, agent) in
-        [("handbook".to_owned(), "w1"), (format!("handbook#{section}"), "w2"), ("handbook".to_owned(), "w2")]
-    {
+    for (id, agent) in [("handbook", "w1"), ("handbook#plan-prepare", "w2"), ("handbook", "w2")] {
         bakery.call("get_resource", json!({ "resource_id": id, "agent_id": agent }));
     }
     let events = bakery.events("resource_fetched");

@@ -1,6 +1,7 @@
 //! Finds the definitions among the sources and lowers each once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use workflow_syntax::{SourceFile, yaml};
@@ -9,6 +10,9 @@ use crate::lower::activity::{Scope, activity_file};
 use crate::lower::workflow::{self, FragmentIndex};
 use crate::sources::strip_yaml_extension;
 use crate::{Activity, ActivityError, Corpus, Library, Loaded, META, Resource, Sources, join_path};
+
+const THREADS: usize = 4;
+const MIN_FILES_PER_THREAD: usize = 8;
 
 pub(crate) fn compile(sources: Sources) -> Corpus {
     let library = Library::new(&sources);
@@ -36,16 +40,14 @@ pub(crate) fn compile(sources: Sources) -> Corpus {
 
     let scope = Scope { library: &library, fragments: &fragments, workflow: "", activity: None };
     let mut files = ActivityFiles { sources: &sources, scope, loaded: BTreeMap::new() };
+    // Files in subfolders belong to no workflow until one borrows them, but they are still checked.
+    let under = |name| sources.paths_under(&format!("{name}/activities/")).map(move |path| (path, name));
+    let own = parsed.iter().flat_map(|(name, _)| under(name.as_str()));
+    files.load_all(&own.filter(|(path, _)| strip_yaml_extension(path).is_some()).collect::<Vec<_>>());
     let mut workflows = BTreeMap::new();
     for (name, parsed) in parsed {
         let lower = |(tree, file)| workflow::workflow(&file, tree, Scope { workflow: &name, ..scope }, &mut files);
         let loaded = parsed.map_err(|fault| vec![fault]).and_then(lower);
-        // Files in subfolders belong to no workflow until one borrows them, but they are still checked.
-        for path in
-            sources.paths_under(&format!("{name}/activities/")).filter(|path| strip_yaml_extension(path).is_some())
-        {
-            files.load(path, &name);
-        }
         workflows.insert(name, loaded);
     }
     let activity_files = files.loaded;
@@ -67,13 +69,28 @@ pub(crate) struct ActivityFiles<'a> {
 impl ActivityFiles<'_> {
     /// `None` if there is no such file.
     pub(crate) fn load(&mut self, path: &str, workflow: &str) -> Option<Loaded<Arc<Activity>>> {
-        let source = self.sources.get(path)?;
-        let lower = || {
-            let file = source.as_ref().map_err(|fault| vec![fault.clone()])?;
-            let prefix = path.rsplit('/').next().and_then(split_name).map(|(prefix, _)| prefix);
-            activity_file(file, prefix, Scope { workflow, ..self.scope }).map(Arc::new)
-        };
-        Some(self.loaded.entry(path.to_owned()).or_insert_with(lower).clone())
+        if !self.loaded.contains_key(path) {
+            self.loaded.insert(path.to_owned(), self.lower(path, workflow)?);
+        }
+        self.loaded.get(path).cloned()
+    }
+
+    /// Takes each path with its workflow. This is most of a compile, and the first call waits for it, so it is shared out.
+    fn load_all(&mut self, files: &[(&str, &str)]) {
+        let lower = |&(path, workflow): &(&str, &str)| Some((path.to_owned(), self.lower(path, workflow)?));
+        let lowered: Vec<_> = std::thread::scope(|scope| {
+            let shares = files.chunks(files.len().div_ceil(THREADS).max(MIN_FILES_PER_THREAD));
+            let threads: Vec<_> =
+                shares.map(|share| scope.spawn(|| share.iter().filter_map(lower).collect::<Vec<_>>())).collect();
+            threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        });
+        self.loaded.extend(lowered);
+    }
+
+    fn lower(&self, path: &str, workflow: &str) -> Option<Loaded<Arc<Activity>>> {
+        let file = self.sources.get(path)?.as_ref().map_err(|fault| vec![fault.clone()]);
+        let prefix = path.rsplit('/').next().and_then(split_name).map(|(prefix, _)| prefix);
+        Some(file.and_then(|file| activity_file(file, prefix, Scope { workflow, ..self.scope })).map(Arc::new))
     }
 
     /// The numbered files directly in a folder, in number order. `None` if the folder is outside the corpus.

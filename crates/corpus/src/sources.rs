@@ -30,11 +30,9 @@ impl Sources {
     }
 
     /// The paths that start with `prefix`, in order.
-    pub fn paths_under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> {
-        self.0
-            .range(prefix.to_owned()..)
-            .map(|(path, _)| path.as_str())
-            .take_while(move |path| path.starts_with(prefix))
+    pub fn paths_under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let prefix = prefix.to_owned();
+        self.0.range(prefix.clone()..).map(|(path, _)| path.as_str()).take_while(move |path| path.starts_with(&prefix))
     }
 
     pub fn hash(&self) -> ContentHash {

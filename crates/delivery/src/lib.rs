@@ -19,5 +19,8 @@ pub use technique::Rules;
 
 /// The length of a text in UTF-16 code units, the unit of every recorded size.
 pub fn chars(text: &str) -> u64 {
-    text.bytes().map(|byte| u64::from(byte & 0xC0 != 0x80) + u64::from(byte >= 0xF0)).sum()
+    // Sums that fit a byte vectorise far wider.
+    let units =
+        |chunk: &[u8]| chunk.iter().map(|byte| u8::from(byte & 0xC0 != 0x80) + u8::from(*byte >= 0xF0)).sum::<u8>();
+    text.as_bytes().chunks(96).map(|chunk| u64::from(units(chunk))).sum()
 }

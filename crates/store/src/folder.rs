@@ -117,10 +117,8 @@ impl Folder {
             let path = self.path.join(name);
             drafts.push((Draft::write(self.path.join(draft), bytes).map_err(failed("write", &path))?, path));
         }
-        for (draft, path) in &drafts {
-            fs::rename(&draft.0, path).map_err(failed("write", path))?;
-        }
-        files::sync_dir(&self.path).map_err(failed("write", &self.path))
+        // The directory is not flushed: a rename lost to a power cut leaves an earlier file, which the journal mends.
+        drafts.iter().try_for_each(|(draft, path)| fs::rename(&draft.0, path).map_err(failed("write", path)))
     }
 }
 

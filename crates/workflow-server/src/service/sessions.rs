@@ -141,7 +141,8 @@ impl Service {
         repo: Option<&Repo>,
         caller: &Caller,
     ) -> Result<Reply, Failure> {
-        let (started, corpus, runs) = (Instant::now(), self.definitions.current(), self.runs()?);
+        // In a new process the store opens while the corpus is still compiling.
+        let (started, runs, corpus) = (Instant::now(), self.runs()?, self.definitions.current());
         corpus.workflow(workflow_id)?;
         let slug = slug.cloned().map_or_else(|| Slug::parse(&format!("{UNNAMED}{}", random_id())), Ok)?;
         let folder = (workflow_id != META).then(|| self.layout.create_folder(repo, &slug)).transpose()?;

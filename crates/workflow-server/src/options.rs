@@ -128,9 +128,13 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 
 /// A variable's value, if it is a number of 0 or more. Anything else is ignored, as the reference server ignores it.
 pub(crate) fn number(name: &str) -> Option<f64> {
-    let number = variable(name)?.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number_if(name, "a number of 0 or more", |number| number >= 0.0)
+}
+
+fn number_if(name: &str, wanted: &str, is_allowed: fn(f64) -> bool) -> Option<f64> {
+    let number = variable(name)?.parse().ok().filter(|number: &f64| number.is_finite() && is_allowed(*number));
     number.or_else(|| {
-        tracing::warn!(variable = name, "ignored, since it is not a number of 0 or more");
+        tracing::warn!(variable = name, "ignored, since it is not {wanted}");
         None
     })
 }
@@ -139,9 +143,7 @@ pub(crate) fn engine_settings() -> Settings {
     let default = Settings::default();
     let positive = |name| number(name).filter(|number| *number > 0.0);
     let millis = |name| number(name).map(|seconds| (seconds * 1000.0) as u64);
-    let clamped = |name, low, high| {
-        Some(variable(name)?.parse::<f64>().ok().filter(|number| number.is_finite())?.clamp(low, high))
-    };
+    let clamped = |name, low, high| Some(number_if(name, "a number", |_| true)?.clamp(low, high));
     let cache = default.prompt_cache;
     Settings {
         bundle_headroom: positive("BUNDLE_HEADROOM_FRACTION").unwrap_or(default.bundle_headroom),

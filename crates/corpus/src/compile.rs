@@ -89,7 +89,7 @@ impl ActivityFiles<'_> {
 
     fn lower(&self, path: &str, workflow: &str) -> Option<Loaded<Arc<Activity>>> {
         let file = self.sources.get(path)?.as_ref().map_err(|fault| vec![fault.clone()]);
-        let prefix = path.rsplit('/').next().and_then(split_name).map(|(prefix, _)| prefix);
+        let prefix = split_name(path).map(|(prefix, _)| prefix);
         Some(file.and_then(|file| activity_file(file, prefix, Scope { workflow, ..self.scope })).map(Arc::new))
     }
 
@@ -129,12 +129,12 @@ impl ActivityFiles<'_> {
 }
 
 fn is_named_by_id(activity: &Activity) -> bool {
-    activity.file.path.rsplit('/').next().and_then(split_name).is_some_and(|(_, name)| name == activity.id)
+    split_name(&activity.file.path).is_some_and(|(_, name)| name == activity.id)
 }
 
-/// The digits and the name of `<digits>-<name>.yaml`.
-fn split_name(file_name: &str) -> Option<(&str, &str)> {
-    let (prefix, name) = strip_yaml_extension(file_name)?.split_once('-')?;
+/// The digits and the name of a path that ends in `<digits>-<name>.yaml`.
+fn split_name(path: &str) -> Option<(&str, &str)> {
+    let (prefix, name) = strip_yaml_extension(path.rsplit('/').next()?)?.split_once('-')?;
     (!prefix.is_empty() && !name.is_empty() && prefix.bytes().all(|byte| byte.is_ascii_digit()))
         .then_some((prefix, name))
 }

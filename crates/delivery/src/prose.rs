@@ -73,9 +73,8 @@ fn without_table_padding(text: &str) -> String {
             }
             Some(cells) if !line.fenced && !line.text.contains('`') && !line.text.contains("\\|") => {
                 let padded = cells.map(|cell| if cell.is_empty() { " |".to_owned() } else { format!(" {cell} |") });
-                Some(format!("|{}", padded.collect::<String>()))
-                    .filter(|row| row.len() < line.text.len())
-                    .unwrap_or_else(|| line.text.to_owned())
+                let row = format!("|{}", padded.collect::<String>());
+                if row.len() < line.text.len() { row } else { line.text.to_owned() }
             }
             _ => line.text.to_owned(),
         }

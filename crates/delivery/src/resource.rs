@@ -1,6 +1,7 @@
 //! Resources: whole, by section, or as an outline.
 
-use workflow_corpus::{Composed, Corpus, Link, ResourcePart};
+use workflow_corpus::{Composed, Corpus, Link, ResourcePart, Segment};
+use workflow_syntax::SourceFile;
 
 use crate::{Composer, Presence, chars};
 
@@ -67,8 +68,7 @@ impl Composer<'_> {
                 self.gap();
             }
             if is_new {
-                let text = self.resource_prose(file, text);
-                self.place(segment.hash, text.trim_matches('\n'));
+                self.place_segment(file, segment);
             } else {
                 self.leave_out(segment.hash, text.len());
                 let heading = text.lines().next().filter(|line| line.starts_with('#')).unwrap_or("The opening");
@@ -77,6 +77,11 @@ impl Composer<'_> {
             follows_held = !is_new;
         }
         Presence::New
+    }
+
+    fn place_segment(&mut self, file: &SourceFile, segment: &Segment) {
+        let text = self.resource_prose(file, &file.text[segment.range.clone()]);
+        self.place(segment.hash, text.trim_matches('\n'));
     }
 
     /// `id (size)`, as something is offered for fetching.
@@ -95,10 +100,7 @@ impl Composer<'_> {
         let top = inner.clone().map(|section| section.level).min().unwrap_or_default();
         // No listed section holds the opening text, so it comes with the list.
         let opening = span.start..inner.clone().next().map_or(span.start, |first| first.segments.start);
-        for segment in &resource.segments[opening] {
-            let text = self.resource_prose(&resource.file, &resource.file.text[segment.range.clone()]);
-            self.place(segment.hash, text.trim_matches('\n'));
-        }
+        resource.segments[opening].iter().for_each(|segment| self.place_segment(&resource.file, segment));
         let listed = inner.filter(|section| section.level <= top + 1).map(|section| {
             let part = ResourcePart { resource, section: Some(section) };
             self.line(format!("{}- {}", "  ".repeat(section.level - top), self.offer(&part)));

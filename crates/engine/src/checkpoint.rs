@@ -170,7 +170,7 @@ impl Question {
 
 impl Call<'_> {
     pub(crate) fn open_gate(&mut self, mut open: OpenCheckpoint) {
-        open.form = self.env.form_millis.map(|millis| Form::OpenUntil(self.now().plus_millis(millis)));
+        open.form = self.new_form();
         self.emit_at_checkpoint(&open.checkpoint_id, History::CheckpointReached);
         self.emit(Private::GateOpened(Box::new(open)));
     }
@@ -178,9 +178,14 @@ impl Call<'_> {
     /// A question that was opened from the command line, or by a client without forms, has had no form yet.
     pub(crate) fn open_form(&mut self) {
         let is_formless = self.session().open_checkpoint().is_some_and(|open| open.form.is_none());
-        if let Some(millis) = self.env.form_millis.filter(|_| is_formless) {
-            self.emit(Private::FormChanged { form: Form::OpenUntil(self.now().plus_millis(millis)) });
+        if let Some(form) = self.new_form().filter(|_| is_formless) {
+            self.emit(Private::FormChanged { form });
         }
+    }
+
+    /// `None` if this client shows no forms.
+    fn new_form(&self) -> Option<Form> {
+        self.env.form_millis.map(|millis| Form::OpenUntil(self.now().plus_millis(millis)))
     }
 
     /// The open question, if this client should show it as a form now.

@@ -79,10 +79,7 @@ impl<'a> Call<'a> {
         if let Some(parent) = parent.iter().chain(above).find(|session| session.header.status == Status::Aborted) {
             return Err(format!("Run {} was aborted, so nothing can start under it. Stop.", parent.index).into());
         }
-        let is_sub_activity = start.activity.is_some()
-            && parent.as_ref().is_some_and(|parent| parent.header.workflow_id == workflow.name);
-        let mut variables =
-            parent.as_ref().map(|parent| self.inherited(parent, workflow, is_sub_activity)).unwrap_or_default();
+        let mut variables = parent.as_ref().map(|parent| self.inherited(parent, workflow, start)).unwrap_or_default();
         variables.extend(
             start
                 .inputs
@@ -139,7 +136,7 @@ impl<'a> Call<'a> {
     }
 
     /// What a child run takes from its parent: the request, what a trigger passes, or for a sub-activity everything.
-    fn inherited(&self, parent: &crate::Session, workflow: &Workflow, is_sub_activity: bool) -> Variables {
+    fn inherited(&self, parent: &crate::Session, workflow: &Workflow, start: &Start) -> Variables {
         let activity = self
             .env
             .corpus
@@ -151,6 +148,7 @@ impl<'a> Call<'a> {
             .flat_map(|activity| &activity.triggers)
             .filter(|trigger| trigger.workflow.value == workflow.name);
         let passed: Vec<_> = triggers.flat_map(|trigger| &trigger.pass_context).collect();
+        let is_sub_activity = start.activity.is_some() && parent.header.workflow_id == workflow.name;
         let mut variables = (*parent.variables).clone();
         variables.retain(|name, _| {
             is_sub_activity

@@ -7,7 +7,7 @@ use serde_json::Value;
 use workflow_syntax::expr::Expr;
 use workflow_syntax::variables::{Variables, root};
 use workflow_syntax::yaml::Node;
-use workflow_syntax::{ContentHash, SourceFile, Span};
+use workflow_syntax::{ContentHash, Diagnostic, SourceFile, Span};
 
 use crate::{Composed, Spanned};
 
@@ -21,6 +21,8 @@ pub struct Activity {
     pub tree: Node,
     /// Those of an activity written inside `workflow.yaml` are the workflow's.
     pub ignored_keys: Vec<crate::IgnoredKey>,
+    /// Likewise. It includes those of the fragments that it uses.
+    pub misplaced_keys: Vec<Diagnostic>,
     /// The workflow whose folder holds the file. It scopes fragments and step techniques.
     pub source_workflow: String,
     pub id: String,
@@ -53,7 +55,7 @@ pub struct Step {
     pub kind: StepKind,
 }
 
-/// An inline gate. One that does not parse is kept, and is false.
+/// An inline gate. One that does not parse is kept, so that a guided run can ask the user about it.
 #[derive(Debug, Clone)]
 pub struct When {
     pub text: String,
@@ -143,8 +145,16 @@ pub enum LoopType {
 #[derive(Debug, Clone)]
 pub struct Transition {
     pub to: Spanned<String>,
-    pub condition: Option<Spanned<Expr>>,
+    pub gate: ExitGate,
     pub is_default: bool,
+}
+
+/// What must hold for a transition or a decision branch to be taken.
+#[derive(Debug, Clone)]
+pub struct ExitGate {
+    pub when: Option<When>,
+    pub condition: Option<Spanned<Expr>>,
+    combined: Option<Expr>,
 }
 
 #[derive(Debug, Clone)]
@@ -159,7 +169,7 @@ pub struct Decision {
 pub struct Branch {
     pub id: String,
     pub label: String,
-    pub condition: Option<Spanned<Expr>>,
+    pub gate: ExitGate,
     pub transition_to: Option<Spanned<String>>,
     pub is_default: bool,
 }
@@ -175,7 +185,10 @@ pub struct Trigger {
 #[derive(Debug, Clone, Copy)]
 pub struct Exit<'a> {
     pub to: &'a Spanned<String>,
+    /// The `when`, if it parses, and the `condition` together.
     pub condition: Option<&'a Expr>,
+    /// A `when` that does not parse. Even if `condition` holds, only the user can say whether this exit is taken.
+    pub unreadable: Option<&'a When>,
     pub is_default: bool,
     /// The checkpoint step and the option that take it.
     pub chosen: Option<(&'a Step, &'a Choice)>,
@@ -212,21 +225,59 @@ impl Activity {
     pub fn exits(&self) -> Vec<Exit<'_>> {
         let transitions = self.transitions.iter().map(|transition| Exit {
             to: &transition.to,
-            condition: transition.condition.as_ref().map(|condition| &condition.value),
+            condition: transition.gate.combined(),
+            unreadable: transition.gate.unreadable(),
             is_default: transition.is_default,
             chosen: None,
         });
         let branches = self.decisions.iter().flat_map(|decision| &decision.branches).filter_map(|branch| {
-            let condition = branch.condition.as_ref().map(|condition| &condition.value);
-            Some(Exit { to: branch.transition_to.as_ref()?, condition, is_default: branch.is_default, chosen: None })
+            Some(Exit {
+                to: branch.transition_to.as_ref()?,
+                condition: branch.gate.combined(),
+                unreadable: branch.gate.unreadable(),
+                is_default: branch.is_default,
+                chosen: None,
+            })
         });
         let choices = self.checkpoints().flat_map(|(step, checkpoint)| {
             checkpoint.options.iter().filter_map(move |choice| {
                 let to = choice.transition_to.as_ref()?;
-                Some(Exit { to, condition: None, is_default: false, chosen: Some((step, choice)) })
+                Some(Exit { to, condition: None, unreadable: None, is_default: false, chosen: Some((step, choice)) })
             })
         });
         transitions.chain(branches).chain(choices).collect()
+    }
+}
+
+impl ExitGate {
+    pub(crate) fn new(when: Option<When>, condition: Option<Spanned<Expr>>) -> Self {
+        let inline = when.as_ref().and_then(|when| when.parsed.clone().ok());
+        let structured = condition.as_ref().map(|condition| condition.value.clone());
+        let combined = match (inline, structured) {
+            (Some(inline), Some(structured)) => Some(Expr::All(vec![inline, structured])),
+            (inline, structured) => inline.or(structured),
+        };
+        Self { when, condition, combined }
+    }
+
+    /// The `when`, if it parses, and the `condition` together.
+    pub fn combined(&self) -> Option<&Expr> {
+        self.combined.as_ref()
+    }
+
+    /// The `when`, if it does not parse.
+    pub fn unreadable(&self) -> Option<&When> {
+        self.when.as_ref().filter(|when| when.parsed.is_err())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.when.is_none() && self.condition.is_none()
+    }
+}
+
+impl Exit<'_> {
+    pub fn is_gated(&self) -> bool {
+        self.condition.is_some() || self.unreadable.is_some()
     }
 }
 
@@ -259,7 +310,7 @@ impl Step {
         self.when.is_some() || self.condition.is_some()
     }
 
-    /// The `when` alone.
+    /// The `when` alone. One that does not parse is false here.
     pub fn inline_gate(&self) -> Expr {
         self.when.as_ref().map_or(Expr::Literal(true), |when| when.parsed.clone().unwrap_or(Expr::Literal(false)))
     }

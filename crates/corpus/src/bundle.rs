@@ -7,34 +7,8 @@ use serde::Serialize;
 use workflow_syntax::Diagnostic;
 
 use crate::compose::Address;
+use crate::profile::CoreGroup;
 use crate::{Activity, Composed, Corpus, Library, Owned, Rule, Technique, Workflow};
-
-/// What teaches an agent to step a workflow by itself. A corpus need not have any of it.
-const ORCHESTRATOR_CORE: [(&str, &[&str]); 5] = [
-    (
-        "workflow-engine",
-        &[
-            "dispatch-activity",
-            "evaluate-transition",
-            "commit-and-persist",
-            "handle-sub-workflow",
-            "compose-prompt",
-            "present-checkpoint-to-user",
-            "respond-checkpoint",
-        ],
-    ),
-    ("version-control", &["commit-submodule", "commit-regular-files"]),
-    ("workflow-engine", &["sync-progress-status"]),
-    (
-        "harness-compat",
-        &["spawn-agent", "continue-agent", "resolve-harness-operation", "claude-code", "cursor", "cline", "generic"],
-    ),
-    ("agent-conduct", &["orchestrator", "checkpoint-discipline", "operational-discipline"]),
-];
-const WORKER_CORE: [(&str, &[&str]); 2] = [
-    ("workflow-engine", &["activity-worker", "yield-checkpoint", "resume-from-checkpoint", "finalize-activity"]),
-    ("agent-conduct", &["checkpoint-discipline", "operational-discipline", "file-sensitivity", "code-commentary"]),
-];
 
 #[derive(Debug, Default)]
 pub struct Bundle<'a> {
@@ -59,15 +33,15 @@ pub struct Artifact<'a> {
 impl Corpus {
     pub fn orchestrator_bundle(&self, workflow: &Workflow) -> Bundle<'_> {
         let declared = workflow.orchestrator_techniques.iter().map(|reference| reference.value.as_str());
-        self.with_core(workflow, declared.collect(), &ORCHESTRATOR_CORE)
+        self.with_core(workflow, declared.collect(), self.profile.orchestrator_core)
     }
 
     pub fn worker_bundle(&self, workflow: &Workflow, activity: &Activity) -> Bundle<'_> {
         let declared = workflow.worker_techniques.iter().chain(&activity.techniques);
-        self.with_core(workflow, declared.map(|reference| reference.value.as_str()).collect(), &WORKER_CORE)
+        self.with_core(workflow, declared.map(|reference| reference.value.as_str()).collect(), self.profile.worker_core)
     }
 
-    fn with_core(&self, workflow: &Workflow, declared: Vec<&str>, core: &[(&str, &[&str])]) -> Bundle<'_> {
+    fn with_core(&self, workflow: &Workflow, declared: Vec<&str>, core: &[CoreGroup]) -> Bundle<'_> {
         let core: Vec<_> =
             core.iter().flat_map(|(group, names)| names.iter().map(move |name| format!("{group}::{name}"))).collect();
         self.library.bundle(&workflow.name, &declared, &core.iter().map(String::as_str).collect::<Vec<_>>())

@@ -9,7 +9,7 @@ use workflow_syntax::{SourceFile, yaml};
 use crate::lower::activity::{Scope, activity_file};
 use crate::lower::workflow::{self, FragmentIndex};
 use crate::sources::strip_yaml_extension;
-use crate::{Activity, ActivityError, Corpus, Library, Loaded, META, Resource, Sources, join_path};
+use crate::{Activity, ActivityError, Corpus, Library, Loaded, META, Profile, Resource, Sources, join_path};
 
 const THREADS: usize = 4;
 const MIN_FILES_PER_THREAD: usize = 8;
@@ -51,7 +51,8 @@ pub(crate) fn compile(sources: Sources) -> Corpus {
         workflows.insert(name, loaded);
     }
     let activity_files = files.loaded;
-    Corpus { hash: sources.hash(), sources, workflows, listing, activity_files, library, resources }
+    let profile = Profile::of(&sources);
+    Corpus { hash: sources.hash(), sources, workflows, listing, activity_files, library, profile, resources }
 }
 
 /// The folder, or the loose YAML file, at the top of a path.

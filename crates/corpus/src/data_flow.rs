@@ -162,11 +162,17 @@ impl DataFlow {
                     };
                     flow.producers.entry(name.to_owned()).or_default().push(producer);
                 }
-                step.reads().into_iter().for_each(|path| flow.note_read(path));
-                step.actions().iter().flat_map(shown).for_each(|path| flow.note_read(&path));
+                for path in step.reads() {
+                    flow.note_read(path);
+                }
+                for path in step.actions().iter().flat_map(shown) {
+                    flow.note_read(&path);
+                }
                 flow.bound_inputs.extend(step.binding().into_iter().flat_map(|binding| binding.inputs.keys().cloned()));
             }
-            activity.exit_reads().into_iter().for_each(|path| flow.note_read(path));
+            for path in activity.exit_reads() {
+                flow.note_read(path);
+            }
         }
         let items = workflow.activities.iter().flat_map(|activity| activity.all_steps()).filter_map(Step::as_loop);
         for (item, over) in
@@ -175,7 +181,9 @@ impl DataFlow {
             // What is read of a loop's item is read of the list, and whoever reports the list must know.
             let members =
                 flow.paths_read(item).filter_map(|path| Some(format!("{over}.[].{}", path.split_once('.')?.1)));
-            members.collect::<Vec<_>>().iter().for_each(|path| flow.note_read(path));
+            for path in members.collect::<Vec<_>>() {
+                flow.note_read(&path);
+            }
         }
         flow
     }

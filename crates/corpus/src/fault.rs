@@ -6,3 +6,4 @@ pub const REF_BODY_CONFLICT: &str = "ref-body-conflict";
 pub const FRONTMATTER_MISSING: &str = "frontmatter-missing";
 pub const VERSION_MISSING: &str = "version-missing";
 pub const ARTIFACT_NAME: &str = "artifact-name";
+pub const MISPLACED_KEY: &str = "misplaced-key";

@@ -13,6 +13,7 @@ mod data_flow;
 pub mod fault;
 mod lower;
 mod material;
+mod profile;
 mod provenance;
 mod resource;
 mod sources;
@@ -29,8 +30,8 @@ pub use bundle::{Artifact, Bundle};
 pub use compose::{Composed, Library, Owned};
 pub use data_flow::{DataFlow, Producer, ProducerKind, is_path, over_path};
 pub use lower::IgnoredKey;
-pub use lower::workflow::ONE_WORD_NAMES;
 pub use material::{Link, Material};
+pub use profile::{Profile, StandIn};
 pub use provenance::{Provenance, RUNTIME_NAMES};
 pub use resource::{Resource, ResourcePart, Section, Segment};
 pub use sources::{Sources, join_path};
@@ -62,6 +63,7 @@ pub struct Corpus {
     /// Every activity file, by path, whether or not a workflow uses it.
     pub activity_files: BTreeMap<String, Loaded<Arc<Activity>>>,
     pub library: Library,
+    pub profile: Profile,
     /// By path.
     pub resources: BTreeMap<String, Resource>,
 }

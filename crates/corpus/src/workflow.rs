@@ -1,11 +1,12 @@
 //! A workflow, with its activities loaded and its fragments expanded.
 
+use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 use workflow_syntax::expr::Expr;
-use workflow_syntax::variables::{Variables, type_name};
+use workflow_syntax::variables::Variables;
 use workflow_syntax::yaml::Node;
 use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
 
@@ -19,6 +20,7 @@ pub struct Workflow {
     /// As written.
     pub tree: Node,
     pub ignored_keys: Vec<crate::IgnoredKey>,
+    pub(crate) misplaced_keys: Vec<Diagnostic>,
     pub summary: Summary,
     pub description: Option<String>,
     pub initial_activity: Option<Spanned<String>>,
@@ -56,17 +58,28 @@ pub struct CheckpointFragment {
     pub body: Checkpoint,
     pub condition: Option<Spanned<Expr>>,
     pub(crate) written: Value,
+    /// They pass to every activity that uses the fragment.
+    pub(crate) misplaced_keys: Vec<Diagnostic>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Variable {
     pub span: Span,
     pub name: String,
-    /// `string`, `number`, `boolean`, `array` or `object`.
-    pub type_name: String,
+    pub value_type: VariableType,
     pub description: Option<String>,
     pub default: Option<Value>,
     pub required: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum VariableType {
+    String,
+    Number,
+    Boolean,
+    Array,
+    Object,
 }
 
 /// An activity file that was left out.
@@ -109,6 +122,12 @@ impl Workflow {
         declared.or_else(|| Some(&self.activities.first()?.id))
     }
 
+    /// The unknown keys in its options, effects, transitions and decision branches, borrowed ones included.
+    /// It loads with them, but a run would not go where its author meant.
+    pub fn misplaced_keys(&self) -> &[Diagnostic] {
+        &self.misplaced_keys
+    }
+
     pub fn variable(&self, name: &str) -> Option<&Variable> {
         self.variables.iter().find(|variable| variable.name == name)
     }
@@ -120,6 +139,33 @@ impl Workflow {
 
 impl Variable {
     pub fn accepts(&self, value: &Value) -> bool {
-        type_name(value) == self.type_name
+        match self.value_type {
+            VariableType::String => value.is_string(),
+            VariableType::Number => value.is_number(),
+            VariableType::Boolean => value.is_boolean(),
+            VariableType::Array => value.is_array(),
+            VariableType::Object => value.is_object(),
+        }
+    }
+}
+
+impl VariableType {
+    pub(crate) const ALL: [Self; 5] = [Self::String, Self::Number, Self::Boolean, Self::Array, Self::Object];
+
+    /// As a definition writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::Array => "array",
+            Self::Object => "object",
+        }
+    }
+}
+
+impl fmt::Display for VariableType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }

@@ -16,12 +16,12 @@ impl Call<'_> {
         let is_template = value.as_str().and_then(template::lone).is_some();
         let declared = workflow.variable(name).filter(|variable| !variable.accepts(&value) && !is_template);
         let warning = declared.map(|variable| {
-            format!("Variable `{name}` is declared {} but was given {}.", variable.type_name, type_name(&value))
+            format!("Variable `{name}` is declared {} but was given {}.", variable.value_type, type_name(&value))
         });
         self.emit(History::VariableSet(Assignment {
             name: name.to_owned(),
             source,
-            declared_type: declared.map(|variable| variable.type_name.clone()),
+            declared_type: declared.map(|variable| variable.value_type.to_string()),
             value_type: declared.map(|_| type_name(&value).to_owned()),
             type_mismatch: declared.is_some(),
             value,
@@ -50,9 +50,10 @@ pub(crate) fn evaluate_set(
     value: &Value,
     variables: &Variables,
 ) -> Option<(String, Value)> {
-    let is_array = workflow
-        .variable(target)
-        .map_or_else(|| variables.get(target).is_some_and(Value::is_array), |variable| variable.type_name == "array");
+    let is_array = workflow.variable(target).map_or_else(
+        || variables.get(target).is_some_and(Value::is_array),
+        |variable| variable.value_type.name() == "array",
+    );
     let value = if is_array && value == "[]" { Value::Array(Vec::new()) } else { template::resolve(value, variables)? };
     let Some((name, path)) = target.split_once('.') else { return Some((target.to_owned(), value)) };
     let mut whole = variables.get(name).cloned().unwrap_or_default();

@@ -108,7 +108,9 @@ impl Findings {
     /// Drops what `base` reports too. Returns how many of its findings are gone.
     pub fn subtract(&mut self, base: &Findings) -> usize {
         let mut known = HashMap::<_, usize>::new();
-        base.reported.iter().for_each(|finding| *known.entry(finding.identity()).or_default() += 1);
+        for finding in &base.reported {
+            *known.entry(finding.identity()).or_default() += 1;
+        }
         self.reported.retain(|finding| match known.get_mut(&finding.identity()) {
             Some(left) if *left > 0 => {
                 *left -= 1;

@@ -1,6 +1,6 @@
 //! Questions about definitions that several rules ask.
 
-use workflow_corpus::{Activity, Spanned, Step, Technique};
+use workflow_corpus::{Activity, ExitGate, Spanned, Step, Technique, When};
 use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::markdown::{self, Line};
 use workflow_syntax::variables::{Variables, root};
@@ -65,7 +65,7 @@ pub(crate) fn body_start(file: &SourceFile) -> usize {
 /// The opening line of a fence that never closes.
 pub(crate) fn open_fence(file: &SourceFile) -> Option<Span> {
     let mut lines = markdown::lines(&file.text);
-    lines.by_ref().for_each(drop);
+    for _ in lines.by_ref() {}
     lines.open_fence().map(|start| line_span(file, start))
 }
 
@@ -99,8 +99,14 @@ pub(crate) fn qualified(technique: &Technique) -> String {
 
 /// A step's `when`, if it parses, and its `condition`.
 pub(crate) fn gates(step: &Step) -> impl Iterator<Item = (Span, &Expr)> {
-    let inline = step.when.iter().filter_map(|when| Some((when.span, when.parsed.as_ref().ok()?)));
-    inline.chain(step.condition.iter().map(spanned))
+    step.when.iter().filter_map(parsed).chain(step.condition.iter().map(spanned))
+}
+
+/// The gate of every transition and decision branch, with the target or the id that tells it from the others.
+pub(crate) fn exit_gates(activity: &Activity) -> impl Iterator<Item = (&str, &ExitGate)> {
+    let transitions = activity.transitions.iter().map(|transition| (transition.to.value.as_str(), &transition.gate));
+    let branches = activity.decisions.iter().flat_map(|decision| &decision.branches);
+    transitions.chain(branches.map(|branch| (branch.id.as_str(), &branch.gate)))
 }
 
 /// Every test of every condition: on steps, actions, loops, transitions and decisions.
@@ -111,12 +117,17 @@ pub(crate) fn tests(activity: &Activity) -> Vec<(Span, &Test)> {
         conditions.extend(step.actions().iter().flat_map(|action| &action.condition).map(spanned));
         conditions.extend(step.as_loop().and_then(|repeat| repeat.break_condition.as_ref()).map(spanned));
     }
-    conditions.extend(activity.transitions.iter().flat_map(|transition| &transition.condition).map(spanned));
-    let branches = activity.decisions.iter().flat_map(|decision| &decision.branches);
-    conditions.extend(branches.flat_map(|branch| &branch.condition).map(spanned));
+    for (_, gate) in exit_gates(activity) {
+        conditions.extend(gate.when.iter().filter_map(parsed));
+        conditions.extend(gate.condition.iter().map(spanned));
+    }
     let each_test =
         conditions.into_iter().flat_map(|(span, expr)| expr.tests().into_iter().map(move |test| (span, test)));
     each_test.map(|(span, test)| (narrow(&activity.file, span, &test.path), test)).collect()
+}
+
+fn parsed(when: &When) -> Option<(Span, &Expr)> {
+    Some((when.span, when.parsed.as_ref().ok()?))
 }
 
 fn spanned(condition: &Spanned<Expr>) -> (Span, &Expr) {

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
-use workflow_corpus::{Activity, Exit, LoopType, Step, Verb, Workflow, over_path};
-use workflow_engine::checkpoint::HEADLESS;
+use workflow_corpus::{Activity, Exit, LoopType, Profile, Step, Verb, Workflow, over_path};
 use workflow_syntax::expr::{Dialect, Expr, Operator, Test};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
@@ -28,6 +27,8 @@ pub(crate) struct Gates {
     step_groups: BTreeMap<*const Step, usize>,
     /// Each path that is given the value of another.
     copies: Vec<(String, String)>,
+    /// The engine's own test of whether to ask a soft gate, if the corpus has a variable for that.
+    headless: Option<Test>,
 }
 
 /// What lies ahead of a run that is in an activity.
@@ -46,8 +47,9 @@ pub(crate) struct Outlook {
 }
 
 impl Gates {
-    pub(crate) fn of(workflow: &Workflow) -> Self {
-        let mut gates = Self { copies: copies(workflow), ..Self::default() };
+    pub(crate) fn of(workflow: &Workflow, profile: &Profile) -> Self {
+        let headless = profile.headless_variable.map(is_true);
+        let mut gates = Self { copies: copies(workflow), headless, ..Self::default() };
         let (mut own, mut exit_groups) = (BTreeMap::<&str, BTreeSet<usize>>::new(), Vec::new());
         for activity in &workflow.activities {
             let groups = own.entry(&activity.id).or_default();
@@ -83,10 +85,12 @@ impl Gates {
 
     fn add_steps(&mut self, steps: &[Step], enclosing: &[&Test], groups: &mut BTreeSet<usize>) {
         for step in steps {
-            step.reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
+            for path in step.reads() {
+                self.reads.extend(self.origins(path));
+            }
             let gate = step.gate();
             let is_soft = step.checkpoint().is_some_and(|checkpoint| checkpoint.soft_default().is_some());
-            let headless = is_soft.then(headless);
+            let headless = self.headless.clone().filter(|_| is_soft);
             let tests = [enclosing, &gate.tests(), &Vec::from_iter(&headless)].concat();
             let group = self.add_group(&tests, groups);
             self.step_groups.extend(group.map(|group| (std::ptr::from_ref(step), group)));
@@ -116,12 +120,13 @@ impl Gates {
     }
 
     fn add_exits(&mut self, workflow: &Workflow, activity: &Activity, groups: &mut BTreeSet<usize>) -> Option<usize> {
-        activity.exit_reads().into_iter().for_each(|path| self.reads.extend(self.origins(path)));
+        for path in activity.exit_reads() {
+            self.reads.extend(self.origins(path));
+        }
         let place = |id: &str| workflow.activities.iter().position(|other| other.id == id);
         let goes_forward = |exit: &Exit<'_>| place(&exit.to.value).is_none_or(|to| Some(to) > place(&activity.id));
         let exits: Vec<_> = activity.exits().into_iter().filter(|exit| exit.chosen.is_none()).collect();
-        let goes_on_anyway =
-            exits.iter().any(|exit| (exit.is_default || exit.condition.is_none()) && goes_forward(exit));
+        let goes_on_anyway = exits.iter().any(|exit| (exit.is_default || !exit.is_gated()) && goes_forward(exit));
         // The first true exit wins, so it is all of them together that decide.
         let tests: Vec<_> = exits.iter().filter_map(|exit| exit.condition).flat_map(Expr::tests).collect();
         for exit in exits.iter().filter(|exit| !exit.is_default) {
@@ -181,9 +186,8 @@ impl Gates {
     }
 }
 
-/// The engine's own test of whether to ask a soft gate.
-fn headless() -> Test {
-    Test { path: HEADLESS.to_owned(), operator: Operator::Equal, value: Some(true.into()), dialect: Dialect::Inline }
+fn is_true(name: &str) -> Test {
+    Test { path: name.to_owned(), operator: Operator::Equal, value: Some(true.into()), dialect: Dialect::Inline }
 }
 
 fn copies(workflow: &Workflow) -> Vec<(String, String)> {

@@ -42,7 +42,7 @@ pub struct Simulator<'a> {
 
 impl<'a> Simulator<'a> {
     pub fn new(corpus: &'a Corpus, workflow: &'a Workflow, settings: &'a Settings) -> Self {
-        let gates = Gates::of(workflow);
+        let gates = Gates::of(workflow, &corpus.profile);
         Self { corpus, workflow, settings, values: Values::of(workflow, &gates), gates }
     }
 

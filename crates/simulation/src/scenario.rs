@@ -201,7 +201,7 @@ impl Simulator<'_> {
                 Err(format!("Only a checkpoint sets `{name}`. Answer `{checkpoint}` under `answers` instead."))
             }
             Some(variable) if !value.is_null() && !variable.accepts(value) => {
-                Err(format!("`{name}` must be of type {}, not {}.", variable.type_name, type_name(value)))
+                Err(format!("`{name}` must be of type {}, not {}.", variable.value_type, type_name(value)))
             }
             _ => Ok(()),
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use workflow_corpus::Workflow;
+use workflow_corpus::{VariableType, Workflow};
 use workflow_syntax::expr::{Operator, Test};
 use workflow_syntax::variables::{Variables, lookup, root};
 
@@ -38,7 +38,7 @@ impl Values {
     pub(crate) fn of(workflow: &Workflow, gates: &Gates) -> Self {
         let declared = workflow.variables.iter();
         let mut samples: Variables =
-            declared.map(|variable| (variable.name.clone(), sample(&variable.name, &variable.type_name))).collect();
+            declared.map(|variable| (variable.name.clone(), sample(&variable.name, variable.value_type))).collect();
         // In order, so that a path comes before those under it.
         for path in &gates.reads {
             let name = root(path);
@@ -57,7 +57,9 @@ impl Values {
         for (path, tests) in by_path {
             dials.entry(root(path).to_owned()).or_default().push(Dial::of(workflow, gates, &samples, path, &tests));
         }
-        dials.values_mut().for_each(|dials| dials.sort_by_key(|dial| Reverse(dial.path.matches('.').count())));
+        for dials in dials.values_mut() {
+            dials.sort_by_key(|dial| Reverse(dial.path.matches('.').count()));
+        }
         Self { samples, dials }
     }
 
@@ -147,7 +149,9 @@ fn telling_values(test: &Test) -> Vec<Value> {
         [number, number + 1.0, number - 1.0, number + 0.001, number - 0.001].map(plain)
     };
     match (&test.value, test.operator) {
-        (_, Operator::Truthy) | (Some(Value::Bool(_)), _) => vec![json!(true), json!(false)],
+        (_, Operator::Truthy) => vec![json!(true), json!(false)],
+        // The words are for a variable that is declared as text.
+        (Some(Value::Bool(_)), _) => vec![json!(true), json!(false), json!("true"), json!("false")],
         (None | Some(Value::Null), _) => Vec::new(),
         (Some(value @ Value::String(_)), Operator::Equal | Operator::NotEqual) => vec![value.clone()],
         (Some(value), _) => number(value).into_iter().flat_map(near).collect(),
@@ -162,13 +166,13 @@ fn placeholder(path: &str) -> Value {
     format!("<{}>", path.replace(".0", "[0]")).into()
 }
 
-fn sample(name: &str, type_name: &str) -> Value {
-    match type_name {
-        "boolean" => json!(true),
-        "number" => json!(1),
-        "array" => json!([placeholder(&format!("{name}.0"))]),
-        "object" => json!({}),
-        _ => placeholder(name),
+fn sample(name: &str, value_type: VariableType) -> Value {
+    match value_type {
+        VariableType::Boolean => json!(true),
+        VariableType::Number => json!(1),
+        VariableType::Array => json!([placeholder(&format!("{name}.0"))]),
+        VariableType::Object => json!({}),
+        VariableType::String => placeholder(name),
     }
 }
 

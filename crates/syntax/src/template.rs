@@ -51,6 +51,87 @@ pub fn resolve(value: &Value, variables: &Variables) -> Option<Value> {
     }
 }
 
+/// One element of a list that is written as text.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ListElement {
+    /// Its placeholders are not filled in yet.
+    pub value: Value,
+    /// Written after `...`.
+    pub is_spread: bool,
+}
+
+/// The elements of a text such as `[...{done_items}, {item}, "a, b", 3]`.
+/// `None` unless it is one list in square brackets, with every quote and inner bracket closed.
+pub fn list_elements(text: &str) -> Option<Vec<ListElement>> {
+    let inner = text.trim().strip_prefix('[')?.strip_suffix(']')?;
+    let mut elements = Vec::new();
+    for written in split_at_commas(inner)? {
+        let written = written.trim();
+        match written.strip_prefix("...").map(str::trim_start) {
+            Some(spread) if !spread.is_empty() => {
+                elements.push(ListElement { value: element_value(spread), is_spread: true });
+            }
+            _ if written.is_empty() => {}
+            _ => elements.push(ListElement { value: element_value(written), is_spread: false }),
+        }
+    }
+    Some(elements)
+}
+
+/// Splits at the commas outside quotes and brackets. `None` if those do not pair up.
+fn split_at_commas(text: &str) -> Option<Vec<&str>> {
+    let mut parts = Vec::new();
+    let mut part_start = 0;
+    let mut depth = 0_usize;
+    // Anywhere else a quote is part of a word, as in `it's`.
+    let mut is_at_value_start = true;
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        match c {
+            '"' | '\'' if is_at_value_start => loop {
+                match chars.next()?.1 {
+                    '\\' => _ = chars.next(),
+                    closing if closing == c => break,
+                    _ => {}
+                }
+            },
+            '[' | '{' => depth += 1,
+            ']' | '}' => depth = depth.checked_sub(1)?,
+            ',' if depth == 0 => {
+                parts.push(&text[part_start..at]);
+                part_start = at + 1;
+            }
+            _ => {}
+        }
+        if !c.is_whitespace() {
+            is_at_value_start = matches!(c, '[' | '{' | ',' | ':');
+        }
+    }
+    parts.push(&text[part_start..]);
+    (depth == 0).then_some(parts)
+}
+
+fn element_value(written: &str) -> Value {
+    if let Ok(literal) = serde_json::from_str(written) {
+        return literal;
+    }
+    unquoted(written).unwrap_or_else(|| written.to_owned()).into()
+}
+
+/// As in a condition, a backslash makes the next character literal. `None` unless the quotes enclose all of it.
+fn unquoted(written: &str) -> Option<String> {
+    let mut chars = written.chars();
+    let quote = chars.next().filter(|c| matches!(c, '"' | '\''))?;
+    let mut text = String::new();
+    loop {
+        match chars.next()? {
+            '\\' => text.push(chars.next()?),
+            c if c == quote => return chars.as_str().is_empty().then_some(text),
+            c => text.push(c),
+        }
+    }
+}
+
 /// The paths that the strings of a value read.
 pub fn reads(value: &Value) -> Vec<&str> {
     match value {

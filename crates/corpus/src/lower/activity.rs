@@ -2,11 +2,12 @@ use std::sync::Arc;
 
 use workflow_syntax::{ContentHash, SourceFile, yaml};
 
-use super::condition::condition;
+use super::condition::{condition, when};
 use super::step::steps;
+use super::unknown_keys::StrictMap;
 use super::workflow::FragmentIndex;
 use super::{Faults, Field};
-use crate::{Activity, Branch, Decision, Library, Loaded, Transition, Trigger, activity_text};
+use crate::{Activity, Branch, Decision, ExitGate, Library, Loaded, Transition, Trigger, activity_text};
 
 /// What the references in a file are resolved against.
 #[derive(Clone, Copy)]
@@ -41,7 +42,9 @@ pub(crate) fn activity_file(file: &Arc<SourceFile>, prefix: Option<&str>, scope:
     let mut activity = faults.finish(activity(&faults.root(&tree), file, scope))?;
     activity.artifact_prefix = prefix.map(str::to_owned).or(activity.artifact_prefix);
     let text = activity_text::write(file, &tree, &comments, &activity.steps, &scope);
-    Ok(with_text(Activity { ignored_keys: faults.ignored_keys(&tree), tree, ..activity }, text))
+    activity.ignored_keys = faults.ignored_keys(&tree);
+    activity.misplaced_keys = faults.misplaced_keys();
+    Ok(with_text(Activity { tree, ..activity }, text))
 }
 
 pub(super) fn inline_activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Option<Activity> {
@@ -80,6 +83,7 @@ fn activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Opti
         required: field.optional("required", Field::boolean).unwrap_or(true),
         artifact_prefix: field.optional("artifactPrefix", Field::string),
         ignored_keys: Vec::new(),
+        misplaced_keys: Vec::new(),
         text: String::new(),
         text_hash: file.hash,
         id: id?,
@@ -90,11 +94,17 @@ fn activity(field: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>) -> Opti
 
 fn transition(field: &Field<'_>) -> Option<Transition> {
     field.members()?;
-    Some(Transition {
-        condition: field.optional("condition", condition),
+    let transition = Transition {
+        gate: exit_gate(field),
         is_default: field.optional("isDefault", Field::boolean).unwrap_or(false),
         to: field.required("to", Field::spanned_string)?,
-    })
+    };
+    field.note_misplaced_keys(StrictMap::Transition);
+    Some(transition)
+}
+
+fn exit_gate(field: &Field<'_>) -> ExitGate {
+    ExitGate::new(field.optional("when", when), field.optional("condition", condition))
 }
 
 fn decision(field: &Field<'_>) -> Option<Decision> {
@@ -108,13 +118,15 @@ fn decision(field: &Field<'_>) -> Option<Decision> {
 fn branch(field: &Field<'_>) -> Option<Branch> {
     field.members()?;
     let (id, label) = (field.required("id", Field::string), field.required("label", Field::string));
-    Some(Branch {
-        condition: field.optional("condition", condition),
+    let branch = Branch {
+        gate: exit_gate(field),
         transition_to: field.optional("transitionTo", Field::spanned_string),
         is_default: field.optional("isDefault", Field::boolean).unwrap_or(false),
         id: id?,
         label: label?,
-    })
+    };
+    field.note_misplaced_keys(StrictMap::Branch);
+    Some(branch)
 }
 
 fn trigger(field: &Field<'_>) -> Option<Trigger> {

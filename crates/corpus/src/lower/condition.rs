@@ -1,7 +1,12 @@
-use workflow_syntax::expr::{Dialect, Expr, Operator, Test};
+use workflow_syntax::expr::{Dialect, Expr, Operator, Test, parse_when};
 
 use super::Field;
-use crate::Spanned;
+use crate::{Spanned, When};
+
+pub(super) fn when(field: &Field<'_>) -> Option<When> {
+    let text = field.string()?;
+    Some(When { parsed: parse_when(&text), text, span: field.node.span })
+}
 
 pub(super) fn condition(field: &Field<'_>) -> Option<Spanned<Expr>> {
     Some(field.spanned(expr(field)?))

@@ -3,10 +3,11 @@
 pub(crate) mod activity;
 mod condition;
 mod step;
+mod unknown_keys;
 pub(crate) mod workflow;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use workflow_syntax::variables::type_name;
@@ -15,13 +16,7 @@ use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
 
 use crate::{Loaded, Spanned};
 
-/// A key that the format passes over, such as a misspelt `condition`.
-#[derive(Debug, Clone)]
-pub struct IgnoredKey {
-    pub key: Spanned<String>,
-    /// The keys that mean something there.
-    pub known: Vec<&'static str>,
-}
+pub use unknown_keys::IgnoredKey;
 
 /// Collects the faults of one file.
 pub(crate) struct Faults<'a> {
@@ -29,6 +24,10 @@ pub(crate) struct Faults<'a> {
     found: RefCell<Vec<Diagnostic>>,
     /// The keys that were looked up in each map.
     sought: RefCell<BTreeMap<Span, Vec<&'static str>>>,
+    /// The maps whose unknown keys count as misplaced, not as ignored.
+    strict_maps: RefCell<BTreeSet<Span>>,
+    /// Unlike `found`, these do not keep the file from loading.
+    misplaced: RefCell<Vec<Diagnostic>>,
 }
 
 impl<'a> Faults<'a> {
@@ -36,23 +35,17 @@ impl<'a> Faults<'a> {
     const MAX: usize = 200;
 
     pub(crate) fn new(file: &'a SourceFile) -> Self {
-        Self { file, found: RefCell::default(), sought: RefCell::default() }
+        Self {
+            file,
+            found: RefCell::default(),
+            sought: RefCell::default(),
+            strict_maps: RefCell::default(),
+            misplaced: RefCell::default(),
+        }
     }
 
     pub(crate) fn root(&'a self, node: &'a Node) -> Field<'a> {
         Field { faults: self, node, path: String::new() }
-    }
-
-    /// The keys at or under a node that no reader has looked up, in maps where one looked up others.
-    pub(crate) fn ignored_keys(&self, node: &Node) -> Vec<IgnoredKey> {
-        let sought = self.sought.borrow();
-        let ignored = node.members().iter().filter_map(|member| {
-            let known = sought.get(&node.span).filter(|known| !known.contains(&member.key.as_str()))?;
-            let key = Spanned { value: member.key.clone(), span: member.key_span };
-            (member.key != "$schema").then(|| IgnoredKey { key, known: known.clone() })
-        });
-        let inner = node.members().iter().map(|member| &member.value).chain(node.items());
-        ignored.chain(inner.flat_map(|inner| self.ignored_keys(inner))).collect()
     }
 
     /// A reader that returns `None` has always recorded why.

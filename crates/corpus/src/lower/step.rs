@@ -1,14 +1,15 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use workflow_syntax::expr::{Expr, parse_when};
+use workflow_syntax::expr::Expr;
 use workflow_syntax::yaml::Kind;
 use workflow_syntax::{Span, clip};
 
 use super::Field;
 use super::activity::Scope;
-use super::condition::condition;
-use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, When, fault};
+use super::condition::{condition, when};
+use super::unknown_keys::StrictMap;
+use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, fault};
 
 pub(super) const CHECKPOINT_BODY: [&str; 5] = ["message", "options", "defaultOption", "autoAdvanceMs", "blocking"];
 
@@ -55,10 +56,7 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         }),
         None => None,
     };
-    let when = field.optional("when", |when| {
-        let text = when.string()?;
-        Some(When { parsed: parse_when(&text), text, span: when.node.span })
-    });
+    let when = field.optional("when", when);
     let required = field.optional("required", |required| match required.boolean()? {
         true => required.fault("steps are required already; remove the key, or write false"),
         false => Some(false),
@@ -136,6 +134,7 @@ fn checkpoint(field: &Field<'_>, scope: &Scope<'_>, gate: &mut Option<Spanned<Ex
         .checkpoint(scope.workflow, &reference.value)
         .map_err(|(code, why)| written.coded_fault::<()>(code, why))
         .ok()?;
+    field.faults.add_misplaced_keys(&fragment.misplaced_keys);
     if let Some(condition) = &fragment.condition {
         if gate.is_some() {
             return written.coded_fault(
@@ -152,7 +151,9 @@ fn checkpoint(field: &Field<'_>, scope: &Scope<'_>, gate: &mut Option<Spanned<Ex
 /// A fragment's spans lie in another file, so its options take the span of the reference.
 fn moved_to(mut choice: Choice, span: Span) -> Choice {
     choice.span = span;
-    choice.transition_to.iter_mut().chain(&mut choice.skip_activities).for_each(|target| target.span = span);
+    for target in choice.transition_to.iter_mut().chain(&mut choice.skip_activities) {
+        target.span = span;
+    }
     choice
 }
 
@@ -175,7 +176,7 @@ fn choice(field: &Field<'_>) -> Option<Choice> {
     let effect = field.get("effect").filter(|effect| effect.members().is_some());
     let effect = effect.as_ref();
     let values = |map: &Field<'_>| map.entries(|value| Some(value.node.to_json()));
-    Some(Choice {
+    let choice = Choice {
         span: field.node.span,
         description: field.optional("description", Field::string),
         set_variables: effect.and_then(|effect| effect.optional("setVariable", values)).unwrap_or_default(),
@@ -185,7 +186,12 @@ fn choice(field: &Field<'_>) -> Option<Choice> {
             .unwrap_or_default(),
         id: id?,
         label: label?,
-    })
+    };
+    field.note_misplaced_keys(StrictMap::Choice);
+    if let Some(effect) = effect {
+        effect.note_misplaced_keys(StrictMap::Effect);
+    }
+    Some(choice)
 }
 
 fn repeat(field: &Field<'_>, scope: &Scope<'_>) -> Option<Loop> {

@@ -10,13 +10,9 @@ use super::condition::condition;
 use super::step::{CHECKPOINT_BODY, bare_step, checkpoint_body};
 use super::{Faults, Field};
 use crate::compile::ActivityFiles;
-use crate::{Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, Workflow, fault};
-
-/// The variable names that may be a single word.
-pub const ONE_WORD_NAMES: &str = "adr agents assignee assumptions base body branch branches changes cql cursor depth \
-    description diff dimensions direction effects exclusions failures features fields files filters findings gaps head \
-    items jql kind labels limit mode name number options outcomes owner path paths query ref repo requirements results \
-    sha state stats submodules substitutions subsystems summary target tasks title transitions type url";
+use crate::{
+    Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, VariableType, Workflow, fault,
+};
 
 /// A fault's code and its message.
 type BadRef = (&'static str, String);
@@ -93,7 +89,10 @@ pub(crate) fn workflow(
     let faults = Faults::new(file);
     let mut workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?;
     workflow.data_flow = DataFlow::of(&workflow);
-    Ok(Workflow { ignored_keys: faults.ignored_keys(&tree), tree, ..workflow })
+    for activity in &workflow.activities {
+        faults.add_misplaced_keys(&activity.misplaced_keys);
+    }
+    Ok(Workflow { ignored_keys: faults.ignored_keys(&tree), misplaced_keys: faults.misplaced_keys(), tree, ..workflow })
 }
 
 fn lower(
@@ -151,6 +150,7 @@ fn lower(
         activity_errors,
         data_flow: DataFlow::default(),
         ignored_keys: Vec::new(),
+        misplaced_keys: Vec::new(),
         summary: Summary { id: id?, title: title?, version: version?, tags },
     })
 }
@@ -198,7 +198,9 @@ fn fragments(field: &Field<'_>) -> Option<Fragments> {
         fragment.closed(&[&CHECKPOINT_BODY[..], &["condition"]].concat())?;
         let condition = fragment.optional("condition", condition);
         let (span, written) = (fragment.node.span, fragment.node.to_json());
-        Some(CheckpointFragment { span, body: checkpoint_body(fragment)?, condition, written })
+        let body = checkpoint_body(fragment)?;
+        let misplaced_keys = fragment.misplaced_keys_of(checkpoint_body);
+        Some(CheckpointFragment { span, body, condition, written, misplaced_keys })
     };
     Some(Fragments {
         rules: field.optional("rules", |map| map.entries(rules)).unwrap_or_default(),
@@ -209,25 +211,26 @@ fn fragments(field: &Field<'_>) -> Option<Fragments> {
 fn variable(field: &Field<'_>) -> Option<Variable> {
     field.members()?;
     let name = field.required("name", |name| match name.string()? {
-        text if is_variable_name(&text) => Some(text),
-        _ => name.expected("lower-case words joined by `_`, two or more, such as `review_passed`"),
+        text if ["true", "false", "null"].contains(&text.as_str()) => {
+            name.fault(format!("a condition reads `{text}` as a value, so it cannot name a variable"))
+        }
+        text if is_snake_case(&text) => Some(text),
+        _ => name.expected("lower-case words joined by `_`, such as `review_passed`"),
     });
-    let types = ["string", "number", "boolean", "array", "object"].map(|name| (name, name));
-    let type_name = field.required("type", |type_name| type_name.one_of(&types));
+    let types = VariableType::ALL.map(|value_type| (value_type.name(), value_type));
+    let value_type = field.required("type", |written| written.one_of(&types));
     Some(Variable {
         span: field.node.span,
         description: field.optional("description", Field::string),
         default: field.get("defaultValue").map(|value| value.node.to_json()),
         required: field.optional("required", Field::boolean).unwrap_or(false),
         name: name?,
-        type_name: type_name?.to_owned(),
+        value_type: value_type?,
     })
 }
 
-fn is_variable_name(name: &str) -> bool {
+fn is_snake_case(name: &str) -> bool {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    let is_qualified =
-        name.contains('_') && name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('_').all(is_word);
-    is_qualified || ONE_WORD_NAMES.split(' ').any(|word| word == name)
+    name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('_').all(is_word)
 }

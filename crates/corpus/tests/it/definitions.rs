@@ -1,12 +1,12 @@
 //! What workflows, activities and techniques come to once they are resolved.
 
 use serde_json::json;
-use workflow_corpus::{Corpus, Owned, Rule};
+use workflow_corpus::{Corpus, Owned, Rule, VariableType};
 use workflow_syntax::{SourceFile, yaml};
 
 const HEAD: &str = "id: w\nversion: 1.0.0\ntitle: W\n";
 
-fn compile(files: &[(&str, &str)]) -> Corpus {
+pub(crate) fn compile(files: &[(&str, &str)]) -> Corpus {
     let whole = |(path, text): &(&str, &str)| match *path {
         _ if path.contains("/techniques/") => {
             format!("---\nmetadata:\n  version: 1.0.0\n---\n## Capability\nWork.\n{text}")
@@ -39,7 +39,9 @@ fn every_fault_of_an_activity_is_reported_with_its_line() {
 #[test]
 fn a_fault_in_the_workflow_file_fails_that_workflow_alone() {
     for (text, fault) in [
-        ("variables: [{name: ready, type: boolean}]", "variables.0.name"),
+        ("variables: [{name: is-ready, type: boolean}]", "variables.0.name"),
+        ("variables: [{name: is.ready, type: boolean}]", "variables.0.name"),
+        ("variables: [{name: 'true', type: boolean}]", "cannot name a variable"),
         ("activities: []", "activities: needs at least 1 item"),
         ("activities: [other/9-gone.yaml]", "no file other/activities/9-gone.yaml"),
         ("activitiesDir: ../../elsewhere", "inside the corpus"),
@@ -135,4 +137,13 @@ fn each_input_names_its_source_and_only_one_without_any_warns() {
         ["thing", "UNRESOLVED"],
     ]);
     assert_eq!((json!(provenance.sources), provenance.warnings.len()), (expected, 1));
+}
+
+#[test]
+fn a_variable_has_a_type_and_may_be_one_word() {
+    let corpus = compile(&[("w/workflow.yaml", "variables: [{name: loaves, type: array}]")]);
+    let variable = corpus.workflow("w").unwrap().variable("loaves").unwrap();
+    assert_eq!(variable.value_type, VariableType::Array);
+    assert_eq!((variable.value_type.to_string().as_str(), json!(variable.value_type)), ("array", json!("array")));
+    assert!(variable.accepts(&json!([])) && !variable.accepts(&json!("[]")));
 }

@@ -1,3 +1,5 @@
 mod definitions;
+mod exits;
 mod loading;
+mod profile;
 mod reference_corpus;

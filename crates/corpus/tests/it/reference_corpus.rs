@@ -25,6 +25,7 @@ fn loads_with_the_figures_of_the_reference_server() {
     let (mut activities, mut borrowed, mut warnings, mut kinds) = (0, 0, 0, [0; 4]);
     for workflow in &workflows {
         assert!(workflow.activity_errors.is_empty(), "{:?}", workflow.activity_errors);
+        assert_eq!(workflow.misplaced_keys(), []);
         assert_eq!(corpus.orchestrator_bundle(workflow).unresolved, []);
         for activity in &workflow.activities {
             activities += 1;

@@ -64,7 +64,7 @@ pub(super) fn write_bundle(composer: &mut Composer<'_>, bundle: &Bundle<'_>, war
 fn summary(workflow: &Workflow, index: &str, planning_folder: &str) -> Value {
     let variables = workflow.variables.iter().map(|variable| {
         let mut declared = pruned(
-            json!({ "name": variable.name, "type": variable.type_name, "description": variable.description }),
+            json!({ "name": variable.name, "type": variable.value_type, "description": variable.description }),
             &["description"],
         );
         variable.default.iter().for_each(|default| declared["defaultValue"] = default.clone());

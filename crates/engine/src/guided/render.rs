@@ -272,7 +272,7 @@ impl Stepper<'_, '_> {
                     format!(
                         "{}:<{}>",
                         json!(name),
-                        self.workflow.variable(name).map_or("value", |variable| &variable.type_name)
+                        self.workflow.variable(name).map_or("value", |variable| variable.value_type.name())
                     )
                 };
                 let slots: Vec<_> = plan.expects.iter().map(slot).collect();

@@ -21,7 +21,7 @@ pub(super) fn faults(workflow: &Workflow, values: &Variables, current: &Variable
             ));
         }
         let variable = workflow.variable(name).filter(|variable| !variable.accepts(value))?;
-        Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.type_name, type_name(value)))
+        Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.value_type, type_name(value)))
     });
     faults.take(10).collect()
 }

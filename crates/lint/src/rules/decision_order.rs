@@ -25,7 +25,9 @@ const AFTER_USE: Check = Check::error(
 
 fn run(context: &Context<'_>, report: &mut Report) {
     for workflow in context.workflows() {
-        context.judged_in(workflow).for_each(|activity| check(workflow, activity, report));
+        for activity in context.judged_in(workflow) {
+            check(workflow, activity, report);
+        }
     }
 }
 

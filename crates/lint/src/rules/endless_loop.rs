@@ -29,8 +29,12 @@ const CYCLE: Check = Check::error(
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {
-    context.steps().for_each(|(activity, step)| check_loop(activity, step, report));
-    context.workflows().for_each(|workflow| check_cycles(workflow, report));
+    for (activity, step) in context.steps() {
+        check_loop(activity, step, report);
+    }
+    for workflow in context.workflows() {
+        check_cycles(workflow, report);
+    }
 }
 
 fn check_loop(activity: &Activity, step: &Step, report: &mut Report) {
@@ -60,7 +64,7 @@ fn check_cycles(workflow: &Workflow, report: &mut Report) {
     // A run ends at a target that is no activity, and where no exit is sure to be taken.
     let may_end = |id: &&str| {
         workflow.find_activity(id).is_none_or(|activity| {
-            !activity.exits().iter().any(|exit| exit.chosen.is_none() && (exit.is_default || exit.condition.is_none()))
+            !activity.exits().iter().any(|exit| exit.chosen.is_none() && (exit.is_default || !exit.is_gated()))
         })
     };
     let is_trap = |id| {

@@ -40,6 +40,8 @@ fn run(context: &Context<'_>, report: &mut Report) {
         };
         resolve(&workflow.file, &workflow.orchestrator_techniques);
         resolve(&workflow.file, &workflow.worker_techniques);
-        workflow.activities.iter().for_each(|activity| resolve(&activity.file, &activity.techniques));
+        for activity in &workflow.activities {
+            resolve(&activity.file, &activity.techniques);
+        }
     }
 }

@@ -82,19 +82,21 @@ fn default_choice(checkpoint: &Checkpoint) -> Option<&Choice> {
 fn possible_exits<'a>(activity: &'a Activity, mode: &Variables) -> Vec<&'a str> {
     let defaults = live_steps(&activity.steps, mode).into_iter().filter_map(|step| default_choice(step.checkpoint()?));
     let mut targets: Vec<_> = defaults.flat_map(|choice| &choice.transition_to).collect();
-    let outcome = |condition: &Option<workflow_corpus::Spanned<_>>| {
-        condition.as_ref().map_or(Some(true), |condition| settled(&condition.value, mode))
-    };
+    let outcome =
+        |gate: &workflow_corpus::ExitGate| match gate.combined().map_or(Some(true), |expr| settled(expr, mode)) {
+            Some(true) if gate.unreadable().is_some() => None,
+            outcome => outcome,
+        };
     let branches = activity.decisions.iter().flat_map(|decision| &decision.branches);
-    let open = branches.filter(|branch| outcome(&branch.condition) != Some(false));
+    let open = branches.filter(|branch| outcome(&branch.gate) != Some(false));
     targets.extend(open.flat_map(|branch| &branch.transition_to));
     let mut is_settled = false;
     for transition in
-        activity.transitions.iter().filter(|transition| !transition.is_default || transition.condition.is_some())
+        activity.transitions.iter().filter(|transition| !transition.is_default || !transition.gate.is_empty())
     {
-        if !is_settled && outcome(&transition.condition) != Some(false) {
+        if !is_settled && outcome(&transition.gate) != Some(false) {
             targets.push(&transition.to);
-            is_settled = outcome(&transition.condition) == Some(true);
+            is_settled = outcome(&transition.gate) == Some(true);
         }
     }
     let fallback = activity.transitions.iter().find(|transition| transition.is_default && !is_settled);

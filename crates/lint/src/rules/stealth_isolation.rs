@@ -80,10 +80,14 @@ fn run(context: &Context<'_>, report: &mut Report) {
         constants.retain(|name, default| keeps_value(workflow, name, default));
         for activity in &workflow.activities {
             let live = live_steps(&activity.steps, &constants);
-            live.iter().for_each(|step| forbidden(setting, &activity.file, step, report));
+            for step in &live {
+                forbidden(setting, &activity.file, step, report);
+            }
             order(setting, activity, &live, report);
         }
-        workflow.after_activity.iter().for_each(|step| forbidden(setting, &workflow.file, step, report));
+        for step in &workflow.after_activity {
+            forbidden(setting, &workflow.file, step, report);
+        }
     }
 }
 

@@ -32,7 +32,9 @@ fn run(context: &Context<'_>, report: &mut Report) {
                 finding.suggest(&target.value, &ids).only_warn_if(is_borrowed);
             }
         };
-        workflow.initial_activity.iter().for_each(|initial| check(&workflow.file, initial, false));
+        if let Some(initial) = &workflow.initial_activity {
+            check(&workflow.file, initial, false);
+        }
         let judged: Vec<_> = context.judged_in(workflow).map(|activity| &activity.id).collect();
         for activity in &workflow.activities {
             let options = activity.checkpoints().flat_map(|(_, checkpoint)| &checkpoint.options);

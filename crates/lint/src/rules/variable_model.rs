@@ -35,7 +35,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
             let Some(default) = variable.default.as_ref().filter(|default| !variable.accepts(default)) else {
                 continue;
             };
-            let (name, declared, found) = (&variable.name, &variable.type_name, type_name(default));
+            let (name, declared, found) = (&variable.name, variable.value_type, type_name(default));
             let at = (&*workflow.file, key_span(&workflow.tree, variable.span, "defaultValue"));
             report.add(
                 &DEFAULT_TYPE,
@@ -72,7 +72,7 @@ fn effects(workflow: &Workflow, activity: &Activity, report: &mut Report) {
                         report.add(&UNDECLARED, at, subject, message).suggest(name, declared);
                     }
                     Some(variable) if variable.name == *name && !is_reference && !variable.accepts(value) => {
-                        let message = format!("`{name}` is of type {}, but is set to {value}", variable.type_name);
+                        let message = format!("`{name}` is of type {}, but is set to {value}", variable.value_type);
                         report.add(&SET_TYPE, at, subject, message);
                     }
                     _ => {}

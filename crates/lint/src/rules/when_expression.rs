@@ -1,12 +1,14 @@
+use workflow_corpus::{Activity, When};
 use workflow_syntax::expr::Expr;
 
 use super::prelude::*;
+use crate::query::exit_gates;
 
 pub(super) const RULE: Rule = Rule {
     id: "when-expression",
     summary: "Every `when` parses, and reads one way only.",
-    explanation: "A `when` that does not parse is false, so its step never runs. `a && b || c` parses, as `(a && b) || c`,\n\
-        but an agent that steps the workflow itself has to guess that.",
+    explanation: "A guided run stops to ask the user about a `when` that does not parse, on a step, a transition or a decision\n\
+        branch. `a && b || c` parses, as `(a && b) || c`, but an agent that steps the workflow itself has to guess that.",
     checks: &[SYNTAX, MIXED],
     run,
 };
@@ -14,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
 const SYNTAX: Check = Check::error(
     "when-syntax",
     "a `when` does not parse",
-    "compare a variable with a word, a whole number or quoted text, as in `review_state == 'needs-work'`",
+    "compare a variable with a word, a number or quoted text, as in `review_state == 'needs-work'`",
 );
 const MIXED: Check = Check::error(
     "when-mixed-operators",
@@ -24,21 +26,34 @@ const MIXED: Check = Check::error(
 
 fn run(context: &Context<'_>, report: &mut Report) {
     for (activity, step) in context.steps() {
-        let Some(when) = &step.when else { continue };
-        let at = (&*activity.file, when.span);
-        match &when.parsed {
-            Err(why) => {
-                let finding = report.add(&SYNTAX, at, &step.id, format!("`{}` never runs: {why}", step.id));
-                if when.text.trim().is_empty() {
-                    finding.help = "remove the empty `when`".to_owned();
-                }
-            }
-            Ok(expr) if is_mixed(expr) => {
-                let message = format!("the gate of `{}` mixes `&&` and `||` without brackets", step.id);
-                report.add(&MIXED, at, &step.id, message).help = format!("the server reads it as `{expr}`; say so");
-            }
-            Ok(_) => {}
+        if let Some(when) = &step.when {
+            check(activity, when, &step.id, &format!("the gate of `{}`", step.id), report);
         }
+    }
+    for activity in &context.activities {
+        for (name, gate) in exit_gates(activity) {
+            if let Some(when) = &gate.when {
+                check(activity, when, &format!("exit::{name}"), &format!("the gate of the exit `{name}`"), report);
+            }
+        }
+    }
+}
+
+fn check(activity: &Activity, when: &When, subject: &str, gate: &str, report: &mut Report) {
+    let at = (&*activity.file, when.span);
+    match &when.parsed {
+        Err(why) => {
+            let message = format!("{gate} does not parse, so a guided run asks the user: {why}");
+            let finding = report.add(&SYNTAX, at, subject, message);
+            if when.text.trim().is_empty() {
+                finding.help = "remove the empty `when`".to_owned();
+            }
+        }
+        Ok(expr) if is_mixed(expr) => {
+            let message = format!("{gate} mixes `&&` and `||` without brackets");
+            report.add(&MIXED, at, subject, message).help = format!("the server reads it as `{expr}`; say so");
+        }
+        Ok(_) => {}
     }
 }
 

@@ -73,7 +73,9 @@ fn run(context: &Context<'_>, report: &mut Report) {
         }
     }
     if context.runs(&RULE, &BARE_TOKEN) {
-        context.techniques().for_each(|technique| bare_tokens(technique, report));
+        for technique in context.techniques() {
+            bare_tokens(technique, report);
+        }
     }
 }
 

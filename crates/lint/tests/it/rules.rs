@@ -67,6 +67,9 @@ fn one_mistake_gives_one_finding() {
         ("@@ raw w/activities/02-b.yaml\nUNREADABLE", "source-encoding/unreadable-file"),
         ("@@ w/activities/02-b.yaml\nsteps: [{kind: checkpoint, id: c, ref: x}]", "fragments/unresolved-ref"),
         ("@@ w/activities/02-bb.yaml\n", "unknown-activity/unknown-activity"),
+        ("@@ w/activities/02-b.yaml\ntransitions: [{to: __terminal__, wen: x}]", "ignored-key/misplaced-key"),
+        ("@@ w/activities/02-b.yaml\ntransitions: [{to: a, when: is late}]", "when-expression/when-syntax"),
+        ("@@ w/activities/02-b.yaml\ntransitions: [{to: a, when: is_late}]", "binding-fidelity/read-resolution"),
         ("@@ w/workflow.yaml\ntags: 3", "workflow-yaml/invalid-workflow"),
         (
             "@@ w/activities/02-b.yaml\nsteps: [{kind: action, id: s, when: is_late}]",

@@ -50,12 +50,28 @@ impl Test {
 }
 
 fn is_truthy(value: &Value) -> bool {
-    !(value.is_null() || *value == false || value.as_f64() == Some(0.0) || *value == "")
+    match value {
+        Value::Null => false,
+        Value::Bool(value) => *value,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty() && text_boolean(text) != Some(false),
+        Value::Array(_) | Value::Object(_) => true,
+    }
+}
+
+/// Agents report `"false"` for `false` often enough that it must not open a gate.
+fn text_boolean(text: &str) -> Option<bool> {
+    match text.trim() {
+        word if word.eq_ignore_ascii_case("true") => Some(true),
+        word if word.eq_ignore_ascii_case("false") => Some(false),
+        _ => None,
+    }
 }
 
 fn equal(left: Option<&Value>, right: Option<&Value>) -> bool {
     match (left, right) {
         (Some(Value::Number(left)), Some(Value::Number(right))) => left.as_f64() == right.as_f64(),
+        (Some(Value::String(text)), Some(Value::Bool(literal))) => text_boolean(text) == Some(*literal),
         (Some(Value::Array(_) | Value::Object(_)), _) => false,
         _ => left == right,
     }

@@ -91,7 +91,9 @@ impl Expr {
             Self::Literal(value) => (*value).into(),
             Self::Test(Test { path, operator, value, .. }) => {
                 let mut simple = json!({ "type": "simple", "variable": path, "operator": operator.symbol() });
-                value.iter().for_each(|value| simple["value"] = value.clone());
+                if let Some(value) = value {
+                    simple["value"] = value.clone();
+                }
                 simple
             }
             Self::Not(inner) => json!({ "type": "not", "condition": inner.to_structured() }),

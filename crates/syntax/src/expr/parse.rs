@@ -86,11 +86,22 @@ impl<'a> Parser<'a> {
         if let Some(quote) = self.rest.chars().next().filter(|c| matches!(c, '"' | '\'')) {
             return self.quoted(quote);
         }
-        let digits = self.rest.strip_prefix('-').unwrap_or(self.rest);
-        let (number, rest) =
-            self.rest.split_at(self.rest.len() - digits.trim_start_matches(|c: char| c.is_ascii_digit()).len());
-        let value = number.parse::<i64>().map(Value::from).or_else(|_| number.parse::<f64>().map(Value::from));
-        let value = value.map_err(|_| self.expected("a whole number, a word or quoted text"))?;
+        self.number()
+    }
+
+    fn number(&mut self) -> Result<Value, String> {
+        let unsigned = self.rest.strip_prefix('-').unwrap_or(self.rest);
+        let rest = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let written = &self.rest[..self.rest.len() - rest.len()];
+        let value = match (written.parse::<i64>(), written.parse::<f64>()) {
+            (Ok(whole), _) => whole.into(),
+            (_, Ok(decimal)) if decimal.is_finite() => decimal.into(),
+            _ if written.matches('.').count() > 1 => {
+                let written = clip(written);
+                return Err(format!("`{written}` is not a number; a version goes in quotes, and takes `==` or `!=`"));
+            }
+            _ => return Err(self.expected("a number, a word or quoted text")),
+        };
         self.rest = rest;
         Ok(value)
     }

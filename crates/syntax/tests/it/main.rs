@@ -1,2 +1,3 @@
 mod conditions;
+mod templates;
 mod yaml;

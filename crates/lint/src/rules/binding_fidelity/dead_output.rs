@@ -16,9 +16,13 @@ pub(super) const DEAD: Check = Check::warning(
 pub(super) fn run(context: &Context<'_>, reads: &[Read<'_>], report: &mut Report) {
     let mut consumers = HashMap::<&str, Vec<(&str, &str)>>::new();
     let mut consume = |name, workflow, path| consumers.entry(name).or_default().push((workflow, path));
-    reads.iter().for_each(|read| consume(read.name, read.workflow, read.file.path.as_str()));
+    for read in reads {
+        consume(read.name, read.workflow, read.file.path.as_str());
+    }
     for technique in context.techniques() {
-        technique.inputs.iter().for_each(|input| consume(&input.id, &technique.workflow, &technique.file.path));
+        for input in &technique.inputs {
+            consume(&input.id, &technique.workflow, &technique.file.path);
+        }
     }
     // Pairs of workflows between which values can pass.
     let mut related = HashSet::new();
@@ -27,7 +31,9 @@ pub(super) fn run(context: &Context<'_>, reads: &[Read<'_>], report: &mut Report
         related.extend(workflow.activities.iter().map(|activity| (name, activity.source_workflow.as_str())));
         for (file, _, binding) in bindings(context, workflow) {
             let values = binding.inputs.values().filter_map(|bound| bound.value.as_str()).map(root);
-            values.chain(binding.outputs.keys().map(String::as_str)).for_each(|id| consume(id, name, &file.path));
+            for id in values.chain(binding.outputs.keys().map(String::as_str)) {
+                consume(id, name, &file.path);
+            }
             related.extend(binding.resolved.iter().map(|composed| (name, composed.technique.workflow.as_str())));
             related.extend(binding.inputs.get("workflow_id").and_then(|id| Some((name, id.value.as_str()?))));
         }

@@ -31,7 +31,9 @@ pub(super) enum Origin {
 
 pub(super) fn all<'a>(context: &Context<'a>) -> Vec<Read<'a>> {
     let mut reads = Vec::new();
-    context.activities.iter().for_each(|activity| in_expressions(activity, &mut reads));
+    for activity in &context.activities {
+        in_expressions(activity, &mut reads);
+    }
     let activities = context.corpus.activity_files.values().flatten();
     let files = activities
         .map(|activity| (&activity.source_workflow, &*activity.file))
@@ -58,7 +60,9 @@ fn in_expressions<'a>(activity: &'a Activity, reads: &mut Vec<Read<'a>>) {
             reads.push(Read { workflow, file, span: narrow(file, span, path), name: root(path), origin });
         }
     };
-    tests(activity).into_iter().for_each(|(span, test)| add(span, &test.path, Origin::Condition));
+    for (span, test) in tests(activity) {
+        add(span, &test.path, Origin::Condition);
+    }
     // The target of a `validate` is for an agent, so it may be a sentence or an expression that no `when` allows.
     let clause = pattern!(r"^[ (!]*([A-Za-z_][A-Za-z0-9_.]*) *(?:[=!]=|[<>]|[ )]*$)");
     for step in activity.all_steps() {

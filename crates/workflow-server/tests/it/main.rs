@@ -1,3 +1,4 @@
+mod agents;
 mod bakery;
 mod check;
 mod classic;
@@ -18,4 +19,5 @@ mod project;
 mod report;
 mod runs;
 mod simulate;
+mod snapshots;
 mod storage;

@@ -3,6 +3,7 @@
 mod contention;
 mod crashes;
 mod folders;
+mod format_1;
 mod journal;
 mod moving_in;
 

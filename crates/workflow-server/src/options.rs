@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use workflow_engine::{PromptCache, Settings};
+use workflow_service::definitions::{BOOTSTRAP_PATH, Location};
+use workflow_service::{Config, Identity, Service, ToolSet};
 use workflow_store::layout::{Layout, LayoutOptions, Repo};
 
-use crate::definitions::Location;
+use crate::built_in;
 
 /// A flag may be repeated, and the first value that is not blank counts, as it does for the reference server.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -30,6 +32,28 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    pub(crate) fn service(&self) -> Result<Service> {
+        Ok(Service::new(self.service_config()?))
+    }
+
+    pub(crate) fn service_config(&self) -> Result<Config> {
+        let definitions = self.definitions();
+        let has_bootstrap = definitions.folder.join(BOOTSTRAP_PATH).is_file();
+        Ok(Config {
+            identity: Identity {
+                name: variable("SERVER_NAME").unwrap_or_else(|| env!("CARGO_PKG_NAME").to_owned()),
+                version: variable("SERVER_VERSION").unwrap_or_else(|| env!("CARGO_PKG_VERSION").to_owned()),
+            },
+            tools: if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided },
+            settings: engine_settings(),
+            definitions,
+            layout: self.layout()?,
+            key_dir: self.key_dir(),
+            database: self.database(),
+            observer: workflow_telemetry::committed,
+        })
+    }
+
     pub(crate) fn workspace(&self) -> Option<PathBuf> {
         setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
     }
@@ -53,7 +77,7 @@ impl Options {
         let here = Path::new("workflows");
         let folder =
             self.workspace().filter(|root| root.join(here).is_dir() || !here.is_dir()).unwrap_or_default().join(here);
-        Location { folder, with_built_in: true }
+        Location { folder, built_in: Some(&built_in::SOURCES) }
     }
 
     pub(crate) fn layout(&self) -> Result<Layout> {

@@ -18,7 +18,7 @@ pub(crate) struct Completions {
 
 impl Completions {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<Outcome> {
-        let mut command = crate::Cli::command().bin_name(env!("CARGO_PKG_NAME"));
+        let mut command = super::Cli::command().bin_name(env!("CARGO_PKG_NAME"));
         command.build();
         self.shell.try_generate(&command, out)?;
         Ok(Outcome::Success)

@@ -54,7 +54,9 @@ impl Connect {
                 &json!({ "client": self.client, "dry_run": self.dry_run, "files": changes, "next": next }),
             )?;
         } else {
-            changes.iter().try_for_each(|change| self.print(change, out))?;
+            for change in &changes {
+                self.print(change, out)?;
+            }
             writeln!(out, "\n{}", if self.dry_run { "Nothing was written." } else { &next })?;
         }
         Ok(Outcome::Success)
@@ -66,7 +68,7 @@ impl Connect {
             "the workspace {workspace} is not a folder. Check --workspace"
         );
         let location = options.definitions();
-        let is_found = location.with_built_in || location.folder.is_dir();
+        let is_found = location.built_in.is_some() || location.folder.is_dir();
         ensure!(is_found, "{} is not a folder. Check --workflow-dir", location.folder.display());
 
         let mut arguments = options.to_arguments()?;
@@ -77,7 +79,7 @@ impl Connect {
         // A client shows little of why a server did not start, so a mistyped flag is caught here.
         if !self.server_options.is_empty() {
             let flags = self.server_options.iter().map(String::as_str);
-            let server = crate::Cli::try_parse_from(["workflow-server", "serve"].into_iter().chain(flags))
+            let server = super::Cli::try_parse_from(["workflow-server", "serve"].into_iter().chain(flags))
                 .map_err(|error| anyhow!("the server would not start with these flags:\n{error}"))?;
             ensure!(
                 server.options.to_arguments()? == Options::default().to_arguments()?,
@@ -101,7 +103,9 @@ impl Connect {
         };
         writeln!(out, "{verb} {} ({})", change.path.display(), change.holds)?;
         if self.dry_run {
-            change.ours.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
+            for line in change.ours.lines() {
+                writeln!(out, "    {line}")?;
+            }
         }
         Ok(())
     }

@@ -3,11 +3,10 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use workflow_web::http::guard::same_origin;
 
 use super::Outcome;
-use crate::http::guard::same_origin;
 use crate::options::Options;
-use crate::service::Service;
 use crate::terminal::printable;
 
 /// Watch runs and answer their questions in a browser
@@ -26,14 +25,14 @@ impl Dashboard {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
             .with_context(|| format!("cannot listen on port {}. Choose another with --port", self.port))?;
         listener.set_nonblocking(true)?;
-        let service = Arc::new(Service::new(options)?);
+        let service = Arc::new(options.service()?);
         service.runs()?.check()?;
         for fault in service.runs()?.import_new_folders()? {
             eprintln!("warning: {}", printable(&fault.to_string()));
         }
         writeln!(out, "The dashboard is at http://{}/ until you press Ctrl-C.", listener.local_addr()?)?;
 
-        let router = crate::dashboard::router(service).layer(axum::middleware::from_fn(same_origin));
+        let router = workflow_web::dashboard::router(service).layer(axum::middleware::from_fn(same_origin));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })?;
         Ok(Outcome::Success)

@@ -34,7 +34,9 @@ impl Explain {
             write!(out, "{}", rules.into_iter().map(Rule::manual).collect::<Vec<_>>().join("\n"))?;
         } else {
             let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
-            rules.iter().try_for_each(|rule| writeln!(out, "{:width$}  {}", rule.id, rule.summary))?;
+            for rule in &rules {
+                writeln!(out, "{:width$}  {}", rule.id, rule.summary)?;
+            }
         }
         Ok(Outcome::Success)
     }

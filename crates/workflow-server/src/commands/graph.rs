@@ -2,9 +2,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
+use workflow_insight::graph;
 
 use super::Outcome;
-use crate::graph;
 use crate::options::Options;
 
 /// Draw a workflow, with its checkpoints and conditions

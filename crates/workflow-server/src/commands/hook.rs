@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use workflow_insight::transcript::{Role, Transcript};
+use workflow_insight::worker_usage;
 use workflow_store::journal::Listing;
 
 use super::Outcome;
 use crate::options::Options;
-use crate::service::Service;
 use crate::terminal::{one_line, printable};
-use crate::transcript::{Role, Transcript};
 
 /// The client waits for us, so we do not wait long for a database.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -69,7 +69,7 @@ fn handle(options: &Options) -> Result<Option<Value>> {
         .context("standard input does not hold a hook's JSON")?;
     // A hook runs wherever the agent's shell has got to, while the server stays where Claude Code started.
     let project = crate::options::variable("CLAUDE_PROJECT_DIR").map(PathBuf::from).or(input.cwd);
-    let service = Service::new(&options.with_default_workspace(project))?;
+    let service = options.with_default_workspace(project).service()?;
     match input.event {
         _ if !service.has_store() => {}
         Event::PreCompact => drop(service.forget_all()?),
@@ -77,7 +77,13 @@ fn handle(options: &Options) -> Result<Option<Value>> {
         Event::SubagentStop { agent_id, agent_transcript_path: path } => {
             let transcript =
                 Transcript::read(&path, Role::Worker).with_context(|| format!("cannot read {}", path.display()))?;
-            service.record_transcript(&transcript, &agent_id)?;
+            // The worker may have mistyped an id before it got one right.
+            for identity in worker_usage::identities(&transcript) {
+                let measure = |records: &[_]| worker_usage::unrecorded(&transcript, &agent_id, identity, records);
+                if service.record_measured_usage(identity.session, measure)? {
+                    break;
+                }
+            }
         }
         Event::SessionStart { .. } | Event::Other => {}
     }

@@ -49,7 +49,9 @@ impl Init {
             return Ok(Outcome::Success);
         }
         writeln!(out, "Created {}:", folder.display())?;
-        files.iter().try_for_each(|file| writeln!(out, "  {}", file.display()))?;
+        for file in &files {
+            writeln!(out, "  {}", file.display())?;
+        }
         writeln!(out, "\nNext:")?;
         let flags = options.to_arguments()?;
         for (purpose, command) in [

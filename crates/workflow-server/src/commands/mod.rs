@@ -20,11 +20,27 @@ mod simulate;
 use std::io::Write;
 
 use anyhow::Result;
+use workflow_service::Failure;
 use workflow_store::runs::StoreError;
 
 use crate::options::Options;
-use crate::service::Failure;
 use crate::terminal::{is_unprintable, printable};
+
+const EXAMPLES: &str = "With no command it serves. Examples:
+  workflow-server simulate feature       See a run, with no model
+  workflow-server connect claude-code    Register the server with your agent
+  workflow-server dashboard              Watch runs and answer their questions
+  workflow-server init release           Write a workflow of your own";
+
+/// An MCP server that takes AI agents through long, declared workflows
+#[derive(Debug, clap::Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 use workflow_corpus::META;
+use workflow_insight::profile::{self, Settings, Spend, Window};
+use workflow_insight::transcript::CACHE_READ_PRICE;
 
 use super::{Outcome, print_json};
 use crate::options::{Options, setting};
-use crate::profile::{self, Settings, Spend, Window};
-use crate::transcript::CACHE_READ_PRICE;
 
 /// The activities of the reference server's `meta` workflow, for when the corpus is not at hand.
 const USUAL_META_ACTIVITIES: [&str; 5] =
@@ -31,13 +31,21 @@ pub(crate) struct Profile {
     projects_dir: Option<PathBuf>,
     /// How much of the session to count
     #[arg(long, value_enum, default_value = "startup")]
-    window: Window,
+    window: WindowName,
     /// The price of a cached token, where plain input is 1
     #[arg(long, value_name = "RATIO", default_value_t = CACHE_READ_PRICE, value_parser = ratio)]
     cache_read_price: f64,
     /// Report as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum WindowName {
+    /// Until the first piece of real work is done
+    Startup,
+    /// The whole session
+    Full,
 }
 
 fn ratio(text: &str) -> Result<f64> {
@@ -50,7 +58,11 @@ impl Profile {
             Ok(meta) => meta.activities.iter().map(|activity| activity.id.clone()).collect(),
             Err(_) => USUAL_META_ACTIVITIES.map(str::to_owned).into(),
         };
-        let settings = Settings { window: self.window, cache_read_price: self.cache_read_price, meta_activities };
+        let window = match self.window {
+            WindowName::Startup => Window::Startup,
+            WindowName::Full => Window::Full,
+        };
+        let settings = Settings { window, cache_read_price: self.cache_read_price, meta_activities };
         let path = self.transcript.clone().map_or_else(|| self.find_session(), Ok);
         match path.and_then(|path| profile::Profile::of(&path, &settings)) {
             Ok(profile) if self.json => print_json(out, &profile)?,
@@ -114,7 +126,9 @@ fn print(profile: &profile::Profile, out: &mut dyn Write) -> Result<()> {
     for results in &profile.tools {
         writeln!(out, "{:>9}{:>13}  {}", results.calls, results.result_chars, results.tool.escape_debug())?;
     }
-    profile.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in &profile.warnings {
+        eprintln!("warning: {warning}");
+    }
     Ok(())
 }
 

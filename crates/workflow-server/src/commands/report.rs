@@ -3,12 +3,12 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 use workflow_engine::{DispatchKind, duration_text};
+use workflow_insight::report::{self, Cost, Group, Row, grouped};
+use workflow_service::{Failure, Service};
 use workflow_store::runs::now;
 
 use super::{Outcome, Printout, run_index};
 use crate::options::Options;
-use crate::report::{self, Cost, Group, Row, grouped};
-use crate::service::{Failure, Service};
 use crate::terminal::table;
 
 /// Show where a run's time, text and tokens went, by activity and by worker
@@ -25,7 +25,7 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
-        Printout::or_refusal(self.printout(&Service::new(options)?), self.json, out)
+        Printout::or_refusal(self.printout(&options.service()?), self.json, out)
     }
 
     fn printout(&self, service: &Service) -> Result<Printout, Failure> {

@@ -1,9 +1,10 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use workflow_mcp::Schemas;
 
 use super::{Outcome, print_json};
-use crate::schemas::{SCHEMAS, schema};
+use crate::schemas::SCHEMAS;
 
 /// Print a JSON Schema, for editors and validators
 #[derive(Debug, clap::Args)]
@@ -19,7 +20,7 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<Outcome> {
-        print_json(out, &schema(self.name.as_deref()).context("no such schema")?)?;
+        print_json(out, &Schemas(&SCHEMAS).get(self.name.as_deref()).context("no such schema")?)?;
         Ok(Outcome::Success)
     }
 }

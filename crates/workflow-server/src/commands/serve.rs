@@ -1,14 +1,19 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
-use clap::ValueEnum;
+use anyhow::{Result, bail, ensure};
+use workflow_mcp::{Ask, Handler, Overrides, Schemas};
+use workflow_service::{Service, ToolSet};
 
 use super::Outcome;
-use crate::http::{self, HttpOptions};
-use crate::mcp::{self, Ask, Handler, ToolSet};
-use crate::options::{Options, setting};
-use crate::service::Service;
+use crate::http_options::HttpOptions;
+use crate::options::{Options, number, setting};
+use crate::schemas::SCHEMAS;
+
+const ASKS: &[(&str, Ask)] = &[("direct", Ask::Direct), ("relay", Ask::Relay), ("approver", Ask::Approver)];
+const TOOL_SETS: &[(&str, ToolSet)] =
+    &[("classic", ToolSet::Classic), ("guided", ToolSet::Guided), ("all", ToolSet::All)];
+const TRANSPORTS: &[(&str, Transport)] = &[("stdio", Transport::Stdio), ("http", Transport::Http)];
 
 /// Serve MCP (the default command)
 #[derive(Debug, clap::Args)]
@@ -29,7 +34,7 @@ pub(crate) struct Serve {
     http: HttpOptions,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy)]
 enum Transport {
     Stdio,
     Http,
@@ -38,9 +43,9 @@ enum Transport {
 impl Serve {
     fn choices(&self) -> Result<(Ask, Option<ToolSet>, Transport)> {
         Ok((
-            choice("ask", &self.ask, "WORKFLOW_ASK")?.unwrap_or(Ask::Direct),
-            choice("tools", &self.tools, "WORKFLOW_TOOLS")?,
-            choice("transport", &self.transport, "TRANSPORT")?.unwrap_or(Transport::Stdio),
+            choice("ask", &self.ask, "WORKFLOW_ASK", ASKS)?.unwrap_or(Ask::Direct),
+            choice("tools", &self.tools, "WORKFLOW_TOOLS", TOOL_SETS)?,
+            choice("transport", &self.transport, "TRANSPORT", TRANSPORTS)?.unwrap_or(Transport::Stdio),
         ))
     }
 
@@ -53,24 +58,30 @@ impl Serve {
     }
 
     pub(super) fn run(self, options: &Options) -> Result<Outcome> {
-        let mut service = Service::new(options)?;
+        let mut config = options.service_config()?;
         let (ask, tools, transport) = self.choices()?;
-        service.settings.agents_may_answer = ask != Ask::Approver;
-        let tools = tools.unwrap_or_else(|| ToolSet::for_corpus(service.definitions.location()));
-        let service = Arc::new(service);
+        config.settings.agents_may_answer = ask != Ask::Approver;
+        config.tools = tools.unwrap_or(config.tools);
+        let service = Arc::new(Service::new(config));
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);
         std::thread::spawn(move || warming.upgrade().map(|service| service.definitions.current()));
 
-        let handler = Handler::new(service.clone(), tools, ask);
+        let overrides = Overrides {
+            page_bytes: number("MAX_RESPONSE_BYTES").map(|bytes| bytes as usize),
+            form_millis: number("CHECKPOINT_FORM_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
+        };
+        let handler = Handler::new(service.clone(), ask, overrides, Schemas(&SCHEMAS));
         let mut threads = match transport {
             Transport::Stdio => tokio::runtime::Builder::new_current_thread(),
             Transport::Http => tokio::runtime::Builder::new_multi_thread(),
         };
         let runtime = threads.enable_all().build()?;
         let served = match transport {
-            Transport::Stdio => runtime.block_on(mcp::serve_stdio(handler)),
-            Transport::Http => runtime.block_on(http::serve(&self.http, service.clone(), handler)),
+            Transport::Stdio => runtime.block_on(workflow_mcp::serve_stdio(handler)),
+            Transport::Http => {
+                runtime.block_on(workflow_web::http::serve(self.http.config()?, service.clone(), handler))
+            }
         };
         runtime.shutdown_background();
         service.remove_empty_scratch_folders();
@@ -78,17 +89,13 @@ impl Serve {
     }
 }
 
-fn choice<T: ValueEnum>(flag: &str, given: &[String], variable: &str) -> Result<Option<T>> {
-    let names = || {
-        T::value_variants()
-            .iter()
-            .filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()))
-            .collect::<Vec<_>>()
-    };
-    let parse = |text: String| {
-        T::from_str(&text, true).map_err(|_| anyhow!("--{flag} must be one of {}, not `{text}`", names().join(", ")))
-    };
-    setting(given, &[variable]).map(parse).transpose()
+fn choice<T: Copy>(flag: &str, given: &[String], variable: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+    let Some(text) = setting(given, &[variable]) else { return Ok(None) };
+    if let Some((_, chosen)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text)) {
+        return Ok(Some(*chosen));
+    }
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    bail!("--{flag} must be one of {}, not `{text}`", names.join(", "))
 }
 
 /// Arguments that name no command mean `serve`. Like the reference server, that ignores flags it does not know, so
@@ -119,8 +126,8 @@ pub(crate) fn as_default_command(arguments: Vec<OsString>, cli: &clap::Command) 
             None => ignored.push(name.to_owned()),
         }
     }
-    ignored.iter().for_each(|flag| {
-        eprintln!("{}", serde_json::json!({ "level": "WARN", "message": "ignored an unknown flag", "flag": flag }))
-    });
+    for flag in ignored {
+        eprintln!("{}", serde_json::json!({ "level": "WARN", "message": "ignored an unknown flag", "flag": flag }));
+    }
     kept
 }

@@ -52,7 +52,9 @@ pub(super) fn with_hooks(text: &str, launch: &Launch) -> Result<String> {
             let handlers =
                 objects(&groups).filter_map(|group| group.array_value("hooks")).flat_map(|list| objects(&list));
             let ours: Vec<_> = handlers.filter(|handler| is_ours(handler, launch)).collect();
-            ours.iter().try_for_each(|handler| set(handler, "command", &command))?;
+            for handler in &ours {
+                set(handler, "command", &command)?;
+            }
             if ours.is_empty() {
                 let hooks = json!([{ "type": "command", "command": command }]);
                 let group =

@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub(crate) use client::Client;
 use client::Format;
+
+pub(crate) use client::Client;
 pub(crate) use file::{Change, Status, write_all};
 pub(crate) use rule::RULE;
 

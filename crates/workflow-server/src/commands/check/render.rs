@@ -44,13 +44,19 @@ impl Printer<'_> {
             Format::Json => {
                 return print_json(out, &json!({ "findings": shown.into_iter().map(as_json).collect::<Vec<_>>() }));
             }
-            Format::Github => shown.iter().try_for_each(|finding| writeln!(out, "{}", self.annotation(finding)))?,
+            Format::Github => {
+                for finding in shown.iter() {
+                    writeln!(out, "{}", self.annotation(finding))?;
+                }
+            }
             Format::Text => {
                 let is_coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
                 let renderer = if is_coloured { Renderer::styled() } else { Renderer::plain() };
                 // Errors come last, where a terminal leaves them in view.
                 shown.sort_by_key(|finding| !finding.is_suppressed() && finding.severity == Severity::Error);
-                shown.iter().try_for_each(|finding| writeln!(out, "{}\n", self.excerpt(finding, &renderer)))?;
+                for finding in &shown {
+                    writeln!(out, "{}\n", self.excerpt(finding, &renderer))?;
+                }
             }
         }
         Ok(writeln!(out, "{}", self.summary(findings, fixed))?)

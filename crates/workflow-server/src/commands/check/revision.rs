@@ -9,9 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use workflow_corpus::Sources;
 use workflow_lint::{CONFIG_FILE, TRIAGE_FILE};
+use workflow_service::definitions::is_definition;
 use workflow_syntax::SourceFile;
-
-use crate::definitions::is_definition;
 
 pub(super) struct Revision {
     files: BTreeMap<String, Vec<u8>>,

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use workflow_corpus::{Corpus, META, Sources};
+use workflow_service::definitions::{Location, join_built_in};
 use workflow_syntax::SourceFile;
 
-use crate::definitions::{Location, is_built_in, join_built_in};
+use crate::built_in;
 
 pub(super) struct Target {
     pub(super) root: PathBuf,
@@ -30,7 +31,8 @@ impl Target {
             }
             _ => (real, None),
         };
-        let with_built_in = served.with_built_in && served.folder.canonicalize().is_ok_and(|served| served == root);
+        let with_built_in =
+            served.built_in.is_some() && served.folder.canonicalize().is_ok_and(|served| served == root);
         Ok(Self { root, workflow, with_built_in })
     }
 
@@ -49,7 +51,7 @@ impl Target {
 
     pub(super) fn compile_from(&self, mut sources: Sources) -> Corpus {
         if self.with_built_in {
-            join_built_in(&mut sources);
+            join_built_in(&mut sources, &built_in::SOURCES);
         }
         Corpus::compile(sources)
     }
@@ -86,7 +88,7 @@ impl Target {
         let is_on_disk =
             || ["", ".yaml", ".yml"].iter().any(|ending| self.root.join(format!("{top}{ending}")).exists());
         self.workflow.as_ref().is_none_or(|name| top == name)
-            && (!self.with_built_in || !is_built_in(top) || is_on_disk())
+            && (!self.with_built_in || !built_in::has_workflow(top) || is_on_disk())
     }
 
     /// A corpus path as an editor or a CI system started here would open it.

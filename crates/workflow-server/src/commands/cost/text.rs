@@ -2,10 +2,10 @@
 
 use std::io::{Result, Write};
 
+use workflow_insight::report::grouped;
 use workflow_simulation::cost::{Arm, Comparison, Cost, Dispatches};
 
 use super::TOKENIZER;
-use crate::report::grouped;
 use crate::terminal::{one_line, table};
 
 fn headed<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>, first_number: usize) -> String {
@@ -65,7 +65,9 @@ pub(super) fn write_comparison(out: &mut dyn Write, comparison: &Comparison) -> 
     });
     let heading = ["workflow", "tools and topology", "was", "now", "tokens", "characters", "calls", ""];
     writeln!(out, "{}\n\nTokens are {TOKENIZER}.", headed(heading, rows, 2))?;
-    comparison.mismatches.iter().try_for_each(|mismatch| writeln!(out, "Not comparable: {}", one_line(mismatch)))?;
+    for mismatch in &comparison.mismatches {
+        writeln!(out, "Not comparable: {}", one_line(mismatch))?;
+    }
     let limit = comparison.max_regression_pct;
     match (comparison.passed, comparison.mismatches.is_empty()) {
         (true, _) => writeln!(out, "Passed: nothing grew by more than {limit}%."),

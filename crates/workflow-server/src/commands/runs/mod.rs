@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use workflow_engine::Decider;
 use workflow_engine::checkpoint::Decision;
+use workflow_service::{Failure, Service};
 use workflow_store::journal::Filter;
 
 use super::{Outcome, Printout, run_index};
 use crate::options::Options;
-use crate::service::{Caller, Failure, Service};
 
 /// List runs, answer their questions and steer them
 #[derive(Debug, clap::Args)]
@@ -102,7 +102,7 @@ enum Action {
 
 impl Runs {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
-        Printout::or_refusal(self.action.perform(&Service::new(options)?), self.json, out)
+        Printout::or_refusal(self.action.perform(&options.service()?), self.json, out)
     }
 }
 
@@ -121,11 +121,11 @@ impl Action {
                 done(json!({ "run": run, "answered": option }), text)
             }
             Self::Abort { run } => {
-                service.on_session(&run, &Caller::default(), |call| call.abort())?;
+                service.abort(&run)?;
                 done(json!({ "run": run, "status": "aborted" }), format!("Aborted run {run}. Its files stay."))
             }
             Self::Redo { run, activity } => {
-                service.on_session(&run, &Caller::default(), |call| call.redo(&activity))?;
+                service.redo(&run, &activity)?;
                 let text = format!("Run {run} is back at `{activity}`. The earlier attempt stays in its history.");
                 done(json!({ "run": run, "activity": activity }), text)
             }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 use workflow_engine::checkpoint::Question;
 use workflow_engine::{Session, Timestamp, duration_text};
+use workflow_service::{Failure, Service};
 use workflow_store::journal::{Filter, Listing};
 use workflow_store::runs::now;
 use workflow_syntax::clip;
 
 use crate::commands::Printout;
-use crate::service::{Caller, Failure, Service};
 use crate::terminal::{printable, table};
 
 const REQUEST_CHARS: usize = 60;
@@ -16,7 +16,9 @@ const REQUEST_CHARS: usize = 60;
 pub(super) fn list(service: &Service, filter: Filter, limit: u64) -> Result<Printout, Failure> {
     let runs = service.runs()?;
     let unreadable: Vec<_> = runs.import_new_folders()?.iter().map(ToString::to_string).collect();
-    unreadable.iter().for_each(|fault| eprintln!("warning: {}", printable(fault)));
+    for fault in &unreadable {
+        eprintln!("warning: {}", printable(fault));
+    }
     let mut listings = runs.list(&Filter { limit: Some(limit.saturating_add(1)), ..filter })?;
     let has_more = listings.len() as u64 > limit;
     listings.truncate(limit as usize);
@@ -48,7 +50,7 @@ fn row(listing: &Listing) -> [String; 6] {
 }
 
 pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
-    let json = service.on_session(index, &Caller::default(), |call| Ok(call.status()))?;
+    let json = service.status(index)?;
     let run = service.runs()?.view(index)?;
     let session = run.session(index).cloned().unwrap_or_default();
     let (header, guided) = (&session.header, session.guided.as_deref());

@@ -96,7 +96,9 @@ pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Ve
 }
 
 pub(super) fn warn_of_unused(route: &Route<'_, '_>) {
-    route.unused.iter().for_each(|unused| eprintln!("warning: the run had no use for {}", one_line(unused)));
+    for unused in &route.unused {
+        eprintln!("warning: the run had no use for {}", one_line(unused));
+    }
 }
 
 /// Definitions may come from anyone, so their control characters stay off the terminal.
@@ -123,7 +125,9 @@ impl Simulate {
         let mut played =
             route.play(Setup { delegate: self.delegate, asking: self.script.asking(), ..Setup::default() });
         if !self.show {
-            played.turns.iter_mut().for_each(|turn| turn.text.clear());
+            for turn in &mut played.turns {
+                turn.text.clear();
+            }
         }
         match self.json {
             true => print_json(out, &played)?,

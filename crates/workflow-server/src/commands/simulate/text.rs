@@ -3,10 +3,10 @@
 use std::io::{Result, Write};
 
 use workflow_corpus::Workflow;
+use workflow_insight::report::grouped;
 use workflow_simulation::{Coverage, Played, Totals, Turn, TurnKind};
 
 use crate::commands::figures::counted;
-use crate::report::grouped;
 
 /// The room for what a turn is about. Longer lists go on in the next line.
 const DETAIL_WIDTH: usize = 56;
@@ -16,7 +16,9 @@ pub(super) fn write_run(out: &mut dyn Write, workflow: &Workflow, played: &Playe
     let is_shown = played.turns.iter().any(|turn| !turn.text.is_empty());
     let width = played.turns.iter().map(|turn| turn.activity.chars().count()).chain([8]).max().unwrap_or_default();
     if is_shown {
-        played.turns.iter().try_for_each(|turn| write_text(out, turn))?;
+        for turn in &played.turns {
+            write_text(out, turn)?;
+        }
     }
     writeln!(out, "turn  {:width$}  {:8}  {:DETAIL_WIDTH$}  {:>7}", "activity", "kind", "what", "chars")?;
     let mut visit = None;
@@ -27,16 +29,23 @@ pub(super) fn write_run(out: &mut dyn Write, workflow: &Workflow, played: &Playe
         let mut lines = wrap(&details, ", ", DETAIL_WIDTH).into_iter();
         let (first, chars) = (lines.next().unwrap_or_default(), grouped(turn.chars));
         writeln!(out, "{number:>4}  {activity:width$}  {kind:8}  {first:DETAIL_WIDTH$}  {chars:>7}")?;
-        lines.try_for_each(|line| writeln!(out, "{:indent$}{line}", "", indent = width + 18))?;
+        for line in lines {
+            writeln!(out, "{:indent$}{line}", "", indent = width + 18)?;
+        }
     }
     writeln!(out, "\nPath:   {}", wrap(&played.path, " → ", 100).join("\n        "))?;
     writeln!(out, "Total:  {}", totals(&played.totals))?;
     writeln!(out, "Status: {}", played.status)?;
-    played.reason.iter().try_for_each(|reason| writeln!(out, "{reason}"))
+    if let Some(reason) = &played.reason {
+        writeln!(out, "{reason}")?;
+    }
+    Ok(())
 }
 
 fn write_text(out: &mut dyn Write, turn: &Turn) -> Result<()> {
-    turn.text.iter().try_for_each(|page| writeln!(out, "──── {} reads ────\n{page}\n", turn.reader))?;
+    for page in &turn.text {
+        writeln!(out, "──── {} reads ────\n{page}\n", turn.reader)?;
+    }
     match &turn.kind {
         TurnKind::Work { outputs, .. } if !outputs.is_empty() => {
             writeln!(out, "──── and reports ────\n{}\n", serde_json::json!(outputs))
@@ -71,7 +80,9 @@ fn wrap(items: &[String], separator: &str, width: usize) -> Vec<String> {
         match lines.last_mut() {
             Some(line) if format!("{line}{separator}{item}").chars().count() < width => line.extend([separator, item]),
             last => {
-                last.into_iter().for_each(|line| line.push_str(separator.trim_end()));
+                if let Some(line) = last {
+                    line.push_str(separator.trim_end());
+                }
                 lines.push(item.clone());
             }
         }
@@ -96,7 +107,9 @@ pub(super) fn write_coverage(out: &mut dyn Write, all: &[Coverage]) -> Result<()
             write!(out, " or its options {}", one.options.join(", "))?;
         }
         writeln!(out)?;
-        one.condition.iter().try_for_each(|condition| writeln!(out, "    it needs: {condition}"))?;
+        if let Some(condition) = &one.condition {
+            writeln!(out, "    it needs: {condition}")?;
+        }
     }
     let width = all.iter().map(|coverage| coverage.workflow.chars().count()).chain([8]).max().unwrap_or_default();
     let gap = if unreached.is_empty() { "" } else { "\n" };

@@ -1,0 +1,170 @@
+//! Draws a layout. The markup has classes but no colours, ids, styles or scripts, so a page can hold several.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::layout::{CHIP_HEIGHT, Card, HALF_CARD, HALF_END, LINE, Label, Lane, Layout, PADDING, Stem};
+use super::layout::{columns_in, shorten};
+use super::{Graph, Kind, Progress, Reason, STYLE};
+
+const MARGIN: i32 = 20;
+const FIRST_CARD: i32 = 84;
+const CORNER: i32 = 8;
+const ARROW: i32 = 8;
+/// A generous advance for the proportional font of names.
+const NAME_COLUMN: i32 = 10;
+
+impl Graph {
+    /// An `<svg>` element for a page that includes [`STYLE`].
+    pub fn svg(&self, progress: Progress<'_>) -> String {
+        let layout = Layout::of(self, FIRST_CARD);
+        let reach = |side: i32| layout.lanes.iter().map(|lane| lane.x * side).fold(HALF_CARD, i32::max) + MARGIN;
+        let (left, width, height) = (-reach(-1), reach(-1) + reach(1), layout.height);
+        let mut parts = vec![
+            format!(
+                r#"<svg xmlns="http://www.w3.org/2000/svg" class="workflow-graph" viewBox="{left} 0 {width} {height}" width="{width}" height="{height}">"#
+            ),
+            format!("<title>{}</title>", escape(&self.title)),
+            format!(r#"<rect class="paper" x="{left}" width="{width}" height="{height}"/>"#),
+            text("title middle", 0, 32, &shorten(&self.title, 44)),
+            format!(r#"<g class="edge"><circle cy="54" r="6"/>{}</g>"#, arrow_down(54, FIRST_CARD)),
+        ];
+        parts.extend(layout.lanes.iter().map(|each| lane(each, &layout.cards[each.target])));
+        parts.extend(layout.cards.iter().flat_map(|each| [stem(each), card(each, progress)]));
+        parts.extend(layout.labels.iter().map(|each| label(each, layout.side(each))));
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n") + "\n</svg>\n"
+    }
+
+    /// An SVG file that stands alone.
+    pub fn svg_document(&self) -> String {
+        self.svg(Progress::default()).replacen("</title>", &format!("</title>\n<style>\n{STYLE}</style>"), 1)
+    }
+}
+
+fn half_width(card: &Card<'_>) -> i32 {
+    if card.node.kind == Kind::End { HALF_END } else { HALF_CARD }
+}
+
+fn card(card: &Card<'_>, progress: Progress<'_>) -> String {
+    let Card { node, top, bottom, chips, .. } = card;
+    let (kind, note) = match node.kind {
+        Kind::Activity => ("activity", ""),
+        Kind::Unreachable => ("unreachable", " (unreachable)"),
+        Kind::Missing => ("missing", ""),
+        Kind::End => ("end", ""),
+    };
+    let (state, mark) = match (progress.current == Some(&node.id), progress.finished.contains(&node.id)) {
+        (true, _) => (r#" current" aria-current="step"#, "▶ "),
+        (false, true) => (" finished", "✓ "),
+        (false, false) => ("", ""),
+    };
+    let (half, height) = (half_width(card), bottom - top);
+    let radius = if node.kind == Kind::End { height / 2 } else { CORNER };
+    let mut markup = format!(
+        r#"<g class="node {kind}{state}"><rect class="card" x="{}" y="{top}" width="{}" height="{height}" rx="{radius}"/>"#,
+        -half,
+        2 * half
+    );
+    let room = 2 * (HALF_CARD - PADDING);
+    let name = shorten(&format!("{mark}{}{note}", node.name), (room / NAME_COLUMN) as usize - 8);
+    if node.kind == Kind::End {
+        markup += &text("name middle", 0, top + 24, &name);
+    } else {
+        let id = shorten(&node.id, columns_in(room - NAME_COLUMN * name.width() as i32));
+        markup += &format!("<title>{} ({})</title>", escape(&node.name), escape(&node.id));
+        markup += &text("name", PADDING - half, top + 24, &name);
+        markup += &text("id left", half - PADDING, top + 23, &id);
+    }
+    for chip in chips {
+        let (x, y, width) = (chip.x, chip.y, chip.width);
+        markup +=
+            &format!(r#"<rect class="checkpoint" x="{x}" y="{y}" width="{width}" height="{CHIP_HEIGHT}" rx="9"/>"#);
+        markup += &text("answer", x + 7, y + 13, &chip.text);
+    }
+    markup + "</g>"
+}
+
+fn stem(card: &Card<'_>) -> String {
+    match card.stem {
+        Stem::None => String::new(),
+        Stem::ToRow(row) => {
+            format!(r#"<g class="edge"><path class="line" d="M0 {}V{}"/></g>"#, card.bottom, row - CORNER)
+        }
+        Stem::ToNext(top) => format!(r#"<g class="edge">{}</g>"#, arrow_down(card.bottom, top)),
+    }
+}
+
+fn arrow_down(from: i32, to: i32) -> String {
+    format!(r#"<path class="line" d="M0 {from}V{}"/><path d="M0 {to}l-4 -{ARROW}h8z"/>"#, to - ARROW)
+}
+
+fn lane(lane: &Lane, target: &Card<'_>) -> String {
+    let Lane { x, entry, .. } = lane;
+    let side = x.signum();
+    let (out, along) = (side * CORNER, if lane.is_back { -CORNER } else { CORNER });
+    let tip = side * half_width(target);
+    let mut rows = lane.rows.clone();
+    if !lane.is_back {
+        rows.reverse();
+    }
+    // The farthest jump comes last, and its line carries on to the target.
+    let join = |row: &i32| format!("M0 {}q0 {CORNER} {out} {CORNER}H{}q{out} 0 {out} {along}", row - CORNER, x - out);
+    let joins: String = rows.iter().map(join).collect();
+    let path = format!("{joins}V{}q0 {along} {} {along}H{}", entry - along, -out, tip + side * ARROW);
+    let class = if lane.is_back { "edge back" } else { "edge" };
+    let head = format!("M{tip} {entry}l{} -4v8z", side * ARROW);
+    format!(r#"<g class="{class}"><path class="gap" d="{path}"/><path class="line" d="{path}"/><path d="{head}"/></g>"#)
+}
+
+fn label(label: &Label<'_>, side: i32) -> String {
+    let line = |(index, (reason, line)): (usize, &(&Reason, String))| {
+        let kind = match reason {
+            Reason::Answer { .. } => "answer",
+            Reason::Condition { .. } => "condition",
+            Reason::Otherwise => "otherwise",
+        };
+        let class = if side < 0 { format!("{kind} left") } else { kind.to_owned() };
+        text(&class, side * 12, label.y + LINE * index as i32, line)
+    };
+    label.lines.iter().enumerate().map(line).collect()
+}
+
+fn text(class: &str, x: i32, y: i32, content: &str) -> String {
+    format!(r#"<text class="{class}" x="{x}" y="{y}">{}</text>"#, escape(content))
+}
+
+/// For the content of an element. XML has no spelling for most control characters.
+fn escape(text: &str) -> String {
+    let text = text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+#[cfg(test)]
+mod tests {
+    use workflow_corpus::Corpus;
+
+    use super::*;
+
+    #[test]
+    fn a_runs_progress_is_marked_by_class_and_by_sign() {
+        let activity = |id: &str, rest: &str| format!("id: {id}\nversion: 1.0.0\nname: The {id} stage\n{rest}");
+        let files = [
+            (
+                "feature/workflow.yaml",
+                "id: feature\nversion: 1.0.0\ntitle: Feature\ninitialActivity: understand".into(),
+            ),
+            ("feature/activities/01-understand.yaml", activity("understand", "transitions: [{ to: plan }]")),
+            ("feature/activities/02-plan.yaml", activity("plan", "")),
+        ];
+        let corpus = Corpus::compile(files.into_iter().collect());
+        let finished = ["understand", "plan"].map(str::to_owned);
+        let svg =
+            Graph::of(corpus.workflow("feature").unwrap()).svg(Progress { current: Some("plan"), finished: &finished });
+        let cards = |class: &str| svg.lines().filter(|line| line.contains(class)).collect::<Vec<_>>();
+        assert!(matches!(cards("activity current")[..], [card] if card.contains("(plan)") && card.contains('▶')));
+        assert!(
+            matches!(cards("activity finished")[..], [card] if card.contains("(understand)") && card.contains('✓'))
+        );
+        assert!(!svg.contains("<style") && !svg.contains("style="));
+    }
+}

@@ -1,0 +1,220 @@
+//! Where a run's time, text and tokens went. The `report` command and the dashboard show the same figures.
+//!
+//! Invariant: usage that nobody recorded is `None`, and is never added in as zero.
+
+mod spans;
+mod usage;
+
+use std::borrow::Cow;
+use std::iter::Sum;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
+
+pub use spans::{Dispatch, Span, Spans, agent_of};
+pub use usage::Tokens;
+
+/// Of a session and everything started under it.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub run: String,
+    pub workflow: String,
+    pub status: Status,
+    /// Up to now, if it has not ended.
+    #[serde(flatten)]
+    pub span: Span,
+    pub elapsed_ms: u64,
+    /// The time during which any question was open.
+    pub waiting_ms: u64,
+    pub total: Cost,
+    /// Activities for which a worker was dispatched once, or one carried on from the activity before.
+    pub single_dispatch: Group,
+    pub multi_dispatch: Group,
+    pub activities: Vec<Row>,
+    pub workers: Vec<Row>,
+    #[serde(flatten)]
+    pub spans: Spans,
+}
+
+/// An activity, over all its visits, or an agent.
+#[derive(Debug, Default, Serialize)]
+pub struct Row {
+    pub run: String,
+    /// Empty for what was sent before any activity began.
+    pub id: String,
+    pub elapsed_ms: u64,
+    pub waiting_ms: u64,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Group {
+    pub activities: usize,
+    pub elapsed_ms: u64,
+    pub waiting_ms: u64,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Cost {
+    pub fresh_dispatches: u64,
+    pub resumed_dispatches: u64,
+    pub dispatches_without_usage: u64,
+    pub sent_chars: u64,
+    pub saved_chars: u64,
+    pub usage: Option<Tokens>,
+}
+
+/// By session and id, in order of appearance.
+#[derive(Default)]
+struct Rows(IndexMap<(String, String), Row>);
+
+impl Report {
+    pub fn of(run: &Run, records: &[Record], index: &str, now: Timestamp) -> Self {
+        let timeline = document::timeline(records);
+        let family: Vec<_> = run.family(index).collect();
+        let is_ours = |record: &&Record| family.iter().any(|session| session.index == record.session);
+        let mut records: Vec<_> = timeline.iter().map(Cow::as_ref).filter(is_ours).collect();
+        // An import lists one session after another.
+        records.sort_by_key(|record| record.at);
+
+        let header = run.session(index).map(|session| session.header.clone()).unwrap_or_default();
+        let is_running = |index: &str| run.session(index).is_some_and(|found| found.header.status == Status::Running);
+        let mut spans = Spans::of(&records, is_running, now);
+        let spent = usage::spent(&records, &mut spans.dispatches);
+        let ended_at = spans.visits.iter().map(|visit| visit.span.ended_at).max().filter(|_| !is_running(index));
+        let span = Span { started_at: header.started_at, ended_at: ended_at.unwrap_or(now) };
+        let (mut activities, mut workers) = rows(&records, &spans, spent);
+        for rows in [&mut activities, &mut workers] {
+            rows.sort_by_key(|row| run.sessions.get_index_of(&row.run));
+        }
+        let group = |is_multi: bool| {
+            let is_member = |row: &&Row| !row.id.is_empty() && (row.cost.dispatches() > 1) == is_multi;
+            Group::of(&activities.iter().filter(is_member).collect::<Vec<_>>())
+        };
+        Self {
+            run: index.to_owned(),
+            workflow: header.workflow_id,
+            status: header.status,
+            span,
+            elapsed_ms: span.millis(),
+            waiting_ms: spans.waiting().iter().map(Span::millis).sum(),
+            total: activities.iter().map(|row| &row.cost).sum(),
+            single_dispatch: group(false),
+            multi_dispatch: group(true),
+            activities,
+            workers,
+            spans,
+        }
+    }
+
+    /// An activity's or an agent's name, with its run if that is a child.
+    pub fn label(&self, run: &str, id: &str) -> String {
+        let id = if id.is_empty() { "(other)" } else { id };
+        if run == self.run { id.to_owned() } else { format!("{run}/{id}") }
+    }
+}
+
+fn rows(records: &[&Record], spans: &Spans, spent: Vec<usage::Spent<'_>>) -> (Vec<Row>, Vec<Row>) {
+    let (mut activities, mut workers) = (Rows::default(), Rows::default());
+    for visit in &spans.visits {
+        activities.at(&visit.run, &visit.activity).elapsed_ms += visit.span.millis();
+    }
+    for wait in &spans.waits {
+        activities.at(&wait.run, &wait.activity).waiting_ms += wait.span.millis();
+    }
+    for dispatch in &spans.dispatches {
+        let row = workers.at(&dispatch.run, &dispatch.agent);
+        row.elapsed_ms += dispatch.span.millis();
+        let waits = spans.waits.iter().filter(|wait| wait.run == dispatch.run);
+        row.waiting_ms += waits.map(|wait| wait.span.overlap(dispatch.span)).sum::<u64>();
+    }
+    let mut charge = |run: &str, activity: Option<&str>, agent: &str, cost: Cost| {
+        activities.at(run, activity.unwrap_or_default()).cost.add(&cost);
+        workers.at(run, agent).cost.add(&cost);
+    };
+    for dispatch in &spans.dispatches {
+        charge(&dispatch.run, Some(&dispatch.activity), &dispatch.agent, Cost::of(dispatch));
+    }
+    for (record, text) in records.iter().filter_map(|record| Some((record, record.text_cost()?))) {
+        let cost = Cost { sent_chars: text.sent, saved_chars: text.saved, ..Cost::default() };
+        charge(&record.session, record.activity.as_deref(), text.agent_id, cost);
+    }
+    for usage::Spent { record, agent, tokens } in spent {
+        charge(&record.session, record.activity.as_deref(), &agent, Cost { usage: Some(tokens), ..Cost::default() });
+    }
+    (activities.0.into_values().collect(), workers.0.into_values().collect())
+}
+
+impl Rows {
+    fn at(&mut self, run: &str, id: &str) -> &mut Row {
+        let new = |(run, id): &(String, String)| Row { run: run.clone(), id: id.clone(), ..Row::default() };
+        self.0.entry((run.to_owned(), id.to_owned())).or_insert_with_key(new)
+    }
+}
+
+impl Group {
+    fn of(rows: &[&Row]) -> Self {
+        Self {
+            activities: rows.len(),
+            elapsed_ms: rows.iter().map(|row| row.elapsed_ms).sum(),
+            waiting_ms: rows.iter().map(|row| row.waiting_ms).sum(),
+            cost: rows.iter().map(|row| &row.cost).sum(),
+        }
+    }
+}
+
+impl Cost {
+    fn of(dispatch: &Dispatch) -> Self {
+        Self {
+            fresh_dispatches: (dispatch.kind == DispatchKind::Fresh).into(),
+            resumed_dispatches: (dispatch.kind == DispatchKind::Resume).into(),
+            dispatches_without_usage: (!dispatch.has_usage).into(),
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.fresh_dispatches += other.fresh_dispatches;
+        self.resumed_dispatches += other.resumed_dispatches;
+        self.dispatches_without_usage += other.dispatches_without_usage;
+        self.sent_chars += other.sent_chars;
+        self.saved_chars += other.saved_chars;
+        if let Some(tokens) = &other.usage {
+            self.usage.get_or_insert_default().add(tokens);
+        }
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.fresh_dispatches + self.resumed_dispatches
+    }
+
+    /// Of the text that would have gone out with no ledger.
+    pub fn saved_percent(&self) -> u64 {
+        (100 * self.saved_chars).checked_div(self.sent_chars + self.saved_chars).unwrap_or_default()
+    }
+
+    /// With `+` if some dispatches are missing from it.
+    pub fn tokens_text(&self) -> String {
+        let more = if self.dispatches_without_usage > 0 { "+" } else { "" };
+        self.usage.as_ref().map_or("unknown".to_owned(), |tokens| format!("{}{more}", grouped(tokens.total())))
+    }
+}
+
+impl<'a> Sum<&'a Cost> for Cost {
+    fn sum<I: Iterator<Item = &'a Cost>>(costs: I) -> Self {
+        let mut total = Self::default();
+        for cost in costs {
+            total.add(cost);
+        }
+        total
+    }
+}
+
+/// With a comma between thousands.
+pub fn grouped(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}

@@ -1,0 +1,16 @@
+use std::sync::Arc;
+
+use tracing::Span;
+use workflow_service::{Failure, Service};
+
+/// Runs blocking work off the protocol's thread.
+pub(crate) async fn blocking<T: Send + 'static>(
+    service: &Arc<Service>,
+    work: impl FnOnce(&Service) -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let (service, span) = (service.clone(), Span::current());
+    let finished = tokio::task::spawn_blocking(move || span.in_scope(|| work(&service))).await;
+    finished.unwrap_or_else(|_| {
+        Err("The server hit a fault of its own, and recorded nothing. Please report it.".to_owned().into())
+    })
+}

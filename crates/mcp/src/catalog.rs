@@ -1,0 +1,100 @@
+//! What the server offers: its instructions, its tools, a prompt for each workflow, and the schemas.
+
+use serde_json::{Value, json};
+use workflow_corpus::{Corpus, META, Workflow};
+use workflow_service::ToolSet;
+use workflow_service::tools::Tool;
+
+use crate::clients::CLAUDE_CODE_PAGE_BYTES;
+
+const SCHEMAS_URI: &str = "workflow-server://schemas";
+
+/// JSON Schemas of the definition and session formats: each one's id and text.
+#[derive(Debug, Clone, Copy)]
+pub struct Schemas(pub &'static [(&'static str, &'static str)]);
+
+impl Schemas {
+    /// One schema, or with no id an object of them all.
+    pub fn get(self, id: Option<&str>) -> Option<Value> {
+        let parse = |text| serde_json::from_str::<Value>(text).ok();
+        match id {
+            Some(id) => parse(self.0.iter().find(|(name, _)| *name == id)?.1),
+            None => self.0.iter().map(|(name, text)| Some((*name, parse(text)?))).collect(),
+        }
+    }
+}
+
+/// The tool's entry in `tools/list`.
+pub(super) fn tool(tool: &Tool) -> Value {
+    let mut entry = json!({ "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema() });
+    if tool.delivers() {
+        entry["_meta"] = json!({ "anthropic/maxResultSizeChars": CLAUDE_CODE_PAGE_BYTES });
+    }
+    entry
+}
+
+/// Some clients show only the first 512 characters.
+pub(super) fn instructions(tools: ToolSet) -> &'static str {
+    match tools {
+        ToolSet::Classic => {
+            "Takes you through declared workflows. When the user asks for one, call discover and follow what it returns."
+        }
+        ToolSet::Guided | ToolSet::All => {
+            "Takes you through declared workflows, one turn at a time. When the user asks for one, call start_run with \
+             `workflow` and their `request`; with no arguments it lists workflows and unfinished runs. Do what each reply \
+             says, then make the call that it ends with, until the run is done. Only the user answers its questions. If \
+             you lose your place, call advance with only `run`."
+        }
+    }
+}
+
+pub(super) fn prompts(corpus: &Corpus) -> Value {
+    let workflows = corpus.workflows.values().flatten().filter(|workflow| workflow.name != META);
+    let prompt = |workflow: &Workflow| {
+        json!({
+            "name": workflow.name,
+            "title": workflow.summary.title,
+            "description": workflow.description.as_ref().unwrap_or(&workflow.summary.title),
+            "arguments": [{ "name": "request", "description": "What you want done", "required": false }],
+        })
+    };
+    workflows.map(prompt).collect()
+}
+
+pub(super) fn prompt(workflow: &Workflow, request: Option<&str>, tools: ToolSet) -> Value {
+    let (name, request) = (&workflow.name, request.filter(|request| !request.trim().is_empty()));
+    let text = match (tools, request) {
+        (ToolSet::Classic, _) => {
+            let request = request.map(|request| format!(" My request: {}", json!(request))).unwrap_or_default();
+            format!(
+                "Run the `{name}` workflow: call workflow-server's discover tool and follow what it returns.{request}"
+            )
+        }
+        (_, Some(request)) => format!(
+            "Call workflow-server's start_run {} and follow each turn until the run is done.",
+            json!({ "workflow": name, "request": request })
+        ),
+        (_, None) => format!(
+            "Call workflow-server's start_run with workflow \"{name}\" and what I have asked for as `request` (ask me if I have not), \
+             and follow each turn until the run is done."
+        ),
+    };
+    json!({ "description": workflow.summary.title, "messages": [{ "role": "user", "content": { "type": "text", "text": text } }] })
+}
+
+pub(super) fn resources(schemas: Schemas) -> Value {
+    let listed = |uri: String, name: String, description: String| json!({ "uri": uri, "name": name, "description": description, "mimeType": "application/json" });
+    let each = schemas
+        .0
+        .iter()
+        .map(|(id, _)| listed(format!("{SCHEMAS_URI}/{id}"), format!("schema-{id}"), format!("JSON Schema: {id}")));
+    each.chain([listed(SCHEMAS_URI.to_owned(), "schemas".to_owned(), "All five JSON Schemas".to_owned())]).collect()
+}
+
+pub(super) fn resource(schemas: Schemas, uri: &str) -> Option<Value> {
+    let id = match uri.strip_prefix(SCHEMAS_URI)? {
+        "" => None,
+        rest => Some(rest.strip_prefix('/')?),
+    };
+    Some(json!({ "contents": [{ "uri": uri, "mimeType": "application/json", "text": schemas.get(id)?.to_string() }] }))
+}

@@ -1,0 +1,85 @@
+//! What each client takes: how long a reply, and how long a wait.
+
+use http::request::Parts;
+use rmcp::RoleServer;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::RequestContext;
+use workflow_delivery::MIN_PAGE_BYTES;
+use workflow_engine::Reply;
+use workflow_service::tools::Tool;
+
+const DEFAULT_PAGE_BYTES: usize = 32_000;
+/// Claude Code takes this much from a tool that declares it in `tools/list`, and 50,000 characters from any other.
+pub(super) const CLAUDE_CODE_PAGE_BYTES: usize = 120_000;
+/// A refusal is one block, and never has further pages.
+const MAX_REFUSAL_BYTES: usize = 4000;
+
+/// Most clients give up on a call after a minute.
+const DEFAULT_FORM_SECONDS: u64 = 50;
+const PATIENT_FORM_SECONDS: u64 = 600;
+
+/// The operator's settings, which beat what is known of a client.
+#[derive(Debug, Clone, Copy)]
+pub struct Overrides {
+    pub page_bytes: Option<usize>,
+    pub form_millis: Option<u64>,
+}
+
+/// What the HTTP layer knows of a request, left in its extensions.
+#[derive(Debug, Clone)]
+pub struct Sender {
+    /// The name on the token, if that is an approver's.
+    pub approver: Option<String>,
+    /// Carries the request's id into the log.
+    pub span: tracing::Span,
+}
+
+/// `None` on stdio.
+pub(super) fn sender(context: &RequestContext<RoleServer>) -> Option<&Sender> {
+    context.extensions.get::<Parts>()?.extensions.get()
+}
+
+fn client_name(context: &RequestContext<RoleServer>) -> String {
+    context.client_info().map(|client| client.name.to_lowercase()).unwrap_or_default()
+}
+
+/// Whether a form goes back as the call's result, with the call made again to bring the answer.
+pub(super) fn retries_for_input(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
+impl Overrides {
+    pub(super) fn page_bytes(&self, context: &RequestContext<RoleServer>, tool: &Tool) -> usize {
+        self.page_bytes.unwrap_or_else(|| match client_name(context).as_str() {
+            "claude-code" if tool.delivers() => CLAUDE_CODE_PAGE_BYTES,
+            "claude-code" => 48_000,
+            _ => DEFAULT_PAGE_BYTES,
+        })
+    }
+
+    /// `None` if the client cannot show a form.
+    pub(super) fn form_millis(&self, context: &RequestContext<RoleServer>) -> Option<u64> {
+        // Over HTTP, the answer to a request of ours would come on another connection, perhaps to another replica.
+        if sender(context).is_some() && !retries_for_input(context) {
+            return None;
+        }
+        let elicitation = context.client_capabilities()?.elicitation?;
+        let name = client_name(context);
+        let is_patient = retries_for_input(context) || name == "claude-code" || name.contains("visual studio code");
+        let millis =
+            self.form_millis.unwrap_or(1000 * if is_patient { PATIENT_FORM_SECONDS } else { DEFAULT_FORM_SECONDS });
+        (elicitation.form.is_some() || elicitation.url.is_none()).then_some(millis).filter(|millis| *millis > 0)
+    }
+
+    pub(super) fn refusal(&self, mut message: String) -> Reply {
+        let limit = self
+            .page_bytes
+            .filter(|bytes| *bytes > 0)
+            .map_or(MAX_REFUSAL_BYTES, |bytes| bytes.clamp(MIN_PAGE_BYTES, MAX_REFUSAL_BYTES));
+        if message.len() > limit {
+            message.truncate(message.floor_char_boundary(limit - '…'.len_utf8()));
+            message.push('…');
+        }
+        Reply { blocks: vec![message], ..Reply::default() }
+    }
+}

@@ -1,0 +1,21 @@
+use std::sync::Arc;
+
+use workflow_engine::Run;
+
+/// Who is calling, as far as it changes the reply.
+#[derive(Clone, Default)]
+pub struct Caller {
+    /// The tool, for the trace. Calls that have none are not traced.
+    pub tool: Option<&'static str>,
+    pub agent_id: Option<String>,
+    /// 0 is unlimited.
+    pub page_bytes: usize,
+    /// For how long it can show the user a form.
+    pub form_millis: Option<u64>,
+    /// The name on its access token, if that is an approver's.
+    pub approver: Option<String>,
+    /// Is shown the run and the index of the session that the call turns out to be about.
+    pub on_run: Option<Arc<RunObserver>>,
+}
+
+type RunObserver = dyn Fn(&Run, &str) + Send + Sync;

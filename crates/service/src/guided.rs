@@ -1,0 +1,177 @@
+//! `start_run`: a new run, a child run, a return to a run, or the list of what there is.
+
+use std::time::Instant;
+
+use serde::Deserialize;
+use workflow_corpus::{Corpus, META};
+use workflow_delivery::Cursor;
+use workflow_engine::Reply;
+use workflow_engine::guided::{Advance, Start};
+use workflow_store::journal::Filter;
+use workflow_store::layout::Repo;
+use workflow_store::runs::{StoreError, now};
+use workflow_syntax::clip;
+
+use crate::caller::Caller;
+use crate::failure::{Failure, refusal};
+use crate::service::Service;
+use crate::trace;
+
+const UNFINISHED_RUNS_LISTED: u64 = 20;
+const SLUG_WORDS: usize = 5;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct StartRun {
+    workflow: Option<String>,
+    run: Option<String>,
+    cursor: Option<String>,
+    #[serde(flatten)]
+    start: Start,
+}
+
+impl Service {
+    pub(crate) fn start_run(&self, request: &StartRun, caller: &Caller) -> Result<Reply, Failure> {
+        let paged_run = request
+            .cursor
+            .as_deref()
+            .map(str::parse::<Cursor>)
+            .transpose()?
+            .map(|cursor| cursor.session)
+            .filter(|run| !run.is_empty());
+        if let Some(run) = request.run.as_ref().or(paged_run.as_ref()) {
+            if let (Some(_), None) = (&request.workflow, &request.cursor) {
+                return Err("Pass `workflow` to start a run or `run` to return to one, not both.".to_owned().into());
+            }
+            return self.on_session(run, caller, |call| {
+                call.advance(&Advance { cursor: request.cursor.clone(), ..Advance::default() })
+            });
+        }
+        match (&request.workflow, &request.start.parent) {
+            (workflow, Some(parent)) => self.start_child_run(workflow.as_deref(), parent, &request.start, caller),
+            (Some(workflow), None) => self.start_top_run(workflow, &request.start, caller),
+            (None, None) => Ok(Reply::plain(self.menu()?, caller.page_bytes, request.cursor.as_deref())?),
+        }
+    }
+
+    fn pinned_current(&self, workflow: &str) -> Result<std::sync::Arc<Corpus>, Failure> {
+        let corpus = self.definitions.current();
+        corpus.workflow(workflow)?;
+        self.runs()?.pin(corpus.hash, &corpus.sources)?;
+        Ok(corpus)
+    }
+
+    fn start_top_run(&self, workflow: &str, start: &Start, caller: &Caller) -> Result<Reply, Failure> {
+        let (started, corpus) = (Instant::now(), self.pinned_current(workflow)?);
+        let named_repo = ["repo", "target_repo"].iter().find_map(|name| start.inputs.get(*name)?.as_str());
+        let repo = named_repo.filter(|_| self.layout.is_multi_root()).map(Repo::parse).transpose()?;
+        if self.layout.is_multi_root() && repo.is_none() {
+            return Err(
+                "This server keeps plans by repository. Pass it as \"inputs\":{\"target_repo\":\"owner/name\"}."
+                    .to_owned()
+                    .into(),
+            );
+        }
+        let words = start
+            .request
+            .iter()
+            .flat_map(|request| request.split(|c: char| !c.is_ascii_alphanumeric()))
+            .filter(|word| (1..=20).contains(&word.len()));
+        let date = now().date();
+        let name = [date.as_str(), workflow]
+            .into_iter()
+            .chain(words.take(SLUG_WORDS))
+            .collect::<Vec<_>>()
+            .join("-")
+            .to_lowercase();
+        loop {
+            let slug = self.unused_slug(&name, repo.as_ref())?;
+            let folder = self.layout.create_folder(repo.as_ref(), &slug)?;
+            let created = self.runs()?.create(slug.as_str(), Some(&folder), |draft, index| {
+                let outcome = self.engine_call(draft, index, caller, (&corpus, None), |call| {
+                    call.start_run(workflow, start, &self.layout.present(&folder))
+                });
+                trace::record(draft, index, caller, started, &outcome);
+                Ok(outcome?)
+            });
+            match created {
+                Err(Failure::Store(StoreError::Occupied { .. })) => {}
+                // This removes only an empty folder, which the refused run would otherwise leave behind.
+                created => return created.inspect_err(|_| drop(std::fs::remove_dir(&folder))),
+            }
+        }
+    }
+
+    fn start_child_run(
+        &self,
+        workflow: Option<&str>,
+        parent: &str,
+        start: &Start,
+        caller: &Caller,
+    ) -> Result<Reply, Failure> {
+        let runs = self.runs()?;
+        let above = runs.view(parent)?.session(parent).cloned().unwrap_or_default();
+        let workflow = match (workflow, &start.activity) {
+            (Some(workflow), _) => workflow,
+            (None, Some(_)) => &above.header.workflow_id,
+            (None, None) => {
+                return Err("With `parent`, pass the `workflow` to start, or an `activity` of the parent's own."
+                    .to_owned()
+                    .into());
+            }
+        };
+        // A sub-activity is part of its parent's workflow, so it goes by the same version.
+        let corpus = if above.guided.is_some() && workflow == above.header.workflow_id {
+            self.corpus_of(&above)?
+        } else {
+            self.pinned_current(workflow)?
+        };
+        self.on_session(parent, caller, |call| {
+            let draft = call.draft();
+            let (index, folder) =
+                (runs.child_index(draft.run(), parent).map_err(refusal)?, self.shown_folder(draft.run()));
+            self.engine_call(draft, &index, caller, (&corpus, None), |child| child.start_run(workflow, start, &folder))
+        })
+    }
+
+    fn menu(&self) -> Result<String, Failure> {
+        let corpus = self.definitions.current();
+        let mut lines = vec!["Workflows:".to_owned()];
+        for (name, loaded) in corpus.workflows.iter().filter(|(name, _)| *name != META) {
+            lines.push(match loaded {
+                Ok(workflow) => format!(
+                    "- {name}: {}. {}",
+                    workflow.summary.title,
+                    first_sentence(workflow.description.as_deref().unwrap_or_default())
+                ),
+                Err(faults) => {
+                    format!("- {name} does not load: {}", faults.first().map(ToString::to_string).unwrap_or_default())
+                }
+            });
+        }
+        lines.push("Start one with start_run {\"workflow\":<name>,\"request\":<what the user asked for>}".to_owned());
+        let filter =
+            Filter { status: Some("running".to_owned()), limit: Some(UNFINISHED_RUNS_LISTED), ..Filter::default() };
+        let unfinished: Vec<_> = self.runs()?.list(&filter)?.into_iter().filter(|listing| listing.guided).collect();
+        if !unfinished.is_empty() {
+            lines.push("\nUnfinished runs:".to_owned());
+            for listing in unfinished {
+                let waiting =
+                    listing.waiting.map(|checkpoint| format!(", waiting on {checkpoint}")).unwrap_or_default();
+                lines.push(format!(
+                    "- {}: {} at {}{waiting}. {}",
+                    listing.index,
+                    listing.workflow,
+                    listing.activity,
+                    clip(&listing.request).replace('\n', " ")
+                ));
+            }
+            lines.push("Return to one with start_run {\"run\":<id>}".to_owned());
+        }
+        Ok(lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+fn first_sentence(text: &str) -> &str {
+    text.find(". ").map_or(text.trim(), |end| &text[..=end])
+}

@@ -1,0 +1,63 @@
+//! What a client's hooks tell us: that a context has lost its text, and what a worker spent.
+
+use std::path::Path;
+
+use workflow_corpus::{Corpus, Sources};
+use workflow_engine::classic::RecordUsage;
+use workflow_engine::{Call, Draft, Record, Status};
+use workflow_store::journal::{Filter, Listing};
+use workflow_store::key::Key;
+use workflow_store::runs::StoreError;
+
+use crate::caller::Caller;
+use crate::failure::Failure;
+use crate::service::Service;
+
+impl Service {
+    /// Whether opening the store would create neither a key nor a file.
+    pub fn has_store(&self) -> bool {
+        Key::exists(&self.key_dir) && (self.database.contains("://") || Path::new(&self.database).is_file())
+    }
+
+    /// Empties every ledger of every running session, and returns those sessions.
+    pub fn forget_all(&self) -> Result<Vec<Listing>, Failure> {
+        let runs = self.runs()?;
+        let running = runs.list(&Filter { status: Some(Status::Running.name().to_owned()), ..Filter::default() })?;
+        for listing in &running {
+            let forgotten = runs.update(&listing.index, |transaction| {
+                self.without_definitions(&mut transaction.draft, &listing.index, |call| call.forget(None));
+                Ok::<_, StoreError>(())
+            });
+            // One damaged run must not leave the others with false markers.
+            forgotten
+                .unwrap_or_else(|error| tracing::warn!(%error, run = listing.index, "its ledgers were not emptied"));
+        }
+        Ok(running)
+    }
+
+    /// Records the usage that `measure` finds missing from a run's records. False if it gives `None`, or if there is
+    /// no such session.
+    pub fn record_measured_usage(
+        &self,
+        index: &str,
+        measure: impl Fn(&[Record]) -> Option<Vec<RecordUsage>>,
+    ) -> Result<bool, Failure> {
+        let recorded = self.runs()?.update(index, |transaction| {
+            let (draft, records) = transaction.with_records()?;
+            let Some(reports) = measure(records) else { return Ok(false) };
+            for report in &reports {
+                self.without_definitions(draft, index, |call| call.record_usage(report))?;
+            }
+            Ok(true)
+        });
+        match recorded {
+            Err(Failure::Store(StoreError::Unknown { .. })) => Ok(false),
+            recorded => recorded,
+        }
+    }
+
+    /// Compiling the corpus would take far longer than all else that a hook does.
+    fn without_definitions<T>(&self, draft: &mut Draft, index: &str, act: impl FnOnce(&mut Call<'_>) -> T) -> T {
+        self.engine_call(draft, index, &Caller::default(), (&Corpus::compile(Sources::default()), None), act)
+    }
+}

@@ -1,0 +1,30 @@
+//! Joins the engine to the world: definitions, runs in the store, and the tools that act on them.
+//!
+//! MCP, the dashboard and the commands all go through [`Service`]. [`Service::call_tool`] makes a tool call by name.
+//!
+//! Invariants: everything here blocks, and nothing knows a transport. No environment variable or flag is read: the
+//! settings arrive in a [`Config`]. A refused call leaves nothing but its line in the trace.
+
+mod caller;
+mod classic;
+mod config;
+mod control;
+pub mod definitions;
+mod failure;
+mod forms;
+mod guided;
+mod hook;
+mod readiness;
+mod service;
+mod sessions;
+mod tool_set;
+pub mod tools;
+mod trace;
+
+pub use caller::Caller;
+pub use config::{Config, Identity};
+pub use failure::Failure;
+pub use forms::AfterForm;
+pub use readiness::Readiness;
+pub use service::Service;
+pub use tool_set::ToolSet;

@@ -1,0 +1,53 @@
+//! Whether this server could take a call now.
+
+use std::collections::BTreeMap;
+
+use workflow_store::journal::{self, Filter};
+use workflow_store::key::Key;
+use workflow_store::runs::StoreError;
+
+use crate::service::Service;
+
+#[derive(Debug, Clone)]
+pub struct Readiness {
+    /// Under the reference server's names, where it has the check.
+    pub checks: BTreeMap<&'static str, bool>,
+    pub store_fault: Option<String>,
+}
+
+impl Readiness {
+    pub fn is_ready(&self) -> bool {
+        self.checks.values().all(|has_passed| *has_passed)
+    }
+}
+
+impl Service {
+    /// Creates no key.
+    pub fn readiness(&self) -> Readiness {
+        let (definitions, layout) = (self.definitions.location(), &self.layout);
+        let fault = self.check_store().err();
+        let mut checks = BTreeMap::from([
+            ("workflowDir", definitions.built_in.is_some() || definitions.folder.is_dir()),
+            // They are part of the binary. Monitors written for the reference server read this.
+            ("schemasDir", true),
+            ("workspaceDir", layout.workspace().is_dir()),
+            ("sessionKeyWritable", Key::is_available(&self.key_dir)),
+            ("sessionKeyMatches", !matches!(fault, Some(StoreError::WrongKey { .. } | StoreError::NoKey))),
+            ("database", !matches!(fault, Some(StoreError::Journal(_)))),
+        ]);
+        if layout.engineering_root() != layout.workspace() {
+            checks.insert("engineeringDir", layout.engineering_root().is_dir());
+        }
+        Readiness { checks, store_fault: fault.map(|fault| fault.to_string()) }
+    }
+
+    fn check_store(&self) -> Result<(), StoreError> {
+        if self.runs.get().is_some() || Key::exists(&self.key_dir) {
+            return self.runs()?.check();
+        }
+        // The key that the first call would create cannot be the one that signed the runs already there.
+        let any_run = Filter { limit: Some(1), ..Filter::default() };
+        let runs = journal::open(&self.database)?.list(self.layout.scope(), &any_run)?;
+        if runs.is_empty() { Ok(()) } else { Err(StoreError::NoKey) }
+    }
+}

@@ -1,0 +1,340 @@
+//! `start_session` and `dispatch_child`: which run and which folder a session belongs to.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use workflow_corpus::{META, Workflow};
+use workflow_engine::classic::Resumption;
+use workflow_engine::{Amendment, Call, ContextMode, Opening, Private, Refusal, Reply, Session, Status};
+use workflow_store::journal::Filter;
+use workflow_store::key::random_id;
+use workflow_store::layout::{Repo, Slug};
+use workflow_store::runs::{StoreError, now};
+use workflow_syntax::clip;
+use workflow_syntax::variables::Variables;
+
+use crate::caller::Caller;
+use crate::failure::{Failure, refusal};
+use crate::service::Service;
+use crate::trace;
+
+/// How the slug of a session that was given no name starts.
+const UNNAMED: &str = "transition-";
+const DEEPEST_QUIET_PARENTAGE: usize = 5;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct StartSession {
+    workflow_id: Option<String>,
+    planning_folder: Option<String>,
+    repo: Option<String>,
+    user_request: Option<String>,
+    agent_id: Option<String>,
+    context_mode: Option<ContextMode>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct DispatchChild {
+    workflow_id: String,
+    agent_id: Option<String>,
+    planning_slug: Option<String>,
+    repo: Option<String>,
+    context_mode: Option<ContextMode>,
+}
+
+/// Tries again while another caller wins the race to a new folder, whose session is then there to be taken up.
+fn until_unoccupied<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    for _ in 0..3 {
+        match attempt() {
+            Err(Failure::Store(StoreError::Occupied { .. })) => {}
+            settled => return settled,
+        }
+    }
+    attempt()
+}
+
+impl Service {
+    pub(crate) fn start_session(&self, request: &StartSession, caller: &Caller) -> Result<Reply, Failure> {
+        let folder = request.planning_folder.as_deref().filter(|folder| !folder.is_empty()).map(Path::new);
+        if let Some(relative) = folder.filter(|folder| folder.is_relative()) {
+            return Err(format!(
+                "`planning_folder` is relative: {}. Pass an absolute path, or none.",
+                clip(&relative.to_string_lossy())
+            )
+            .into());
+        }
+        let slug =
+            folder.map(|folder| Slug::parse(&folder.file_name().unwrap_or_default().to_string_lossy())).transpose()?;
+        let named_repo = request.repo.as_deref().filter(|repo| !repo.trim().is_empty()).map(Repo::parse).transpose()?;
+        let repo = named_repo.or_else(|| self.layout.repo_of_folder(folder?));
+        let workflow_id = request.workflow_id.as_deref().unwrap_or(META);
+        until_unoccupied(|| {
+            let saved = slug.as_ref().map(|slug| self.saved_folder(slug)).transpose()?.flatten();
+            let is_migrated =
+                saved.as_ref().is_some_and(|saved| workflow_store::folder::Folder::new(saved).stamp().is_absent());
+            let index = match (&saved, &slug) {
+                (Some(saved), _) => self.runs()?.open_folder(saved)?,
+                (None, Some(slug)) if workflow_id == META => self.folderless_run(slug)?,
+                _ => None,
+            };
+            match index {
+                Some(index) => self.resume_session(&index, request, repo.as_ref(), is_migrated, caller),
+                None => self.create_session(workflow_id, slug.as_ref(), request, repo.as_ref(), caller),
+            }
+        })
+    }
+
+    fn saved_folder(&self, slug: &Slug) -> Result<Option<PathBuf>, Failure> {
+        let mut found = self.layout.find_slug(slug)?;
+        if found.len() > 1 {
+            let folders: Vec<_> = found.iter().map(|folder| self.layout.present(folder)).collect();
+            return Err(
+                format!("Several folders are named `{slug}`: {}. Rename all but one.", folders.join(", ")).into()
+            );
+        }
+        Ok(found.pop())
+    }
+
+    fn folderless_run(&self, slug: &Slug) -> Result<Option<String>, Failure> {
+        let runs = self.runs()?;
+        let filter = Filter {
+            slug: Some(slug.to_string()),
+            workflow: Some(META.to_owned()),
+            status: Some("running".to_owned()),
+            ..Filter::default()
+        };
+        for listing in runs.list(&filter)?.into_iter().filter(|listing| listing.parent.is_none()) {
+            if runs.view(&listing.index)?.planning_folder().is_none() {
+                return Ok(Some(listing.index));
+            }
+        }
+        Ok(None)
+    }
+
+    fn resume_session(
+        &self,
+        index: &str,
+        request: &StartSession,
+        repo: Option<&Repo>,
+        is_migrated: bool,
+        caller: &Caller,
+    ) -> Result<Reply, Failure> {
+        self.on_session(index, caller, |call| {
+            let workflow = call.workflow()?;
+            let resumption = Resumption {
+                agent_id: request.agent_id.clone().unwrap_or_else(|| "orchestrator".to_owned()),
+                planning_folder_path: call.draft().run().folder.clone(),
+                repo: repo.map(Repo::to_string),
+                context_mode: request.context_mode,
+                user_request: request.user_request.clone(),
+            };
+            call.resume(resumption)?;
+            self.session_started(call, workflow, is_migrated)
+        })
+    }
+
+    fn create_session(
+        &self,
+        workflow_id: &str,
+        slug: Option<&Slug>,
+        request: &StartSession,
+        repo: Option<&Repo>,
+        caller: &Caller,
+    ) -> Result<Reply, Failure> {
+        // In a new process the store opens while the corpus is still compiling.
+        let (started, runs, corpus) = (Instant::now(), self.runs()?, self.definitions.current());
+        corpus.workflow(workflow_id)?;
+        let slug = slug.cloned().map_or_else(|| Slug::parse(&format!("{UNNAMED}{}", random_id())), Ok)?;
+        let folder = (workflow_id != META).then(|| self.layout.create_folder(repo, &slug)).transpose()?;
+        runs.create(slug.as_str(), folder.as_deref(), |draft, index| {
+            let opening = Opening {
+                agent_id: request.agent_id.clone().unwrap_or_else(|| "orchestrator".to_owned()),
+                repo: repo.map(Repo::to_string),
+                context_mode: request.context_mode,
+                planning_folder_path: draft.run().folder.clone(),
+                variables: request
+                    .user_request
+                    .iter()
+                    .map(|text| ("user_request".to_owned(), text.as_str().into()))
+                    .collect(),
+                parent: None,
+            };
+            let outcome = self.engine_call(draft, index, caller, (&corpus, None), |call| {
+                let workflow = call.open(workflow_id, opening)?;
+                self.session_started(call, workflow, false)
+            });
+            trace::record(draft, index, caller, started, &outcome);
+            Ok(outcome?)
+        })
+    }
+
+    fn session_started(&self, call: &mut Call<'_>, workflow: &Workflow, is_migrated: bool) -> Result<Reply, Refusal> {
+        let session = call.session();
+        let (header, run) = (&session.header, call.draft().run());
+        let mut body = json!({
+            "workflow": { "id": workflow.summary.id, "version": workflow.summary.version, "title": workflow.summary.title, "description": workflow.description },
+            "session_index": session.index,
+            "planning_slug": run.slug,
+            "planning_folder_path": run.folder.as_ref().map(|folder| self.layout.present(Path::new(folder))),
+            "repo": header.repo,
+            "repo_unbound": (run.folder.is_none() && header.repo.is_none()).then_some(true),
+            "context_mode": header.context_mode,
+            "migrated": is_migrated.then_some(true),
+        });
+        drop_nulls(&mut body);
+        let depth = session.stored_parents().count();
+        let warning =
+            (depth > DEEPEST_QUIET_PARENTAGE).then(|| format!("The session has {depth} levels of stored parents."));
+        call.receipt(body, warning.as_slice())
+    }
+
+    pub(crate) fn dispatch_child(
+        &self,
+        index: &str,
+        request: &DispatchChild,
+        caller: &Caller,
+    ) -> Result<Reply, Failure> {
+        let repo = request.repo.as_deref().filter(|repo| !repo.trim().is_empty()).map(Repo::parse).transpose()?;
+        until_unoccupied(|| {
+            // What can be refused is refused before any folder is made.
+            let run = self.runs()?.view(index)?;
+            let parent = run.session(index).cloned().unwrap_or_default();
+            self.definitions.current().workflow(&request.workflow_id)?;
+            parent.check_repo(repo.as_ref().map(Repo::as_str))?;
+            let repo = repo.clone().or_else(|| Repo::parse(parent.header.repo.as_ref()?).ok());
+
+            let (mut promotion, mut saved_child) = (None, None);
+            if run.folder.is_none() {
+                let taken_up = run.planning_folder().and_then(|folder| Path::new(folder).file_name()?.to_str());
+                let named = taken_up
+                    .or(request.planning_slug.as_deref())
+                    .or(Some(run.slug.as_str()).filter(|slug| !slug.starts_with(UNNAMED)));
+                let slug = named.map_or_else(
+                    || self.unused_slug(&format!("{}-{}", now().date(), request.workflow_id), repo.as_ref()),
+                    |named| Ok(Slug::parse(named)?),
+                )?;
+                let folder =
+                    self.saved_folder(&slug)?.map_or_else(|| self.layout.create_folder(repo.as_ref(), &slug), Ok)?;
+                if let Some(saved) = self.runs()?.open_folder(&folder)?.filter(|saved| saved != run.root()) {
+                    saved_child = Some(self.take_up_saved_run(&saved, &parent, request, repo.as_ref(), caller)?);
+                }
+                promotion = Some((slug.to_string(), folder.to_string_lossy().into_owned()));
+            }
+            self.on_session(index, caller, |call| {
+                call.bind_repo(repo.as_ref().map(Repo::to_string))?;
+                let promotion = promotion.clone().filter(|_| call.draft().run().folder.is_none());
+                if let Some((slug, folder)) = &promotion {
+                    let root = call.draft().run().root().to_owned();
+                    call.draft()
+                        .emit(&root, Amendment { planning_folder_path: Some(folder.clone()), ..Amendment::default() });
+                    if saved_child.is_none() {
+                        call.draft().emit(&root, Private::Housed { slug: slug.clone(), folder: Some(folder.clone()) });
+                    }
+                }
+                let child = saved_child.clone().map_or_else(|| self.open_child(call, &call.session(), request), Ok)?;
+                call.adopt_child(&request.workflow_id, &child);
+                self.child_dispatched(call, &child, request, promotion.map(|(slug, _)| slug))
+            })
+        })
+        .inspect(|_| self.remove_scratch_folder(index))
+    }
+
+    /// A name of the server's choosing must not land new work in the folder of earlier work.
+    pub(super) fn unused_slug(&self, wanted: &str, repo: Option<&Repo>) -> Result<Slug, Failure> {
+        let root = self.layout.planning_root(repo)?;
+        let numbered = (2..10).map(|number| format!("{wanted}-{number}"));
+        let free = [wanted.to_owned()].into_iter().chain(numbered).find(|name| !root.join(name).exists());
+        Ok(Slug::parse(&free.unwrap_or_else(|| format!("{wanted}-{}", &random_id()[..8])))?)
+    }
+
+    /// The saved run's unfinished session of the workflow, for choice one that has begun, else a new child in it.
+    fn take_up_saved_run(
+        &self,
+        root: &str,
+        parent: &Session,
+        request: &DispatchChild,
+        repo: Option<&Repo>,
+        caller: &Caller,
+    ) -> Result<String, Failure> {
+        self.on_session(root, &Caller { tool: None, ..caller.clone() }, |call| {
+            call.bind_repo(repo.map(Repo::to_string))?;
+            let is_unfinished = |session: &&std::sync::Arc<Session>| {
+                session.header.workflow_id == request.workflow_id
+                    && session.header.status == Status::Running
+                    && session.guided.is_none()
+            };
+            let nearest =
+                call.draft().run().sessions.values().rev().filter(is_unfinished).min_by_key(|session| {
+                    (session.current_activity().is_none(), session.parent.as_deref() != Some(root))
+                });
+            match nearest.map(|session| (session.index.clone(), session.header.agent_id.clone())) {
+                Some((index, agent_id)) => {
+                    // Whoever takes it up is a new context, whatever id it goes by.
+                    call.on(&index).forget(None);
+                    call.on(&index).take_up_version()?;
+                    let agent_id = Some(request.agent_id.clone().unwrap_or(agent_id));
+                    call.draft().emit(
+                        &index,
+                        Amendment { agent_id, context_mode: request.context_mode, ..Amendment::default() },
+                    );
+                    Ok(index)
+                }
+                None => self.open_child(call, parent, request),
+            }
+        })
+    }
+
+    /// Opens a child of the call's session, with the request that `asker` holds.
+    fn open_child(&self, call: &mut Call<'_>, asker: &Session, request: &DispatchChild) -> Result<String, Refusal> {
+        let parent = call.session();
+        let index =
+            self.runs().and_then(|runs| runs.child_index(call.draft().run(), &parent.index)).map_err(refusal)?;
+        let opening = Opening {
+            agent_id: request.agent_id.clone().unwrap_or_else(|| "worker".to_owned()),
+            parent: Some(parent.index.clone()),
+            repo: parent.header.repo.clone(),
+            context_mode: request.context_mode,
+            planning_folder_path: None,
+            variables: asker
+                .variables
+                .iter()
+                .filter(|(name, _)| *name == "user_request")
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect::<Variables>(),
+        };
+        call.on(&index).open(&request.workflow_id, opening)?;
+        Ok(index)
+    }
+
+    fn child_dispatched(
+        &self,
+        call: &mut Call<'_>,
+        child: &str,
+        request: &DispatchChild,
+        slug: Option<String>,
+    ) -> Result<Reply, Refusal> {
+        let corpus = self.definitions.current();
+        let workflow = corpus.workflow(&request.workflow_id)?;
+        let initial = workflow.initial_activity.as_ref().map(|id| &id.value);
+        let mut body = json!({
+            "session_index": child,
+            "workflow": { "id": workflow.summary.id, "version": workflow.summary.version, "initialActivity": initial },
+            "planning_slug": slug,
+            "planning_folder_path": self.shown_folder(call.draft().run()),
+        });
+        drop_nulls(&mut body);
+        Ok(call.receipt(body, &[])?.with("session_index", child))
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    if let Some(members) = value.as_object_mut() {
+        members.retain(|_, member| !member.is_null());
+        for member in members.values_mut() {
+            drop_nulls(member);
+        }
+    }
+}

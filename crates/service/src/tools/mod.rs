@@ -1,0 +1,72 @@
+//! Tool calls by name, with JSON arguments.
+
+mod parameters;
+mod table;
+mod tool;
+
+use serde_json::{Map, Value};
+use workflow_engine::Reply;
+use workflow_syntax::{clip, did_you_mean};
+
+use crate::caller::Caller;
+use crate::failure::Failure;
+use crate::service::Service;
+use crate::tool_set::ToolSet;
+
+pub use tool::Tool;
+
+/// A call to a tool that the server offers, with arguments that fit it.
+pub struct ToolCall {
+    pub tool: &'static Tool,
+    arguments: Value,
+}
+
+impl Service {
+    /// Checks a call and makes it. `client` is completed as [`ToolCall::caller`] says.
+    pub fn call_tool(&self, name: &str, arguments: Map<String, Value>, client: Caller) -> Result<Reply, Failure> {
+        let call = self.check_call(name, arguments)?;
+        let caller = call.caller(client);
+        call.run(self, &caller)
+    }
+
+    /// Reads nothing, and so does not block.
+    pub fn check_call(&self, name: &str, arguments: Map<String, Value>) -> Result<ToolCall, Failure> {
+        let Some(tool) = offered(self.tools).find(|tool| tool.name == name) else {
+            let is_switched_off = offered(ToolSet::All).any(|tool| tool.name == name);
+            let hint = if is_switched_off {
+                " It is not in this server's tool set; see --tools.".to_owned()
+            } else {
+                did_you_mean(name, offered(self.tools).map(|tool| tool.name))
+            };
+            return Err(format!("Unknown tool `{}`.{hint}", clip(name)).into());
+        };
+        Ok(ToolCall { tool, arguments: tool.check(arguments)? })
+    }
+}
+
+impl ToolCall {
+    /// The index of the session that the arguments name.
+    pub fn session(&self) -> Option<&str> {
+        ["run", "session_index"].iter().find_map(|name| self.arguments[name].as_str())
+    }
+
+    /// `client`, with the tool and the agent id that this call gives.
+    pub fn caller(&self, client: Caller) -> Caller {
+        let agent_id = ["agent_id", "agent"].iter().find_map(|name| self.arguments[name].as_str());
+        Caller {
+            tool: self.tool.is_traced().then_some(self.tool.name),
+            agent_id: agent_id.map(str::to_owned),
+            ..client
+        }
+    }
+
+    pub fn run(self, service: &Service, caller: &Caller) -> Result<Reply, Failure> {
+        (self.tool.run)(service, self.arguments, caller)
+    }
+}
+
+pub fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {
+    let classic = if set.has_classic() { table::CLASSIC } else { &[] };
+    let guided = if set.has_guided() { table::GUIDED } else { &[] };
+    classic.iter().chain(guided)
+}

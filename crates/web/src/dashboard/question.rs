@@ -1,0 +1,86 @@
+//! An open checkpoint as a form, and what the form sends back.
+
+use axum::http::StatusCode;
+use axum::response::Redirect;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::json;
+use workflow_engine::checkpoint::{Decision, Question};
+use workflow_engine::{Decider, duration_text};
+use workflow_service::Service;
+use workflow_store::key::Key;
+use workflow_store::runs::now;
+
+use super::artifacts::Artifacts;
+use super::page::{Problem, run_url};
+use super::visitor::Visitor;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Submission {
+    serial: u64,
+    option: String,
+    #[serde(default)]
+    note: String,
+    #[serde(default)]
+    token: String,
+}
+
+pub(super) fn form(question: &Question, artifacts: &Artifacts, visitor: &Visitor, key: &Key) -> Markup {
+    let Question { session, serial, .. } = question;
+    html! {
+        form id={ "question-" (session) "-" (serial) } .panel.question method="post" action={ (run_url(session)) "/answer" } {
+            header {
+                h2 { "◆ " (question.checkpoint) }
+                span { "waiting " (duration_text(now().millis_since(question.asked_at))) }
+            }
+            p .settled { "This question was settled elsewhere. It stays until you clear your note." }
+            div .prose { (artifacts.render(&artifacts.shorten(&question.message), "")) }
+            fieldset disabled[!visitor.may_answer] aria-label="Your answer" {
+                @for offer in &question.options {
+                    label .option {
+                        input type="radio" name="option" value=(offer.id) required;
+                        span {
+                            strong { (offer.label) }
+                            @if question.default_option.as_ref() == Some(&offer.id) { " " span .badge { "default" } }
+                            @if let Some(description) = &offer.description { small { (description) } }
+                        }
+                    }
+                }
+                @if visitor.may_answer {
+                    label .note { "Note for the agent (optional)" textarea name="note" rows="2" maxlength="5000" {} }
+                    input type="hidden" name="serial" value=(serial);
+                    input type="hidden" name="token" value=(key.sign(&subject(session, *serial, visitor)));
+                    button { "Send answer" }
+                } @else {
+                    p .empty { "Only an approver can answer." }
+                }
+            }
+        }
+    }
+}
+
+/// What a form's token is the signature of. Another site can post here, but cannot read the page that holds it.
+fn subject(index: &str, serial: u64, visitor: &Visitor) -> Vec<u8> {
+    json!(["dashboard answer", index, serial, visitor.name]).to_string().into_bytes()
+}
+
+impl Submission {
+    pub(super) fn record(&self, service: &Service, index: &str, visitor: &Visitor) -> Result<Redirect, Problem> {
+        if !visitor.may_answer {
+            return Err(Problem::new(StatusCode::FORBIDDEN, "Only an approver can answer."));
+        }
+        if !service.runs()?.key().verify(&subject(index, self.serial, visitor), &self.token) {
+            let message = "That answer did not come from this dashboard's form. Open the run, and answer there.";
+            return Err(Problem::new(StatusCode::FORBIDDEN, message));
+        }
+        let note = self.note.trim().replace("\r\n", "\n");
+        let more = html! {
+            @if !note.is_empty() { p { "Your note was not recorded:" } pre { (note) } }
+            p { a href=(run_url(index)) { "Back to the run" } }
+        };
+        let decision =
+            Decision { note: Some(note), approver: visitor.name.clone(), ..Decision::new(&self.option, Decider::User) };
+        service.answer(index, Some(self.serial), &decision).map_err(|failure| Problem { more, ..failure.into() })?;
+        Ok(Redirect::to(&run_url(index)))
+    }
+}

@@ -10,7 +10,5 @@ pub(crate) async fn blocking<T: Send + 'static>(
 ) -> Result<T, Failure> {
     let (service, span) = (service.clone(), Span::current());
     let finished = tokio::task::spawn_blocking(move || span.in_scope(|| work(&service))).await;
-    finished.unwrap_or_else(|_| {
-        Err("The server hit a fault of its own, and recorded nothing. Please report it.".to_owned().into())
-    })
+    finished.unwrap_or(Err(Failure::Panicked))
 }

@@ -12,7 +12,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 use workflow_service::{Caller, Failure, Service, tools};
-use workflow_store::runs::StoreError;
+use workflow_store::runs::Blame;
 use workflow_syntax::clip;
 use workflow_telemetry::{CallTimer, Outcome, Place};
 
@@ -77,6 +77,14 @@ impl Handler {
     }
 }
 
+fn protocol_error(failure: Failure) -> ErrorData {
+    if failure.blame() == Blame::Caller {
+        return ErrorData::invalid_params(failure.to_string(), None);
+    }
+    tracing::warn!(error = %failure, "request failed");
+    ErrorData::internal_error(failure.to_string(), None)
+}
+
 impl ServerHandler for Handler {
     fn get_info(&self) -> InitializeResult {
         let identity = &self.service.identity;
@@ -110,8 +118,8 @@ impl ServerHandler for Handler {
         let answer = self.answer(request, &context, timer.place.clone()).instrument(span.clone()).await;
         let outcome = match &answer {
             Ok(_) => Outcome::Ok,
-            Err(Failure::Refused(_) | Failure::Store(StoreError::Unknown { .. })) => Outcome::Refused,
-            Err(Failure::Store(_)) => Outcome::Failed,
+            Err(failure) if failure.blame() == Blame::Caller => Outcome::Refused,
+            Err(_) => Outcome::Failed,
         };
         let ms = timer.end(outcome).as_millis() as u64;
         span.in_scope(|| match &answer {
@@ -126,8 +134,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let prompts = blocking(&self.service, |service| Ok(catalog::prompts(&service.definitions.current()))).await;
-        Ok(wire(json!({ "prompts": prompts.map_err(|failure| ErrorData::internal_error(failure.to_string(), None))? })))
+        let prompts = blocking(&self.service, |service| Ok(catalog::prompts(&service.current_corpus()))).await;
+        Ok(wire(json!({ "prompts": prompts.map_err(protocol_error)? })))
     }
 
     async fn get_prompt(
@@ -138,12 +146,9 @@ impl ServerHandler for Handler {
         let tools = self.service.tools;
         let prompt = blocking(&self.service, move |service| {
             let user_request = request.arguments.as_ref().and_then(|arguments| arguments.get("request")?.as_str());
-            Ok(catalog::prompt(service.definitions.current().workflow(&request.name)?, user_request, tools))
+            Ok(catalog::prompt(service.current_corpus().workflow(&request.name)?, user_request, tools))
         });
-        Ok(wire::<GetPromptResult>(
-            prompt.await.map_err(|failure| ErrorData::invalid_params(failure.to_string(), None))?,
-        )
-        .into())
+        Ok(wire::<GetPromptResult>(prompt.await.map_err(protocol_error)?).into())
     }
 
     async fn list_resources(

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::json;
 use workflow_engine::classic::{GetWorkflow, Inspect, NextActivity, Surroundings};
 use workflow_engine::{Private, Reply};
-use workflow_store::folder::Folder;
 use workflow_syntax::yaml;
 
 use crate::caller::Caller;
@@ -31,7 +30,7 @@ impl Service {
             "server: {name}\nversion: {version}\nrepo_binding: required. Pass `repo` to start_session as owner/repo, taken from \
              the git origin of the outermost superproject. Use a name from prose only if git gives none."
         );
-        match self.definitions.current().sources.get(BOOTSTRAP_PATH) {
+        match self.current_corpus().sources.get(BOOTSTRAP_PATH) {
             Some(Ok(file)) => text.extend(["\n\n", &file.text]),
             Some(Err(fault)) => return Err(fault.to_string().into()),
             None => {}
@@ -40,7 +39,7 @@ impl Service {
     }
 
     pub(crate) fn list_workflows(&self, cursor: Option<&str>, caller: &Caller) -> Result<Reply, Failure> {
-        let corpus = self.definitions.current();
+        let corpus = self.current_corpus();
         let workflows: Vec<_> = corpus.listing.iter().flatten().collect();
         let faults = corpus.listing.iter().filter_map(|entry| entry.as_ref().err());
         let errors: Vec<_> = faults.map(|fault| json!({ "file": fault.file, "error": fault.to_string() })).collect();
@@ -55,8 +54,8 @@ impl Service {
             "status": "healthy",
             "server": name,
             "version": version,
-            "workflows_available": self.definitions.current().listing.iter().flatten().count(),
-            "uptime_seconds": self.started.elapsed().as_secs(),
+            "workflows_available": self.current_corpus().listing.iter().flatten().count(),
+            "uptime_seconds": self.now().millis_since(self.started) / 1000,
             "repo_binding": "required_on_start_session",
         });
         Ok(Reply::json(&health, 0, None)?)
@@ -72,10 +71,10 @@ impl Service {
     pub(crate) fn next_activity(&self, index: &str, request: &NextActivity, caller: &Caller) -> Result<Reply, Failure> {
         let key = self.runs()?.key();
         self.on_history(index, caller, true, |call, records| {
-            let folder = call.draft().run().planning_folder().map(Folder::new);
+            let folder = call.draft().run().planning_folder().map(|path| self.world.folders.open(path.as_ref()));
             // The files feed only a warning, which a folder that has gone need not give.
             let files = folder.as_ref().and_then(|folder| folder.file_names().ok()).unwrap_or_default();
-            let shown = folder.map(|folder| self.layout.present(folder.path()));
+            let shown = folder.map(|folder| self.world.folders.present(folder.path()));
             let reply = call.next_activity(request, shown.as_deref(), &files)?;
             Ok(match trace::hand_over(call, records, key) {
                 Some(token) => reply.with("trace_token", token),
@@ -86,7 +85,7 @@ impl Service {
 
     pub(crate) fn inspect_session(&self, index: &str, request: &Inspect, caller: &Caller) -> Result<Reply, Failure> {
         let viewed = self.on_session(index, caller, |call| call.inspected(request))?;
-        let (runs, present) = (self.runs()?, |folder: &str| self.layout.present(Path::new(folder)));
+        let (runs, present) = (self.runs()?, |folder: &str| self.world.folders.present(Path::new(folder)));
         let run = runs.view(&viewed)?;
         let children =
             run.session(&viewed).into_iter().flat_map(|session| &session.children).map(|child| &child.session_index);
@@ -95,7 +94,7 @@ impl Service {
             .filter_map(|child| runs.view(child).ok()?.session(child).cloned());
         let elsewhere: Vec<_> = elsewhere.collect();
         let reply = self.on_history(&viewed, caller, request.needs_records(), |call, records| {
-            call.inspect_session(request, &Surroundings { records, elsewhere: &elsewhere, present: &present })
+            Ok(call.inspect_session(request, &Surroundings { records, elsewhere: &elsewhere, present: &present })?)
         });
         Ok(reply?.with("session_index", index))
     }
@@ -124,7 +123,7 @@ impl Service {
                 body["token_errors"] = errors.into();
             }
             call.draft().emit(index, Private::Counted);
-            call.json_reply(body, &[], request.cursor.as_deref())
+            Ok(call.json_reply(body, &[], request.cursor.as_deref())?)
         })
     }
 }

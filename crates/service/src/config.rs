@@ -1,10 +1,11 @@
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use workflow_engine::Settings;
-use workflow_store::layout::Layout;
-use workflow_store::runs::Observer;
+use workflow_store::runs::{Observer, World};
 
-use crate::definitions::Location;
+use crate::corpora::Corpora;
+use crate::definitions::Definitions;
+use crate::storage::Storage;
 use crate::tool_set::ToolSet;
 
 /// All that a service is told.
@@ -12,11 +13,10 @@ pub struct Config {
     pub identity: Identity,
     pub tools: ToolSet,
     pub settings: Settings,
-    pub definitions: Location,
-    pub layout: Layout,
-    pub key_dir: PathBuf,
-    /// A postgres:// URL or a SQLite file. It may hold a password, so it is never logged.
-    pub database: String,
+    pub definitions: Arc<dyn Definitions>,
+    pub corpora: Arc<Corpora>,
+    pub world: World,
+    pub storage: Box<dyn Storage>,
     pub observer: Observer,
 }
 

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use workflow_engine::Session;
 use workflow_engine::checkpoint::{Decision, Question};
+use workflow_store::journal;
 use workflow_store::layout::Slug;
+use workflow_store::runs::StoreError;
 
 use crate::caller::Caller;
 use crate::failure::Failure;
@@ -39,9 +41,18 @@ impl Service {
 
     /// False if the run has the current definitions already.
     pub fn adopt(&self, index: &str) -> Result<bool, Failure> {
-        let corpus = self.definitions.current();
-        self.runs()?.pin(corpus.hash, &corpus.sources)?;
+        let corpus = self.current_corpus();
+        self.pin(&corpus)?;
         self.on_session(index, &Caller::default(), |call| call.adopt(&corpus))
+    }
+
+    /// Copies the run that holds a session into another journal, and returns the run's index.
+    pub fn copy_run(&self, index: &str, database: &str) -> Result<String, Failure> {
+        // Opening a SQLite file creates it, so a mistyped run is refused first.
+        let root = self.runs()?.view(index)?.root().to_owned();
+        let other = self.runs_in(self.runs()?.key().clone(), journal::open(database).map_err(StoreError::from)?);
+        self.runs()?.copy_to(index, &other)?;
+        Ok(root)
     }
 
     /// The real path of the planning folder that a path, a folder's name or a run's index stands for.
@@ -49,12 +60,12 @@ impl Service {
         if let Some(folder) = Path::new(name).canonicalize().ok().filter(|path| path.is_dir()) {
             return Ok(folder);
         }
-        let by_slug = Slug::parse(name).ok().map(|slug| self.layout.find_slug(&slug)).transpose()?;
+        let by_slug = Slug::parse(name).ok().map(|slug| self.world.folders.find_slug(&slug)).transpose()?;
         match &by_slug.unwrap_or_default()[..] {
             [] => Ok(self.runs()?.find_folder(name)?),
             [only] => Ok(only.clone()),
             several => {
-                let paths: Vec<_> = several.iter().map(|path| self.layout.present(path)).collect();
+                let paths: Vec<_> = several.iter().map(|path| self.world.folders.present(path)).collect();
                 Err(format!("More than one folder has that name. Give the path of one: {}.", paths.join(", ")).into())
             }
         }

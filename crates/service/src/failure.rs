@@ -1,18 +1,50 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use workflow_engine::Refusal;
 use workflow_store::layout::LayoutError;
-use workflow_store::runs::StoreError;
+use workflow_store::runs::{Blame, StoreError};
 
-/// Why a call did nothing.
+/// Why a call did not succeed.
 #[derive(Debug)]
 pub enum Failure {
     /// The call was wrong. The message says what to do instead.
     Refused(String),
     Store(StoreError),
+    /// A bug in the server. The panic's own message has gone to standard error.
+    Panicked,
 }
 
-/// For a fault met inside an engine call, which can only be refused.
-pub(crate) fn refusal(error: impl std::fmt::Display) -> Refusal {
-    error.to_string().into()
+impl Failure {
+    pub fn blame(&self) -> Blame {
+        match self {
+            Self::Refused(_) => Blame::Caller,
+            Self::Store(error) => error.blame(),
+            Self::Panicked => Blame::Server,
+        }
+    }
+
+    /// Runs `work`, and turns a panic into a failure. A run changes only at a commit, so the service is still sound.
+    pub fn catch<T>(work: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Self::Panicked))
+    }
+}
+
+/// Why a change to a run stopped, where it also reads the store as it goes.
+pub(crate) enum Stop {
+    Refused(Refusal),
+    Failed(StoreError),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<StoreError> for Stop {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error)
+    }
 }
 
 impl From<Refusal> for Failure {
@@ -29,7 +61,7 @@ impl From<String> for Failure {
 
 impl From<LayoutError> for Failure {
     fn from(error: LayoutError) -> Self {
-        Self::Refused(error.to_string())
+        Self::Store(error.into())
     }
 }
 
@@ -44,6 +76,7 @@ impl std::fmt::Display for Failure {
         match self {
             Self::Refused(message) => f.write_str(message),
             Self::Store(error) => error.fmt(f),
+            Self::Panicked => f.write_str("The server hit a fault of its own. Please report it."),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! `start_run`: a new run, a child run, a return to a run, or the list of what there is.
 
-use std::time::Instant;
-
 use serde::Deserialize;
 use workflow_corpus::{Corpus, META};
 use workflow_delivery::Cursor;
@@ -9,15 +7,15 @@ use workflow_engine::Reply;
 use workflow_engine::guided::{Advance, Start};
 use workflow_store::journal::Filter;
 use workflow_store::layout::Repo;
-use workflow_store::runs::{StoreError, now};
+use workflow_store::runs::StoreError;
 use workflow_syntax::clip;
 
 use crate::caller::Caller;
-use crate::failure::{Failure, refusal};
+use crate::failure::Failure;
 use crate::service::Service;
 use crate::trace;
 
-const UNFINISHED_RUNS_LISTED: u64 = 20;
+const UNFINISHED_RUNS_LISTED: usize = 20;
 const SLUG_WORDS: usize = 5;
 
 #[derive(Debug, Default, Deserialize)]
@@ -55,17 +53,17 @@ impl Service {
     }
 
     fn pinned_current(&self, workflow: &str) -> Result<std::sync::Arc<Corpus>, Failure> {
-        let corpus = self.definitions.current();
+        let corpus = self.current_corpus();
         corpus.workflow(workflow)?;
-        self.runs()?.pin(corpus.hash, &corpus.sources)?;
+        self.pin(&corpus)?;
         Ok(corpus)
     }
 
     fn start_top_run(&self, workflow: &str, start: &Start, caller: &Caller) -> Result<Reply, Failure> {
-        let (started, corpus) = (Instant::now(), self.pinned_current(workflow)?);
+        let (started, corpus) = (self.now(), self.pinned_current(workflow)?);
         let named_repo = ["repo", "target_repo"].iter().find_map(|name| start.inputs.get(*name)?.as_str());
-        let repo = named_repo.filter(|_| self.layout.is_multi_root()).map(Repo::parse).transpose()?;
-        if self.layout.is_multi_root() && repo.is_none() {
+        let repo = named_repo.filter(|_| self.world.folders.is_multi_root()).map(Repo::parse).transpose()?;
+        if self.world.folders.is_multi_root() && repo.is_none() {
             return Err(
                 "This server keeps plans by repository. Pass it as \"inputs\":{\"target_repo\":\"owner/name\"}."
                     .to_owned()
@@ -77,7 +75,7 @@ impl Service {
             .iter()
             .flat_map(|request| request.split(|c: char| !c.is_ascii_alphanumeric()))
             .filter(|word| (1..=20).contains(&word.len()));
-        let date = now().date();
+        let date = self.now().date();
         let name = [date.as_str(), workflow]
             .into_iter()
             .chain(words.take(SLUG_WORDS))
@@ -86,18 +84,18 @@ impl Service {
             .to_lowercase();
         loop {
             let slug = self.unused_slug(&name, repo.as_ref())?;
-            let folder = self.layout.create_folder(repo.as_ref(), &slug)?;
+            let folder = self.world.folders.create_folder(repo.as_ref(), &slug)?;
             let created = self.runs()?.create(slug.as_str(), Some(&folder), |draft, index| {
                 let outcome = self.engine_call(draft, index, caller, (&corpus, None), |call| {
-                    call.start_run(workflow, start, &self.layout.present(&folder))
+                    call.start_run(workflow, start, &self.world.folders.present(&folder))
                 });
-                trace::record(draft, index, caller, started, &outcome);
+                trace::record(&self.world, draft, index, caller, started, &outcome);
                 Ok(outcome?)
             });
             match created {
                 Err(Failure::Store(StoreError::Occupied { .. })) => {}
                 // This removes only an empty folder, which the refused run would otherwise leave behind.
-                created => return created.inspect_err(|_| drop(std::fs::remove_dir(&folder))),
+                created => return created.inspect_err(|_| self.world.folders.remove_if_empty(&folder)),
             }
         }
     }
@@ -126,16 +124,18 @@ impl Service {
         } else {
             self.pinned_current(workflow)?
         };
-        self.on_session(parent, caller, |call| {
+        self.on_history(parent, caller, false, |call, _| {
             let draft = call.draft();
-            let (index, folder) =
-                (runs.child_index(draft.run(), parent).map_err(refusal)?, self.shown_folder(draft.run()));
-            self.engine_call(draft, &index, caller, (&corpus, None), |child| child.start_run(workflow, start, &folder))
+            let index = runs.child_index(draft.run(), parent)?;
+            let folder = self.shown_folder(draft.run());
+            Ok(self.engine_call(draft, &index, caller, (&corpus, None), |child| {
+                child.start_run(workflow, start, &folder)
+            })?)
         })
     }
 
     fn menu(&self) -> Result<String, Failure> {
-        let corpus = self.definitions.current();
+        let corpus = self.current_corpus();
         let mut lines = vec!["Workflows:".to_owned()];
         for (name, loaded) in corpus.workflows.iter().filter(|(name, _)| *name != META) {
             lines.push(match loaded {
@@ -150,14 +150,17 @@ impl Service {
             });
         }
         lines.push("Start one with start_run {\"workflow\":<name>,\"request\":<what the user asked for>}".to_owned());
-        let filter =
-            Filter { status: Some("running".to_owned()), limit: Some(UNFINISHED_RUNS_LISTED), ..Filter::default() };
-        let unfinished: Vec<_> = self.runs()?.list(&filter)?.into_iter().filter(|listing| listing.guided).collect();
+        let unfinished = self.runs()?.list(&Filter {
+            status: Some("running".to_owned()),
+            only_guided: true,
+            limit: Some(UNFINISHED_RUNS_LISTED as u64 + 1),
+            ..Filter::default()
+        })?;
         if !unfinished.is_empty() {
             lines.push("\nUnfinished runs:".to_owned());
-            for listing in unfinished {
+            for listing in unfinished.iter().take(UNFINISHED_RUNS_LISTED) {
                 let waiting =
-                    listing.waiting.map(|checkpoint| format!(", waiting on {checkpoint}")).unwrap_or_default();
+                    listing.waiting.as_ref().map(|checkpoint| format!(", waiting on {checkpoint}")).unwrap_or_default();
                 lines.push(format!(
                     "- {}: {} at {}{waiting}. {}",
                     listing.index,
@@ -165,6 +168,9 @@ impl Service {
                     listing.activity,
                     clip(&listing.request).replace('\n', " ")
                 ));
+            }
+            if unfinished.len() > UNFINISHED_RUNS_LISTED {
+                lines.push("There are more, which `workflow-server runs list` shows.".to_owned());
             }
             lines.push("Return to one with start_run {\"run\":<id>}".to_owned());
         }

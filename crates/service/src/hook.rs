@@ -1,12 +1,9 @@
 //! What a client's hooks tell us: that a context has lost its text, and what a worker spent.
 
-use std::path::Path;
-
 use workflow_corpus::{Corpus, Sources};
 use workflow_engine::classic::RecordUsage;
 use workflow_engine::{Call, Draft, Record, Status};
 use workflow_store::journal::{Filter, Listing};
-use workflow_store::key::Key;
 use workflow_store::runs::StoreError;
 
 use crate::caller::Caller;
@@ -16,7 +13,7 @@ use crate::service::Service;
 impl Service {
     /// Whether opening the store would create neither a key nor a file.
     pub fn has_store(&self) -> bool {
-        Key::exists(&self.key_dir) && (self.database.contains("://") || Path::new(&self.database).is_file())
+        self.storage.has_key() && self.storage.has_journal()
     }
 
     /// Empties every ledger of every running session, and returns those sessions.

@@ -3,12 +3,14 @@
 //! MCP, the dashboard and the commands all go through [`Service`]. [`Service::call_tool`] makes a tool call by name.
 //!
 //! Invariants: everything here blocks, and nothing knows a transport. No environment variable or flag is read: the
-//! settings arrive in a [`Config`]. A refused call leaves nothing but its line in the trace.
+//! settings, the clock, ids, folders and the journal arrive in a [`Config`].
+//! A refused call leaves nothing but its line in the trace.
 
 mod caller;
 mod classic;
 mod config;
 mod control;
+mod corpora;
 pub mod definitions;
 mod failure;
 mod forms;
@@ -17,14 +19,17 @@ mod hook;
 mod readiness;
 mod service;
 mod sessions;
+mod storage;
 mod tool_set;
 pub mod tools;
 mod trace;
 
 pub use caller::Caller;
 pub use config::{Config, Identity};
+pub use corpora::Corpora;
 pub use failure::Failure;
 pub use forms::AfterForm;
 pub use readiness::Readiness;
 pub use service::Service;
+pub use storage::{Database, Storage};
 pub use tool_set::ToolSet;

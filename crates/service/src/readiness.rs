@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use workflow_store::journal::{self, Filter};
-use workflow_store::key::Key;
+use workflow_store::journal::Filter;
 use workflow_store::runs::StoreError;
 
 use crate::service::Service;
@@ -24,30 +23,30 @@ impl Readiness {
 impl Service {
     /// Creates no key.
     pub fn readiness(&self) -> Readiness {
-        let (definitions, layout) = (self.definitions.location(), &self.layout);
+        let folders = &self.world.folders;
         let fault = self.check_store().err();
         let mut checks = BTreeMap::from([
-            ("workflowDir", definitions.built_in.is_some() || definitions.folder.is_dir()),
+            ("workflowDir", self.definitions.is_available()),
             // They are part of the binary. Monitors written for the reference server read this.
             ("schemasDir", true),
-            ("workspaceDir", layout.workspace().is_dir()),
-            ("sessionKeyWritable", Key::is_available(&self.key_dir)),
+            ("workspaceDir", folders.workspace().is_dir()),
+            ("sessionKeyWritable", self.storage.is_key_available()),
             ("sessionKeyMatches", !matches!(fault, Some(StoreError::WrongKey { .. } | StoreError::NoKey))),
             ("database", !matches!(fault, Some(StoreError::Journal(_)))),
         ]);
-        if layout.engineering_root() != layout.workspace() {
-            checks.insert("engineeringDir", layout.engineering_root().is_dir());
+        if folders.engineering_root() != folders.workspace() {
+            checks.insert("engineeringDir", folders.engineering_root().is_dir());
         }
         Readiness { checks, store_fault: fault.map(|fault| fault.to_string()) }
     }
 
     fn check_store(&self) -> Result<(), StoreError> {
-        if self.runs.get().is_some() || Key::exists(&self.key_dir) {
+        if self.runs.get().is_some() || self.storage.has_key() {
             return self.runs()?.check();
         }
         // The key that the first call would create cannot be the one that signed the runs already there.
         let any_run = Filter { limit: Some(1), ..Filter::default() };
-        let runs = journal::open(&self.database)?.list(self.layout.scope(), &any_run)?;
+        let runs = self.storage.journal()?.list(self.world.folders.scope(), &any_run)?;
         if runs.is_empty() { Ok(()) } else { Err(StoreError::NoKey) }
     }
 }

@@ -1,102 +1,112 @@
 //! One call on one session: find its run and its definitions, ask the engine, and commit.
 
-use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::DirBuilderExt;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
 
 use workflow_corpus::Corpus;
-use workflow_engine::{Call, Draft, Environment, Record, Refusal, Run, Session, Settings, Status};
-use workflow_store::journal;
+use workflow_engine::{Call, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp};
+use workflow_store::journal::Journal;
 use workflow_store::key::Key;
-use workflow_store::layout::Layout;
-use workflow_store::runs::{Observer, Runs, StoreError};
+use workflow_store::runs::{Observer, Runs, StoreError, World};
 use workflow_syntax::ContentHash;
 
 use crate::caller::Caller;
 use crate::config::{Config, Identity};
-use crate::definitions::Definitions;
-use crate::failure::Failure;
+use crate::corpora::Corpora;
+use crate::definitions::{Definitions, Version};
+use crate::failure::{Failure, Stop};
+use crate::storage::Storage;
 use crate::tool_set::ToolSet;
 use crate::trace::{self, Traceable};
-
-/// Earlier versions of the corpus that are kept compiled for the runs pinned to them.
-const MAX_EARLIER_CORPORA: usize = 4;
 
 pub struct Service {
     pub identity: Identity,
     pub tools: ToolSet,
-    pub definitions: Definitions,
     pub settings: Settings,
-    pub layout: Layout,
-    pub(crate) key_dir: PathBuf,
-    pub(crate) database: String,
+    pub world: World,
+    pub(crate) definitions: Arc<dyn Definitions>,
+    corpora: Arc<Corpora>,
+    pub(crate) storage: Box<dyn Storage>,
     observer: Observer,
     /// Opened at first use, so that a fault in the key or the database reaches the agent as a reply.
     pub(crate) runs: OnceLock<Runs>,
     opening: Mutex<()>,
-    earlier_corpora: Mutex<HashMap<ContentHash, Arc<Corpus>>>,
-    scratch_folders: Mutex<HashSet<PathBuf>>,
-    pub(crate) started: Instant,
+    /// By run.
+    scratch_folders: Mutex<HashMap<String, PathBuf>>,
+    pub(crate) started: Timestamp,
 }
 
 impl Service {
     pub fn new(config: Config) -> Self {
         Self {
+            started: config.world.clock.now(),
             identity: config.identity,
             tools: config.tools,
-            definitions: Definitions::new(config.definitions),
             settings: config.settings,
-            layout: config.layout,
-            key_dir: config.key_dir,
-            database: config.database,
+            world: config.world,
+            definitions: config.definitions,
+            corpora: config.corpora,
+            storage: config.storage,
             observer: config.observer,
             runs: OnceLock::new(),
             opening: Mutex::default(),
-            earlier_corpora: Mutex::default(),
             scratch_folders: Mutex::default(),
-            started: Instant::now(),
         }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.world.clock.now()
     }
 
     pub fn runs(&self) -> Result<&Runs, StoreError> {
-        let _one_at_a_time = self.runs.get().is_none().then(|| lock(&self.opening));
-        match self.runs.get() {
-            Some(runs) => Ok(runs),
-            None => self.open_store(&self.database).map(|runs| self.runs.get_or_init(|| runs)),
+        if let Some(runs) = self.runs.get() {
+            return Ok(runs);
         }
+        let _one_at_a_time = lock(&self.opening);
+        if let Some(runs) = self.runs.get() {
+            return Ok(runs);
+        }
+        let runs = self.runs_in(self.storage.key()?, self.storage.journal()?);
+        Ok(self.runs.get_or_init(|| runs))
     }
 
-    /// This workspace's runs in any database.
-    pub fn open_store(&self, database: &str) -> Result<Runs, StoreError> {
-        let key = Key::load_or_create(&self.key_dir)?;
-        Ok(Runs::new(journal::open(database)?, key, self.layout.clone()).observed_by(self.observer))
+    pub(crate) fn runs_in(&self, key: Key, journal: Box<dyn Journal>) -> Runs {
+        Runs::new(journal, key, &self.world).observed_by(self.observer)
+    }
+
+    /// The definitions that a new run would start with.
+    pub fn current_corpus(&self) -> Arc<Corpus> {
+        self.corpora.current(&self.definitions.current())
     }
 
     /// The definitions that a session goes by: those it is pinned to, else the current ones.
     pub fn corpus_of(&self, session: &Session) -> Result<Arc<Corpus>, StoreError> {
-        session
-            .guided
-            .as_ref()
-            .map_or_else(|| Ok(self.definitions.current()), |guided| self.pinned_corpus(guided.definitions))
+        match &session.guided {
+            Some(guided) => self.pinned_corpus(guided.definitions),
+            None => Ok(self.current_corpus()),
+        }
     }
 
     fn pinned_corpus(&self, hash: ContentHash) -> Result<Arc<Corpus>, StoreError> {
+        if let Some(corpus) = self.corpora.pinned_if_kept(hash) {
+            return Ok(corpus);
+        }
         let current = self.definitions.current();
         if current.hash == hash {
-            return Ok(current);
+            return Ok(self.corpora.pinned(&current));
         }
-        let mut earlier = lock(&self.earlier_corpora);
-        if let Some(corpus) = earlier.get(&hash) {
-            return Ok(corpus.clone());
-        }
-        // A run that came in through its folder did not bring its definitions.
-        let Some(sources) = self.runs()?.pinned_sources(hash)? else { return Ok(current) };
-        if earlier.len() == MAX_EARLIER_CORPORA {
-            earlier.clear();
-        }
-        Ok(earlier.entry(hash).or_insert_with(|| Arc::new(Corpus::compile(sources))).clone())
+        Ok(match self.runs()?.pinned_sources(hash)? {
+            Some(sources) => self.corpora.pinned(&Version::of(sources)),
+            // A run that came in through its folder did not bring its definitions.
+            None => self.corpora.current(&current),
+        })
+    }
+
+    /// Stores a corpus in the journal for a run that is to go by it, and keeps it compiled.
+    pub(crate) fn pin(&self, corpus: &Corpus) -> Result<(), StoreError> {
+        self.corpora.pinned_if_kept(corpus.hash);
+        self.runs()?.pin(corpus.hash, &corpus.sources)
     }
 
     /// Makes one call on a session and commits it. A refusal leaves nothing but its line in the trace.
@@ -106,25 +116,25 @@ impl Service {
         caller: &Caller,
         mut act: impl FnMut(&mut Call<'_>) -> Result<T, Refusal>,
     ) -> Result<T, Failure> {
-        self.on_history(index, caller, false, |call, _| act(call))
+        self.on_history(index, caller, false, |call, _| Ok(act(call)?))
     }
 
-    /// The same, with the run's records if they are `wanted`.
+    /// The same, with the run's records if they are `wanted`. If the store fails `act`, nothing at all is committed.
     pub(crate) fn on_history<T: Traceable>(
         &self,
         index: &str,
         caller: &Caller,
         wanted: bool,
-        mut act: impl FnMut(&mut Call<'_>, &[Record]) -> Result<T, Refusal>,
+        mut act: impl FnMut(&mut Call<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
-        let started = Instant::now();
+        let started = self.now();
         let outcome = self.runs()?.update(index, |transaction| {
             let (draft, records) = if wanted { transaction.with_records()? } else { (&mut transaction.draft, &[][..]) };
             let session = draft.run().session(index).cloned().unwrap_or_default();
             let corpus = self.corpus_of(&session)?;
             let is_running = session.header.status == Status::Running;
             if is_running && session.guided.as_ref().is_some_and(|guided| guided.definitions != corpus.hash) {
-                self.runs()?.pin(corpus.hash, &corpus.sources)?;
+                self.pin(&corpus)?;
                 // If its workflow does not load, the call itself says so.
                 let _ = draft.attempt(|draft| {
                     self.engine_call(draft, index, caller, (&corpus, None), |call| call.replace_lost_definitions())
@@ -137,9 +147,17 @@ impl Service {
                 .map(|hash| self.pinned_corpus(hash))
                 .transpose()?;
             let outcome = draft.attempt(|draft| {
-                self.engine_call(draft, index, caller, (&corpus, next.as_deref()), |call| act(call, records))
+                match self.engine_call(draft, index, caller, (&corpus, next.as_deref()), |call| act(call, records)) {
+                    Ok(result) => Ok(Ok(result)),
+                    Err(Stop::Failed(error)) => Ok(Err(error)),
+                    Err(Stop::Refused(refusal)) => Err(refusal),
+                }
             });
-            trace::record(draft, index, caller, started, &outcome);
+            let outcome = match outcome {
+                Ok(result) => Ok(result?),
+                Err(refusal) => Err(refusal),
+            };
+            trace::record(&self.world, draft, index, caller, started, &outcome);
             Ok::<_, StoreError>(outcome)
         });
         Ok(outcome??)
@@ -169,32 +187,25 @@ impl Service {
     /// Where a run's documents go, as the agent should see it. A run with no folder gets a temporary one.
     pub(crate) fn shown_folder(&self, run: &Run) -> String {
         if let Some(folder) = run.planning_folder() {
-            return self.layout.present(Path::new(folder));
+            return self.world.folders.present(Path::new(folder));
         }
-        let scratch = scratch_folder(run.root());
-        match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch) {
-            Ok(()) => drop(lock(&self.scratch_folders).insert(scratch.clone())),
-            Err(error) => tracing::warn!(%error, "could not make a temporary planning folder"),
-        }
+        let scratch = self.world.folders.scratch_folder(run.root());
+        lock(&self.scratch_folders).insert(run.root().to_owned(), scratch.clone());
         scratch.to_string_lossy().into_owned()
     }
 
     pub(crate) fn remove_scratch_folder(&self, run: &str) {
-        if let Some(folder) = lock(&self.scratch_folders).take(&scratch_folder(run)) {
-            drop(std::fs::remove_dir(folder));
+        if let Some(folder) = lock(&self.scratch_folders).remove(run) {
+            self.world.folders.remove_if_empty(&folder);
         }
     }
 
     /// Those that an agent wrote to stay.
     pub fn remove_empty_scratch_folders(&self) {
-        for folder in lock(&self.scratch_folders).drain() {
-            drop(std::fs::remove_dir(folder));
+        for (_, folder) in lock(&self.scratch_folders).drain() {
+            self.world.folders.remove_if_empty(&folder);
         }
     }
-}
-
-fn scratch_folder(run: &str) -> PathBuf {
-    std::env::temp_dir().join(format!("workflow-server-transient-{run}"))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

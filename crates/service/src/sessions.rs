@@ -1,7 +1,6 @@
 //! `start_session` and `dispatch_child`: which run and which folder a session belongs to.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,14 +8,13 @@ use workflow_corpus::{META, Workflow};
 use workflow_engine::classic::Resumption;
 use workflow_engine::{Amendment, Call, ContextMode, Opening, Private, Refusal, Reply, Session, Status};
 use workflow_store::journal::Filter;
-use workflow_store::key::random_id;
 use workflow_store::layout::{Repo, Slug};
-use workflow_store::runs::{StoreError, now};
+use workflow_store::runs::StoreError;
 use workflow_syntax::clip;
 use workflow_syntax::variables::Variables;
 
 use crate::caller::Caller;
-use crate::failure::{Failure, refusal};
+use crate::failure::{Failure, Stop};
 use crate::service::Service;
 use crate::trace;
 
@@ -69,12 +67,11 @@ impl Service {
         let slug =
             folder.map(|folder| Slug::parse(&folder.file_name().unwrap_or_default().to_string_lossy())).transpose()?;
         let named_repo = request.repo.as_deref().filter(|repo| !repo.trim().is_empty()).map(Repo::parse).transpose()?;
-        let repo = named_repo.or_else(|| self.layout.repo_of_folder(folder?));
+        let repo = named_repo.or_else(|| self.world.folders.repo_of_folder(folder?));
         let workflow_id = request.workflow_id.as_deref().unwrap_or(META);
         until_unoccupied(|| {
             let saved = slug.as_ref().map(|slug| self.saved_folder(slug)).transpose()?.flatten();
-            let is_migrated =
-                saved.as_ref().is_some_and(|saved| workflow_store::folder::Folder::new(saved).stamp().is_absent());
+            let is_migrated = saved.as_ref().is_some_and(|saved| self.world.folders.open(saved).stamp().is_absent());
             let index = match (&saved, &slug) {
                 (Some(saved), _) => self.runs()?.open_folder(saved)?,
                 (None, Some(slug)) if workflow_id == META => self.folderless_run(slug)?,
@@ -88,9 +85,9 @@ impl Service {
     }
 
     fn saved_folder(&self, slug: &Slug) -> Result<Option<PathBuf>, Failure> {
-        let mut found = self.layout.find_slug(slug)?;
+        let mut found = self.world.folders.find_slug(slug)?;
         if found.len() > 1 {
-            let folders: Vec<_> = found.iter().map(|folder| self.layout.present(folder)).collect();
+            let folders: Vec<_> = found.iter().map(|folder| self.world.folders.present(folder)).collect();
             return Err(
                 format!("Several folders are named `{slug}`: {}. Rename all but one.", folders.join(", ")).into()
             );
@@ -145,10 +142,10 @@ impl Service {
         caller: &Caller,
     ) -> Result<Reply, Failure> {
         // In a new process the store opens while the corpus is still compiling.
-        let (started, runs, corpus) = (Instant::now(), self.runs()?, self.definitions.current());
+        let (started, runs, corpus) = (self.now(), self.runs()?, self.current_corpus());
         corpus.workflow(workflow_id)?;
-        let slug = slug.cloned().map_or_else(|| Slug::parse(&format!("{UNNAMED}{}", random_id())), Ok)?;
-        let folder = (workflow_id != META).then(|| self.layout.create_folder(repo, &slug)).transpose()?;
+        let slug = slug.cloned().map_or_else(|| Slug::parse(&format!("{UNNAMED}{}", self.world.ids.new_id())), Ok)?;
+        let folder = (workflow_id != META).then(|| self.world.folders.create_folder(repo, &slug)).transpose()?;
         runs.create(slug.as_str(), folder.as_deref(), |draft, index| {
             let opening = Opening {
                 agent_id: request.agent_id.clone().unwrap_or_else(|| "orchestrator".to_owned()),
@@ -166,7 +163,7 @@ impl Service {
                 let workflow = call.open(workflow_id, opening)?;
                 self.session_started(call, workflow, false)
             });
-            trace::record(draft, index, caller, started, &outcome);
+            trace::record(&self.world, draft, index, caller, started, &outcome);
             Ok(outcome?)
         })
     }
@@ -178,7 +175,7 @@ impl Service {
             "workflow": { "id": workflow.summary.id, "version": workflow.summary.version, "title": workflow.summary.title, "description": workflow.description },
             "session_index": session.index,
             "planning_slug": run.slug,
-            "planning_folder_path": run.folder.as_ref().map(|folder| self.layout.present(Path::new(folder))),
+            "planning_folder_path": run.folder.as_ref().map(|folder| self.world.folders.present(Path::new(folder))),
             "repo": header.repo,
             "repo_unbound": (run.folder.is_none() && header.repo.is_none()).then_some(true),
             "context_mode": header.context_mode,
@@ -202,7 +199,7 @@ impl Service {
             // What can be refused is refused before any folder is made.
             let run = self.runs()?.view(index)?;
             let parent = run.session(index).cloned().unwrap_or_default();
-            self.definitions.current().workflow(&request.workflow_id)?;
+            self.current_corpus().workflow(&request.workflow_id)?;
             parent.check_repo(repo.as_ref().map(Repo::as_str))?;
             let repo = repo.clone().or_else(|| Repo::parse(parent.header.repo.as_ref()?).ok());
 
@@ -213,17 +210,18 @@ impl Service {
                     .or(request.planning_slug.as_deref())
                     .or(Some(run.slug.as_str()).filter(|slug| !slug.starts_with(UNNAMED)));
                 let slug = named.map_or_else(
-                    || self.unused_slug(&format!("{}-{}", now().date(), request.workflow_id), repo.as_ref()),
+                    || self.unused_slug(&format!("{}-{}", self.now().date(), request.workflow_id), repo.as_ref()),
                     |named| Ok(Slug::parse(named)?),
                 )?;
-                let folder =
-                    self.saved_folder(&slug)?.map_or_else(|| self.layout.create_folder(repo.as_ref(), &slug), Ok)?;
+                let folder = self
+                    .saved_folder(&slug)?
+                    .map_or_else(|| self.world.folders.create_folder(repo.as_ref(), &slug), Ok)?;
                 if let Some(saved) = self.runs()?.open_folder(&folder)?.filter(|saved| saved != run.root()) {
                     saved_child = Some(self.take_up_saved_run(&saved, &parent, request, repo.as_ref(), caller)?);
                 }
                 promotion = Some((slug.to_string(), folder.to_string_lossy().into_owned()));
             }
-            self.on_session(index, caller, |call| {
+            self.on_history(index, caller, false, |call, _| {
                 call.bind_repo(repo.as_ref().map(Repo::to_string))?;
                 let promotion = promotion.clone().filter(|_| call.draft().run().folder.is_none());
                 if let Some((slug, folder)) = &promotion {
@@ -236,7 +234,7 @@ impl Service {
                 }
                 let child = saved_child.clone().map_or_else(|| self.open_child(call, &call.session(), request), Ok)?;
                 call.adopt_child(&request.workflow_id, &child);
-                self.child_dispatched(call, &child, request, promotion.map(|(slug, _)| slug))
+                Ok(self.child_dispatched(call, &child, request, promotion.map(|(slug, _)| slug))?)
             })
         })
         .inspect(|_| self.remove_scratch_folder(index))
@@ -244,10 +242,13 @@ impl Service {
 
     /// A name of the server's choosing must not land new work in the folder of earlier work.
     pub(super) fn unused_slug(&self, wanted: &str, repo: Option<&Repo>) -> Result<Slug, Failure> {
-        let root = self.layout.planning_root(repo)?;
         let numbered = (2..10).map(|number| format!("{wanted}-{number}"));
-        let free = [wanted.to_owned()].into_iter().chain(numbered).find(|name| !root.join(name).exists());
-        Ok(Slug::parse(&free.unwrap_or_else(|| format!("{wanted}-{}", &random_id()[..8])))?)
+        for name in [wanted.to_owned()].into_iter().chain(numbered) {
+            if !self.world.folders.is_taken(repo, &name)? {
+                return Ok(Slug::parse(&name)?);
+            }
+        }
+        Ok(Slug::parse(&format!("{wanted}-{:.8}", self.world.ids.new_id()))?)
     }
 
     /// The saved run's unfinished session of the workflow, for choice one that has begun, else a new child in it.
@@ -259,7 +260,7 @@ impl Service {
         repo: Option<&Repo>,
         caller: &Caller,
     ) -> Result<String, Failure> {
-        self.on_session(root, &Caller { tool: None, ..caller.clone() }, |call| {
+        self.on_history(root, &Caller { tool: None, ..caller.clone() }, false, |call, _| {
             call.bind_repo(repo.map(Repo::to_string))?;
             let is_unfinished = |session: &&std::sync::Arc<Session>| {
                 session.header.workflow_id == request.workflow_id
@@ -288,10 +289,9 @@ impl Service {
     }
 
     /// Opens a child of the call's session, with the request that `asker` holds.
-    fn open_child(&self, call: &mut Call<'_>, asker: &Session, request: &DispatchChild) -> Result<String, Refusal> {
+    fn open_child(&self, call: &mut Call<'_>, asker: &Session, request: &DispatchChild) -> Result<String, Stop> {
         let parent = call.session();
-        let index =
-            self.runs().and_then(|runs| runs.child_index(call.draft().run(), &parent.index)).map_err(refusal)?;
+        let index = self.runs()?.child_index(call.draft().run(), &parent.index)?;
         let opening = Opening {
             agent_id: request.agent_id.clone().unwrap_or_else(|| "worker".to_owned()),
             parent: Some(parent.index.clone()),
@@ -316,7 +316,7 @@ impl Service {
         request: &DispatchChild,
         slug: Option<String>,
     ) -> Result<Reply, Refusal> {
-        let corpus = self.definitions.current();
+        let corpus = self.current_corpus();
         let workflow = corpus.workflow(&request.workflow_id)?;
         let initial = workflow.initial_activity.as_ref().map(|id| &id.value);
         let mut body = json!({

@@ -1,11 +1,10 @@
 //! A line in the journal for every call, and the signed tokens that carry those lines.
 
-use std::time::Instant;
-
 use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
-use workflow_engine::{Call, Draft, Event, Private, Record, Refusal, Reply, TraceEvent};
-use workflow_store::key::{Key, random_id};
+use workflow_engine::{Call, Draft, Event, Private, Record, Refusal, Reply, Timestamp, TraceEvent};
+use workflow_store::key::Key;
+use workflow_store::runs::World;
 use workflow_syntax::clip;
 
 use crate::caller::Caller;
@@ -35,10 +34,11 @@ impl Traceable for String {}
 impl Traceable for serde_json::Value {}
 
 pub(crate) fn record<T: Traceable>(
+    world: &World,
     draft: &mut Draft,
     index: &str,
     caller: &Caller,
-    started: Instant,
+    started: Timestamp,
     outcome: &Result<T, Refusal>,
 ) {
     if let Some(on_run) = &caller.on_run {
@@ -53,10 +53,10 @@ pub(crate) fn record<T: Traceable>(
     };
     let event = TraceEvent {
         trace_id: index.to_owned(),
-        span_id: random_id(),
+        span_id: world.ids.new_id(),
         name: tool.to_owned(),
         ts: draft.now().seconds(),
-        ms: started.elapsed().as_millis() as u64,
+        ms: world.clock.now().millis_since(started),
         s: if outcome.is_ok() { "ok" } else { "error" }.to_owned(),
         wf: session.header.workflow_id.clone(),
         act: session.header.current_activity.clone(),

@@ -29,7 +29,7 @@ const LEADING_KEYS: [&str; 21] = [
     "parentSession",
 ];
 
-/// UTF-8 with two-space indents, numbers as JavaScript prints them, and no final newline.
+/// UTF-8 with two-space indents, numbers as JavaScript prints them (but integers exactly), and no final newline.
 pub fn to_bytes(document: &Value) -> Vec<u8> {
     let mut out = Vec::new();
     write_value(&mut out, document, 0);
@@ -76,8 +76,12 @@ fn write_string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("writing a string to memory cannot fail");
 }
 
-/// JavaScript has only doubles, so an integer past 2^53 is rounded to one.
+/// JavaScript would round an integer past 2^53, and the file must give back what the run holds.
 fn write_number(out: &mut Vec<u8>, number: &Number) {
+    if !number.is_f64() {
+        out.extend_from_slice(number.to_string().as_bytes());
+        return;
+    }
     let double = number.as_f64().expect("every JSON number has a nearest double");
     out.extend_from_slice(ryu_js::Buffer::new().format_finite(double).as_bytes());
 }

@@ -1,14 +1,13 @@
 //! Converts the format that came before `session.json`: an envelope file, a token, or both.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use data_encoding::BASE64URL_NOPAD;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::files;
-use crate::folder::{self, Folder, FolderError, MAX_STATE_MIB, SEAL_FILE};
+use crate::folder::{Folder, FolderError, MAX_STATE_MIB, SEAL_FILE};
 
 pub(crate) const ENVELOPE_FILE: &str = "workflow-state.json";
 /// The older format did not record when a checkpoint was answered.
@@ -17,12 +16,11 @@ const UNKNOWN_TIME: &str = "1970-01-01T00:00:00.000Z";
 /// The folder's older session as a `session.json` document that lacks only `sessionIndex`. Changes no file.
 ///
 /// `None` if the folder has a `session.json`, or has no older files.
-pub fn read_legacy(path: &Path, now_iso: &str) -> Result<Option<Value>, LegacyError> {
-    let folder = Folder::new(path);
+pub fn read_legacy(folder: &Folder<'_>, now_iso: &str) -> Result<Option<Value>, LegacyError> {
     if !folder.stamp().is_absent() {
         return Ok(None);
     }
-    let invalid = |file: &str, reason: String| LegacyError::Invalid { path: path.join(file), reason };
+    let invalid = |file: &str, reason: String| LegacyError::Invalid { path: folder.path().join(file), reason };
     let envelope = folder.read_file(ENVELOPE_FILE, MAX_STATE_MIB)?;
     let envelope = envelope.map(|bytes| Envelope::parse(&bytes)).transpose();
     let envelope = envelope.map_err(|reason| invalid(ENVELOPE_FILE, reason))?;
@@ -44,9 +42,8 @@ pub(crate) fn is_token(text: &str) -> bool {
 }
 
 /// Finishes a conversion. Call it once the new pair is written, which replaces the token.
-pub fn remove_envelope(folder: &Path) -> Result<(), FolderError> {
-    let path = folder.join(ENVELOPE_FILE);
-    files::remove_if_present(&path).map_err(folder::failed("remove", &path))
+pub fn remove_envelope(folder: &Folder<'_>) -> Result<(), FolderError> {
+    folder.remove_file(ENVELOPE_FILE)
 }
 
 #[derive(Default, Deserialize)]

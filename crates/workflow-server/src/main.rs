@@ -12,9 +12,11 @@ mod schemas;
 mod terminal;
 
 use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use workflow_service::Failure;
 
 use commands::{Cli, Command};
 
@@ -34,7 +36,8 @@ fn main() -> ExitCode {
     if cli.command.changes_real_runs() {
         workflow_telemetry::start_traces();
     }
-    let result = cli.command.run(&cli.options, &mut std::io::stdout());
+    let run = AssertUnwindSafe(|| cli.command.run(&cli.options, &mut std::io::stdout()));
+    let result = catch_unwind(run).unwrap_or_else(|_| Err(Failure::Panicked.into()));
     workflow_telemetry::flush_traces();
     match result {
         Ok(outcome) => ExitCode::from(outcome as u8),

@@ -1,12 +1,16 @@
 //! Settings that every command shares. Each comes from its flag, else its variables, else a default.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use workflow_engine::{PromptCache, Settings};
-use workflow_service::definitions::{BOOTSTRAP_PATH, Location};
-use workflow_service::{Config, Identity, Service, ToolSet};
+use workflow_service::definitions::{BOOTSTRAP_PATH, Location, OnDisk};
+use workflow_service::{Config, Database, Identity, Service, ToolSet};
+use workflow_store::clock::SystemClock;
+use workflow_store::ids::RandomIds;
 use workflow_store::layout::{Layout, LayoutOptions, Repo};
+use workflow_store::runs::World;
 
 use crate::built_in;
 
@@ -46,10 +50,10 @@ impl Options {
             },
             tools: if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided },
             settings: engine_settings(),
-            definitions,
-            layout: self.layout()?,
-            key_dir: self.key_dir(),
-            database: self.database(),
+            definitions: Arc::new(OnDisk::new(definitions)),
+            corpora: Arc::default(),
+            world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders: Arc::new(self.layout()?) },
+            storage: Box::new(Database { key_dir: self.key_dir(), location: self.database() }),
             observer: workflow_telemetry::committed,
         })
     }

@@ -1,4 +1,4 @@
-//! The corpus that a process serves: compiled once, and again when its files change.
+//! The definition files that a process serves.
 
 mod scan;
 
@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use workflow_corpus::{Corpus, Sources};
+use workflow_syntax::ContentHash;
 
 use scan::Scan;
 
@@ -59,37 +60,62 @@ pub fn join_built_in(sources: &mut Sources, built_in: &Sources) {
     }
 }
 
-pub struct Definitions {
-    location: Location,
-    compiled: Mutex<Option<Compiled>>,
+/// Where a service finds the definitions that new runs start with.
+pub trait Definitions: Send + Sync {
+    fn current(&self) -> Arc<Version>;
+
+    /// Whether there is anything to serve.
+    fn is_available(&self) -> bool;
 }
 
-struct Compiled {
-    corpus: Arc<Corpus>,
+/// The files of a corpus at one time, not yet compiled.
+pub struct Version {
+    pub hash: ContentHash,
+    pub sources: Sources,
+}
+
+impl Version {
+    pub fn of(sources: Sources) -> Arc<Self> {
+        Arc::new(Self { hash: sources.hash(), sources })
+    }
+}
+
+/// The files at a location, read again when they change.
+pub struct OnDisk {
+    location: Location,
+    last_read: Mutex<Option<Reading>>,
+}
+
+struct Reading {
+    version: Arc<Version>,
     scan: Scan,
     scanned_at: Instant,
 }
 
-impl Definitions {
+impl OnDisk {
     pub fn new(location: Location) -> Self {
-        Self { location, compiled: Mutex::default() }
+        Self { location, last_read: Mutex::default() }
     }
+}
 
-    pub fn location(&self) -> &Location {
-        &self.location
-    }
-
-    /// The corpus as it stood on disk less than a second ago.
-    pub fn current(&self) -> Arc<Corpus> {
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(fresh) = compiled.as_ref().filter(|compiled| compiled.scanned_at.elapsed() < RESCAN_AFTER) {
-            return fresh.corpus.clone();
+impl Definitions for OnDisk {
+    /// The files as they stood less than a second ago.
+    fn current(&self) -> Arc<Version> {
+        let mut last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(fresh) = last_read.as_ref().filter(|reading| reading.scanned_at.elapsed() < RESCAN_AFTER) {
+            return fresh.version.clone();
         }
         let scanned_at = Instant::now();
         let scan = Scan::of(&self.location.folder);
-        let unchanged = compiled.take().filter(|earlier| earlier.scan == scan).map(|earlier| earlier.corpus);
-        let corpus = unchanged.unwrap_or_else(|| Arc::new(Corpus::compile(self.location.read(&scan))));
-        *compiled = Some(Compiled { corpus: corpus.clone(), scan, scanned_at });
-        corpus
+        let version = match last_read.take() {
+            Some(earlier) if earlier.scan == scan => earlier.version,
+            _ => Version::of(self.location.read(&scan)),
+        };
+        *last_read = Some(Reading { version: version.clone(), scan, scanned_at });
+        version
+    }
+
+    fn is_available(&self) -> bool {
+        self.location.built_in.is_some() || self.location.folder.is_dir()
     }
 }

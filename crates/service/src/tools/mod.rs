@@ -6,6 +6,7 @@ mod tool;
 
 use serde_json::{Map, Value};
 use workflow_engine::Reply;
+use workflow_store::runs::StoreError;
 use workflow_syntax::{clip, did_you_mean};
 
 use crate::caller::Caller;
@@ -34,7 +35,8 @@ impl Service {
         let Some(tool) = offered(self.tools).find(|tool| tool.name == name) else {
             let is_switched_off = offered(ToolSet::All).any(|tool| tool.name == name);
             let hint = if is_switched_off {
-                " It is not in this server's tool set; see --tools.".to_owned()
+                let first = if self.tools.has_guided() { "start_run" } else { "discover" };
+                format!(" It is not in this server's tool set; see --tools. Here, begin with {first}.")
             } else {
                 did_you_mean(name, offered(self.tools).map(|tool| tool.name))
             };
@@ -61,7 +63,17 @@ impl ToolCall {
     }
 
     pub fn run(self, service: &Service, caller: &Caller) -> Result<Reply, Failure> {
-        (self.tool.run)(service, self.arguments, caller)
+        match Failure::catch(|| (self.tool.run)(service, self.arguments, caller)) {
+            Err(Failure::Store(unknown @ StoreError::Unknown { .. })) => {
+                let is_guided = table::GUIDED.iter().any(|tool| tool.name == self.tool.name);
+                let advice = match is_guided {
+                    true => "Call start_run with no arguments to list the unfinished runs.",
+                    false => "Get an index from start_session.",
+                };
+                Err(format!("{unknown} {advice}").into())
+            }
+            outcome => outcome,
+        }
     }
 }
 

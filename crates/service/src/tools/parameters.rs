@@ -18,7 +18,10 @@ pub(super) struct Parameter {
 
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
-    Index,
+    /// A session's index, and the tool that gives one.
+    Index {
+        from: &'static str,
+    },
     /// Short, and not empty.
     Name,
     Text,
@@ -38,7 +41,7 @@ pub(super) enum Shape {
 impl Shape {
     pub(super) fn schema(self) -> Value {
         match self {
-            Self::Index | Self::Name | Self::Text => json!({ "type": "string" }),
+            Self::Index { .. } | Self::Name | Self::Text => json!({ "type": "string" }),
             Self::Flag => json!({ "type": "boolean" }),
             Self::Integer { .. } => json!({ "type": "integer" }),
             Self::OneOf(values) => json!({ "type": "string", "enum": values }),
@@ -65,7 +68,7 @@ impl Shape {
 
     fn form(self) -> String {
         match self {
-            Self::Index => "the six characters (A-Z, 2-7) that start_session or start_run returned".to_owned(),
+            Self::Index { from } => format!("the six characters (A-Z, 2-7) that {from} returned"),
             Self::Name => format!("a non-empty string of at most {MAX_NAME_BYTES} bytes"),
             Self::Text => format!("a string of at most {} KiB", MAX_TEXT_BYTES >> 10),
             Self::Flag => "true or false".to_owned(),
@@ -84,7 +87,7 @@ impl Shape {
     pub(super) fn check(self, path: &str, value: Value) -> Result<Value, String> {
         let is_text = |fits: &dyn Fn(&str) -> bool| value.as_str().is_some_and(fits);
         let fits = match self {
-            Self::Index => {
+            Self::Index { .. } => {
                 is_text(&|text| text.len() == 6 && text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7')))
             }
             Self::Name => is_text(&|text| !text.trim().is_empty() && text.len() <= MAX_NAME_BYTES),

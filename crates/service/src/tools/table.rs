@@ -20,8 +20,9 @@ const fn optional(name: &'static str, shape: Shape, help: &'static str) -> Param
 }
 
 const NAMES: Shape = List { of: &Name, at_least: 1 };
-const SESSION: Parameter = required("session_index", Index, "");
-const RUN: Parameter = required("run", Index, "");
+const RUN_INDEX: Shape = Index { from: "start_run" };
+const SESSION: Parameter = required("session_index", Index { from: "start_session" }, "");
+const RUN: Parameter = required("run", RUN_INDEX, "");
 const CURSOR: Parameter = optional("cursor", Name, "For the next page");
 const READER: Parameter = optional("agent_id", Name, "Your own context's id");
 const BUNDLE: Parameter =
@@ -320,9 +321,9 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("delegate", Flag, "You coordinate, and sub-agents do the steps"),
             optional("unattended", Flag, "The user is away: questions that have a timed default take it at once"),
             optional("context_tokens", Integer { at_least: 1 }, "Size of a worker's context window"),
-            optional("parent", Index, "Start it under this run"),
+            optional("parent", RUN_INDEX, "Start it under this run"),
             optional("activity", Name, "Start at this activity"),
-            optional("run", Index, ""),
+            optional("run", RUN_INDEX, ""),
             CURSOR,
         ],
         run: |service, arguments, caller| service.start_run(&parse(&arguments)?, caller),

@@ -136,6 +136,7 @@ pub struct Filter {
     pub status: Option<String>,
     pub workflow: Option<String>,
     pub slug: Option<String>,
+    pub only_guided: bool,
     pub offset: u64,
     /// `None` lists them all.
     pub limit: Option<u64>,

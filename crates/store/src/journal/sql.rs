@@ -26,12 +26,18 @@ pub(super) fn conditions(filter: &Filter) -> Vec<(&'static str, &str)> {
 }
 
 /// Its parameters are the workspace, the limit, the offset, and then the value of each condition.
-pub(super) fn list(table: &str, conditions: &[(&str, &str)]) -> String {
-    let tests = conditions.iter().zip(4..).map(|((column, _), parameter)| format!(" AND {column} = ${parameter}"));
+pub(super) fn list(table: &str, filter: &Filter) -> String {
+    let mut tests = String::new();
+    for ((column, _), parameter) in conditions(filter).iter().zip(4..) {
+        tests += &format!(" AND {column} = ${parameter}");
+    }
+    if filter.only_guided {
+        // A column of its own would shut earlier releases out. No text in a listing can match: its quotes are escaped.
+        tests += r#" AND listing LIKE '%,"guided":true,%'"#;
+    }
     format!(
-        "SELECT listing FROM {table} WHERE workspace = $1{} \
-         ORDER BY waiting DESC, updated_at DESC, session LIMIT $2 OFFSET $3",
-        tests.collect::<String>()
+        "SELECT listing FROM {table} WHERE workspace = $1{tests} \
+         ORDER BY waiting DESC, updated_at DESC, session LIMIT $2 OFFSET $3"
     )
 }
 

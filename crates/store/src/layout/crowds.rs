@@ -9,7 +9,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{LayoutError, Slug};
+use super::error::LayoutError;
+use super::names::Slug;
 
 /// A directory with fewer subdirectories is cheap to search afresh.
 const CROWD: usize = 64;

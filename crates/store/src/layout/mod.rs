@@ -3,20 +3,24 @@
 //! Invariant: nothing is created, and no link is followed, outside an engineering root.
 
 mod crowds;
+mod error;
+mod folders;
 mod names;
 mod search;
 
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
 
 use crowds::Crowds;
-use names::MAX_NAME_BYTES;
+pub use error::LayoutError;
+use error::unreadable;
+pub use folders::Folders;
 pub use names::{Repo, Slug};
 use search::Root;
 
 use crate::files;
-use crate::folder::Folder;
+use crate::folder::{Disk, Folder};
 
 const PROJECTS: &str = "projects";
 const WORKTREES: &str = "worktrees";
@@ -39,6 +43,7 @@ pub struct LayoutOptions {
     pub host_worktree_root: Option<String>,
 }
 
+/// Planning folders on the real file system.
 #[derive(Debug, Clone)]
 pub struct Layout {
     workspace: PathBuf,
@@ -97,23 +102,6 @@ impl Layout {
         })
     }
 
-    pub fn workspace(&self) -> &Path {
-        &self.workspace
-    }
-
-    pub fn engineering_root(&self) -> &Path {
-        &self.engineering_root
-    }
-
-    /// What the journal files this layout's runs under: the real engineering root, however it was spelt.
-    pub fn scope(&self) -> &str {
-        &self.scope
-    }
-
-    pub fn is_multi_root(&self) -> bool {
-        matches!(self.planning, Planning::PerRepo)
-    }
-
     /// Where a new session's folder goes. Only a multi-root layout looks at `repo`, and it needs one.
     pub fn planning_root(&self, repo: Option<&Repo>) -> Result<PathBuf, LayoutError> {
         match (&self.planning, repo) {
@@ -121,78 +109,6 @@ impl Layout {
             (Planning::PerRepo, Some(repo)) => Ok(planning_root_of(&self.engineering_root.join(repo.name()))),
             (Planning::PerRepo, None) => Err(LayoutError::RepoRequired),
         }
-    }
-
-    /// Every planning root that lookups walk. Projects come and go, so this reads the disk.
-    pub fn search_roots(&self) -> Result<Vec<PathBuf>, LayoutError> {
-        Ok(self.all_roots()?.into_iter().map(|root| root.path).collect())
-    }
-
-    /// The repo that a multi-root path `<engineering root>/<owner>/<name>/…` names.
-    pub fn repo_of_folder(&self, path: &Path) -> Option<Repo> {
-        let path = files::real_path(path).ok().filter(|_| self.is_multi_root())?;
-        let (owner, name) = owner_and_name(path.strip_prefix(&self.engineering_root).ok()?)?;
-        Repo::parse(&format!("{owner}/{name}")).ok()
-    }
-
-    /// Creates the folder unless it exists, and returns its real path.
-    pub fn create_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<PathBuf, LayoutError> {
-        let root = self.planning_root(repo)?;
-        let path = root.join(slug.as_str());
-        let uncreatable = |cause| LayoutError::Uncreatable { path: path.clone(), cause };
-        let folder = files::real_path(&path).map_err(uncreatable)?;
-        if !folder.starts_with(&self.engineering_root) {
-            return Err(LayoutError::Escapes { path, root: self.engineering_root.clone() });
-        }
-        if self.is_multi_root()
-            && let Some(repo) = repo
-            && let Some(other) = repo_filed_in(&root).filter(|other| other != repo)
-        {
-            tracing::warn!(%repo, %other, root = %root.display(), "two repos with one name share a planning root");
-        }
-        self.crowds().add(&folder, files::create_private_dir).map_err(uncreatable)?;
-        folder.parent().map_or(Ok(()), files::sync_dir).map_err(uncreatable)?;
-        Ok(folder)
-    }
-
-    /// Makes a run's folder again if it was deleted from this layout, unless a link now leads elsewhere from its path.
-    pub(crate) fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {
-        let uncreatable = |cause| LayoutError::Uncreatable { path: folder.to_owned(), cause };
-        let may_stand = folder.starts_with(&self.engineering_root) || folder.is_dir();
-        if !may_stand || files::real_path(folder).map_err(uncreatable)? != folder {
-            return Err(LayoutError::Escapes { path: folder.to_owned(), root: self.engineering_root.clone() });
-        }
-        files::create_private_dir(folder).map_err(uncreatable)
-    }
-
-    /// The path as the host of a container knows it.
-    pub fn present(&self, path: &Path) -> String {
-        for (prefix, host) in &self.host_prefixes {
-            let Ok(rest) = path.strip_prefix(prefix) else { continue };
-            let has_owner = self.is_multi_root()
-                && owner_and_name(rest).is_some()
-                && rest.iter().nth(2).is_some_and(|segment| segment == ENGINEERING);
-            let segments = rest.iter().skip(usize::from(has_owner));
-            return Path::new(host).iter().chain(segments).collect::<PathBuf>().to_string_lossy().into_owned();
-        }
-        path.to_string_lossy().into_owned()
-    }
-
-    /// The real paths of the folders of that name, at any depth, that hold a session in either format.
-    ///
-    /// Other workspaces share the install directory, so a stray counts only if this layout has no such folder itself.
-    pub fn find_slug(&self, slug: &Slug) -> Result<Vec<PathBuf>, LayoutError> {
-        let search = |roots: &[Root]| search::session_folders(roots, Some(slug), &mut self.crowds());
-        let own = search(&self.own_roots()?)?;
-        if own.is_empty() { search(&self.stray_roots()?) } else { Ok(own) }
-    }
-
-    /// The real paths of all folders that hold a session in either format.
-    pub fn session_folders(&self) -> Result<Vec<PathBuf>, LayoutError> {
-        let mut crowds = Crowds::default();
-        let folders = search::session_folders(&self.all_roots()?, None, &mut crowds)?;
-        *self.crowds() = crowds;
-        Ok(folders)
     }
 
     fn crowds(&self) -> MutexGuard<'_, Crowds> {
@@ -221,6 +137,110 @@ impl Layout {
         let Planning::Single { strays: Some(projects), .. } = &self.planning else { return Ok(Vec::new()) };
         let Some(projects) = search::directory_within(projects, Path::new("/"))? else { return Ok(Vec::new()) };
         existing_roots(&search::visible_children(&projects)?, &projects)
+    }
+}
+
+impl Folders for Layout {
+    fn open(&self, path: &Path) -> Folder<'_> {
+        Folder::new(&Disk, path)
+    }
+
+    fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    fn engineering_root(&self) -> &Path {
+        &self.engineering_root
+    }
+
+    fn scope(&self) -> &str {
+        &self.scope
+    }
+
+    fn is_multi_root(&self) -> bool {
+        matches!(self.planning, Planning::PerRepo)
+    }
+
+    /// Projects come and go, so this reads the disk.
+    fn search_roots(&self) -> Result<Vec<PathBuf>, LayoutError> {
+        Ok(self.all_roots()?.into_iter().map(|root| root.path).collect())
+    }
+
+    fn repo_of_folder(&self, path: &Path) -> Option<Repo> {
+        let path = files::real_path(path).ok().filter(|_| self.is_multi_root())?;
+        let (owner, name) = owner_and_name(path.strip_prefix(&self.engineering_root).ok()?)?;
+        Repo::parse(&format!("{owner}/{name}")).ok()
+    }
+
+    fn create_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<PathBuf, LayoutError> {
+        let root = self.planning_root(repo)?;
+        let path = root.join(slug.as_str());
+        let uncreatable = |cause| LayoutError::Uncreatable { path: path.clone(), cause };
+        let folder = files::real_path(&path).map_err(uncreatable)?;
+        if !folder.starts_with(&self.engineering_root) {
+            return Err(LayoutError::Escapes { path, root: self.engineering_root.clone() });
+        }
+        if self.is_multi_root()
+            && let Some(repo) = repo
+            && let Some(other) = repo_filed_in(&root).filter(|other| other != repo)
+        {
+            tracing::warn!(%repo, %other, root = %root.display(), "two repos with one name share a planning root");
+        }
+        self.crowds().add(&folder, files::create_private_dir).map_err(uncreatable)?;
+        folder.parent().map_or(Ok(()), files::sync_dir).map_err(uncreatable)?;
+        Ok(folder)
+    }
+
+    fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {
+        let uncreatable = |cause| LayoutError::Uncreatable { path: folder.to_owned(), cause };
+        let may_stand = folder.starts_with(&self.engineering_root) || folder.is_dir();
+        if !may_stand || files::real_path(folder).map_err(uncreatable)? != folder {
+            return Err(LayoutError::Escapes { path: folder.to_owned(), root: self.engineering_root.clone() });
+        }
+        files::create_private_dir(folder).map_err(uncreatable)
+    }
+
+    fn present(&self, path: &Path) -> String {
+        for (prefix, host) in &self.host_prefixes {
+            let Ok(rest) = path.strip_prefix(prefix) else { continue };
+            let has_owner = self.is_multi_root()
+                && owner_and_name(rest).is_some()
+                && rest.iter().nth(2).is_some_and(|segment| segment == ENGINEERING);
+            let segments = rest.iter().skip(usize::from(has_owner));
+            return Path::new(host).iter().chain(segments).collect::<PathBuf>().to_string_lossy().into_owned();
+        }
+        path.to_string_lossy().into_owned()
+    }
+
+    /// Other workspaces share the install directory, so a stray counts only if this layout has no such folder itself.
+    fn find_slug(&self, slug: &Slug) -> Result<Vec<PathBuf>, LayoutError> {
+        let search = |roots: &[Root]| search::session_folders(roots, Some(slug), &mut self.crowds());
+        let own = search(&self.own_roots()?)?;
+        if own.is_empty() { search(&self.stray_roots()?) } else { Ok(own) }
+    }
+
+    fn session_folders(&self) -> Result<Vec<PathBuf>, LayoutError> {
+        let mut crowds = Crowds::default();
+        let folders = search::session_folders(&self.all_roots()?, None, &mut crowds)?;
+        *self.crowds() = crowds;
+        Ok(folders)
+    }
+
+    fn is_taken(&self, repo: Option<&Repo>, name: &str) -> Result<bool, LayoutError> {
+        Ok(self.planning_root(repo)?.join(name).exists())
+    }
+
+    fn scratch_folder(&self, run: &str) -> PathBuf {
+        let folder = std::env::temp_dir().join(format!("workflow-server-transient-{run}"));
+        if let Err(error) = files::create_private_dir(&folder) {
+            tracing::warn!(%error, "could not make a temporary planning folder");
+        }
+        folder
+    }
+
+    fn remove_if_empty(&self, folder: &Path) {
+        // It fails if there is anything in the folder, which then stays.
+        let _ = fs::remove_dir(folder);
     }
 }
 
@@ -268,46 +288,10 @@ fn owner_and_name(relative: &Path) -> Option<(&str, &str)> {
 
 /// The repo of some session in `root`. One sample is enough for a warning, and keeps the cost flat.
 fn repo_filed_in(root: &Path) -> Option<Repo> {
-    let pair = fs::read_dir(root).ok()?.flatten().find_map(|entry| Folder::new(entry.path()).read().ok()?)?;
+    let pair = fs::read_dir(root).ok()?.flatten().find_map(|entry| Folder::new(&Disk, entry.path()).read().ok()?)?;
     Repo::parse(serde_json::from_slice::<serde_json::Value>(&pair.bytes).ok()?["repo"].as_str()?).ok()
 }
 
 fn real(path: &Path) -> Result<PathBuf, LayoutError> {
     files::real_path(path).map_err(unreadable(path))
-}
-
-fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> LayoutError {
-    move |cause| LayoutError::Unreadable { path: path.to_owned(), cause }
-}
-
-/// A bad name is never quoted back: it may be huge, or an address with a password in it.
-#[derive(Debug, thiserror::Error)]
-pub enum LayoutError {
-    #[error(
-        "a repo is `owner/name`, `https://host/owner/name` or `git@host:owner/name`, \
-         where the owner and the name hold only letters, digits, `.`, `_` and `-`"
-    )]
-    BadRepo,
-    #[error(
-        "a planning slug is one folder name, such as `fix-login`: 1 to {MAX_NAME_BYTES} bytes, \
-         without `/` or `\\`, and not `.` or `..`"
-    )]
-    BadSlug,
-    #[error("PLANNING_SLUG must be a relative path without `..`, such as `docs/planning`")]
-    BadPlanningPath,
-    #[error(
-        "this server keeps plans for several repos. Pass `repo` as `owner/name`, to start_session or dispatch_child"
-    )]
-    RepoRequired,
-    #[error(
-        "{} leads out of {} through a symbolic link. Replace the link with a directory, \
-         or set WORKFLOW_SERVER_ENGINEERING_DIR to where the plans are kept",
-        path.display(),
-        root.display()
-    )]
-    Escapes { path: PathBuf, root: PathBuf },
-    #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error("cannot create {}: {cause}", path.display())]
-    Uncreatable { path: PathBuf, cause: io::Error },
 }

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use super::LayoutError;
-
-/// The longest file name on common file systems.
-pub(super) const MAX_NAME_BYTES: usize = 255;
+use super::error::{LayoutError, MAX_NAME_BYTES};
 
 /// A repository, as `owner/name`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use super::crowds::{Contents, Crowds, Way};
-use super::{LayoutError, Slug, unreadable};
+use super::error::{LayoutError, unreadable};
+use super::names::Slug;
 use crate::folder::{SEAL_FILE, STATE_FILE};
 use crate::legacy::ENVELOPE_FILE;
 

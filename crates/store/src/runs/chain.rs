@@ -3,13 +3,14 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use workflow_engine::{Event, Private, Record, Run};
+use workflow_syntax::clip;
 
 use super::{Runs, StoreError};
 use crate::folder::Stamp;
 use crate::journal::{Entry, Tail};
 
 /// The version of entry and snapshot bodies. Raising it takes a step in [`Runs::decode`] and a stored fixture.
-pub(super) const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
 
 /// This process's copy of a run.
 pub(super) struct Replica {
@@ -75,14 +76,24 @@ impl Runs {
         entry
     }
 
-    /// The run as it stands after `entry`.
-    pub(super) fn encode_snapshot(&self, replica: &Replica, run: &Run, entry: &Entry) -> Entry {
-        self.encode(
-            &replica.id,
-            SNAPSHOT_LINK,
-            entry.number,
-            &Snapshot { base: replica.base, mac: entry.mac.clone(), run: run.clone() },
-        )
+    /// The run as it stands after `entry`. `None` if that would not read back, so that the entries are replayed instead.
+    pub(super) fn encode_snapshot(
+        &self,
+        replica: &Replica,
+        run: &Run,
+        entry: &Entry,
+    ) -> Result<Option<Entry>, StoreError> {
+        let snapshot = Snapshot { base: replica.base, mac: entry.mac.clone(), run: run.clone() };
+        let snapshot = self.encode(&replica.id, SNAPSHOT_LINK, entry.number, &snapshot);
+        match serde_json::from_str::<Snapshot>(&snapshot.body) {
+            Ok(_) => Ok(Some(snapshot)),
+            // A rebuilt run can be opened only from a snapshot.
+            Err(error) if replica.base > 0 => Err(StoreError::Unstorable(error.to_string())),
+            Err(error) => {
+                tracing::warn!(%error, run = replica.id, "no snapshot was taken, since it would not read back");
+                Ok(None)
+            }
+        }
     }
 
     fn decode<T: DeserializeOwned>(&self, run: &str, previous: &str, entry: &Entry) -> Result<T, StoreError> {
@@ -90,14 +101,15 @@ impl Runs {
             return Err(StoreError::Newer { run: run.to_owned(), found: entry.format, known: FORMAT });
         }
         let what = if previous == SNAPSHOT_LINK { "the snapshot at entry" } else { "entry" };
-        let tampered = |fault: &str| StoreError::Tampered {
-            run: run.to_owned(),
-            fault: format!("{what} {} {fault}", entry.number),
-        };
         if !self.key.verify(&signed_text(run, previous, entry), &entry.mac) {
-            return Err(tampered("fails its signature"));
+            let fault = format!("{what} {} fails its signature", entry.number);
+            return Err(StoreError::Tampered { run: run.to_owned(), fault });
         }
-        serde_json::from_str(&entry.body).map_err(|error| tampered(&format!("does not read ({error})")))
+        // Only a holder of the key can have written it, and no version commits what it cannot read itself.
+        serde_json::from_str(&entry.body).map_err(|error| StoreError::NewerContent {
+            what: format!("{what} {} of run {run}", entry.number),
+            reason: clip(&error.to_string()).into_owned(),
+        })
     }
 
     /// Applies whatever others have appended.
@@ -120,7 +132,9 @@ impl Runs {
     fn apply_tail(&self, replica: &mut Replica) -> Result<(), StoreError> {
         for entry in self.tail(&replica.id, replica.head)?.entries {
             let records: Vec<Record> = self.decode(&replica.id, &replica.mac, &entry)?;
-            records.iter().for_each(|record| replica.run.apply(record));
+            for record in &records {
+                replica.run.apply(record);
+            }
             (replica.head, replica.mac) = (entry.number, entry.mac);
             if let Some(kept) = &mut replica.records {
                 kept.extend(records.into_iter().filter(is_read_back));

@@ -6,7 +6,7 @@ use workflow_engine::{Draft, Event, History, Private, Record, Run, Session, Time
 use workflow_syntax::clip;
 
 use super::chain::{Replica, is_read_back};
-use super::{Runs, StoreError, lock};
+use super::{Runs, StoreError, lock, storable};
 use crate::canonical;
 use crate::folder::{Folder, FolderLock};
 use crate::journal::{ActivityDuration, Append, Appended, Listing};
@@ -49,7 +49,7 @@ impl Runs {
         let Some(path) = draft.run().folder.as_ref().filter(|_| is_due) else {
             return self.append(replica, draft);
         };
-        let folder = Folder::new(path);
+        let folder = self.folders.open(path.as_ref());
         let held = match self.lock_folder(&folder) {
             Ok(held) => held,
             Err(error) => {
@@ -60,7 +60,7 @@ impl Runs {
         };
         let stamp = folder.stamp();
         if replica.run.folder.as_ref() != Some(path) && !stamp.is_absent() {
-            return Err(StoreError::Occupied { folder: self.layout.present(folder.path()) });
+            return Err(StoreError::Occupied { folder: self.folders.present(folder.path()) });
         }
         if !stamp.is_absent() && replica.stamp.as_ref() != Some(&stamp) {
             return Ok(Committed::Again);
@@ -69,8 +69,8 @@ impl Runs {
     }
 
     /// A folder that was deleted under a live run is made again.
-    fn lock_folder(&self, folder: &Folder) -> Result<FolderLock, StoreError> {
-        self.layout.restore_folder(folder.path())?;
+    fn lock_folder(&self, folder: &Folder<'_>) -> Result<FolderLock, StoreError> {
+        self.folders.restore_folder(folder.path())?;
         Ok(folder.lock()?)
     }
 
@@ -80,7 +80,7 @@ impl Runs {
         &self,
         replica: &mut Replica,
         mut draft: Draft,
-        folder: &Folder,
+        folder: &Folder<'_>,
         _held: &FolderLock,
     ) -> Result<Committed, StoreError> {
         let records = self.records_of(replica)?;
@@ -91,9 +91,9 @@ impl Runs {
         if committed == Committed::Yes {
             let written = folder.write(&bytes, &seal);
             (replica.stamp, replica.owes_mirror) = (Some(folder.stamp()), written.is_err());
-            written.unwrap_or_else(
-                |error| tracing::warn!(%error, "session.json was not written; the journal has the run"),
-            );
+            if let Err(error) = written {
+                tracing::warn!(%error, "session.json was not written; the journal has the run");
+            }
         }
         Ok(committed)
     }
@@ -103,9 +103,10 @@ impl Runs {
             return Ok(Committed::Yes);
         }
         let entry = self.encode(&replica.id, &replica.mac, replica.head + 1, &draft.records());
+        storable::check(&entry.body, &draft)?;
         let is_rebuilt = replica.base > 0 && replica.base == replica.head;
         let is_due = is_rebuilt || entry.number - replica.snapshot_at >= ENTRIES_PER_SNAPSHOT;
-        let snapshot = is_due.then(|| self.encode_snapshot(replica, draft.run(), &entry));
+        let snapshot = if is_due { self.encode_snapshot(replica, draft.run(), &entry)? } else { None };
         let is_changed = |session: &&Arc<Session>| {
             let before = replica.run.session(&session.index).filter(|_| replica.run.slug == draft.run().slug);
             before.is_none_or(|before| !Arc::ptr_eq(before, session))
@@ -143,7 +144,9 @@ impl Runs {
         let (run, records) = draft.into_parts();
         (self.observer)(&replica.run, &run, &records);
         (replica.run, replica.head, replica.mac) = (run, entry.number, entry.mac);
-        replica.snapshot_at = snapshot.map_or(replica.snapshot_at, |snapshot| snapshot.number);
+        if is_due {
+            replica.snapshot_at = replica.head;
+        }
         if let Some(kept) = &mut replica.records {
             kept.extend(records.into_iter().filter(is_read_back));
         }
@@ -161,12 +164,17 @@ impl Runs {
         entries.retain(|entry| entry.number <= replica.head);
         for guided in replica.run.sessions.values().filter_map(|session| session.guided.as_ref()) {
             for hash in [Some(guided.definitions), guided.next_definitions].into_iter().flatten() {
-                self.pinned_sources(hash)?.iter().try_for_each(|sources| other.pin(hash, sources))?;
+                if let Some(sources) = self.pinned_sources(hash)? {
+                    other.pin(hash, &sources)?;
+                }
             }
         }
-        let snapshot = entries.last().map(|last| self.encode_snapshot(replica, &replica.run, last));
+        let snapshot = match entries.last() {
+            Some(last) => self.encode_snapshot(replica, &replica.run, last)?,
+            None => None,
+        };
         let listings: Vec<_> =
-            replica.run.sessions.values().map(|session| listing(&replica.run, session, super::now())).collect();
+            replica.run.sessions.values().map(|session| listing(&replica.run, session, self.clock.now())).collect();
         let append = Append {
             run: other.run_key(&replica.id),
             entries: &entries,

@@ -6,9 +6,9 @@ use crate::legacy::LegacyError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
+    /// It names no tool, since the store does not know which are offered.
     #[error(
-        "No session {index} in the journal or under {roots}.{hint} Get an index from start_session or start_run; \
-         `workflow-server runs list` shows those there are."
+        "No session {index} in the journal or under {roots}.{hint} `workflow-server runs list` shows those there are."
     )]
     Unknown { index: String, roots: String, hint: String },
     #[error(
@@ -34,6 +34,12 @@ pub enum StoreError {
     )]
     Newer { run: String, found: u32, known: u32 },
     #[error(
+        "A newer workflow-server wrote {what}, and this one cannot read it ({reason}). Upgrade it; nothing was changed."
+    )]
+    NewerContent { what: String, reason: String },
+    #[error("Nothing was recorded, since it could not be read back: {0}.")]
+    Unstorable(String),
+    #[error(
         "The journal was written with a different signing key ({theirs}; this server's is {ours}). \
          Give this server the same `secret` file, through WORKFLOW_SERVER_KEY_DIR. If that is lost for good, run \
          `workflow-server runs reseal FOLDER` on each planning folder (with PostgreSQL, in a new database)."
@@ -56,4 +62,44 @@ pub enum StoreError {
     Legacy(#[from] LegacyError),
     #[error(transparent)]
     Key(#[from] KeyError),
+}
+
+/// Where the cause of an error lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    /// The call was wrong, and another call can succeed.
+    Caller,
+    /// A planning folder holds something that a person has to put right.
+    Folder,
+    /// The server, its key, its journal or its disk.
+    Server,
+}
+
+impl StoreError {
+    pub fn blame(&self) -> Blame {
+        match self {
+            Self::Unknown { .. }
+            | Self::Unstorable(_)
+            | Self::AlreadyThere(_)
+            | Self::Layout(LayoutError::BadRepo | LayoutError::BadSlug | LayoutError::RepoRequired) => Blame::Caller,
+            Self::BadSeal { .. }
+            | Self::BadShape { .. }
+            | Self::Ambiguous { .. }
+            | Self::Occupied { .. }
+            | Self::Layout(LayoutError::Escapes { .. })
+            | Self::Legacy(LegacyError::Invalid { .. }) => Blame::Folder,
+            Self::Tampered { .. }
+            | Self::Newer { .. }
+            | Self::NewerContent { .. }
+            | Self::WrongKey { .. }
+            | Self::NoKey
+            | Self::Journal(_)
+            | Self::Folder(_)
+            | Self::Layout(
+                LayoutError::BadPlanningPath | LayoutError::Unreadable { .. } | LayoutError::Uncreatable { .. },
+            )
+            | Self::Legacy(LegacyError::Folder(_))
+            | Self::Key(_) => Blame::Server,
+        }
+    }
 }

@@ -7,7 +7,7 @@ use workflow_engine::{Amendment, Draft, Private, Run, document};
 
 use super::chain::Replica;
 use super::commit::Committed;
-use super::{Runs, StoreError, lock, now};
+use super::{Runs, StoreError, lock};
 use crate::folder::{Folder, FolderLock, Pair};
 use crate::journal::Filter;
 use crate::{canonical, legacy};
@@ -29,7 +29,7 @@ fn claimed_index(pair: &Pair) -> Option<String> {
 impl Runs {
     /// Costs two `stat` calls unless the folder has changed.
     pub(super) fn reconcile(&self, replica: &mut Replica) -> Result<(), StoreError> {
-        while let Some(folder) = replica.run.folder.as_ref().map(Folder::new) {
+        while let Some(folder) = replica.run.folder.as_ref().map(|path| self.folders.open(path.as_ref())) {
             if replica.stamp.as_ref() == Some(&folder.stamp()) {
                 break;
             }
@@ -39,9 +39,9 @@ impl Runs {
         Ok(())
     }
 
-    fn examine(&self, replica: &mut Replica, folder: &Folder) -> Result<(), StoreError> {
+    fn examine(&self, replica: &mut Replica, folder: &Folder<'_>) -> Result<(), StoreError> {
         // A link that has taken the folder's place may lead anywhere, so the folder counts as gone.
-        let is_linked = folder.path().canonicalize().is_ok_and(|real| real != folder.path());
+        let is_linked = folder.real_path().is_some_and(|real| real != folder.path());
         let held = match (!is_linked).then(|| folder.lock()) {
             Some(Ok(held)) => held,
             Some(Err(error)) if !error.is_not_found() => return Err(error.into()),
@@ -54,7 +54,7 @@ impl Runs {
         // Whoever wrote the folder committed first, and has let go of it, so this reads their entry.
         self.catch_up(replica)?;
         let repair = |replica: &mut Replica| -> Result<(), StoreError> {
-            while self.append_and_mirror(replica, Draft::new(replica.run.clone(), now()), folder, &held)?
+            while self.append_and_mirror(replica, Draft::new(replica.run.clone(), self.clock.now()), folder, &held)?
                 == Committed::Again
             {
                 self.catch_up(replica)?;
@@ -93,24 +93,24 @@ impl Runs {
         repair(replica)
     }
 
-    fn verified(&self, folder: &Folder, pair: Pair) -> Result<Found, StoreError> {
+    fn verified(&self, folder: &Folder<'_>, pair: Pair) -> Result<Found, StoreError> {
         if !pair.seal.as_ref().is_some_and(|seal| self.key.verify(&pair.bytes, seal)) {
-            return Err(StoreError::BadSeal { folder: self.layout.present(folder.path()) });
+            return Err(StoreError::BadSeal { folder: self.folders.present(folder.path()) });
         }
         self.shaped(folder, pair.bytes)
     }
 
-    fn shaped(&self, folder: &Folder, bytes: Vec<u8>) -> Result<Found, StoreError> {
-        let bad_shape = |reason| StoreError::BadShape { folder: self.layout.present(folder.path()), reason };
+    fn shaped(&self, folder: &Folder<'_>, bytes: Vec<u8>) -> Result<Found, StoreError> {
+        let bad_shape = |reason| StoreError::BadShape { folder: self.folders.present(folder.path()), reason };
         let seal = self.key.sign(&bytes);
         let text = String::from_utf8(bytes).map_err(|error| bad_shape(error.to_string()))?;
         Ok(Found { tree: document::read(&text).map_err(bad_shape)?, text, seal })
     }
 
     /// The files stay as they are.
-    fn import(&self, replica: &mut Replica, folder: &Folder, found: &Found) -> Result<(), StoreError> {
+    fn import(&self, replica: &mut Replica, folder: &Folder<'_>, found: &Found) -> Result<(), StoreError> {
         loop {
-            let mut draft = Draft::new(replica.run.clone(), now());
+            let mut draft = Draft::new(replica.run.clone(), self.clock.now());
             draft.emit(&replica.id, Private::Imported { document: found.text.clone() });
             self.house(&mut draft, Some(folder.path()));
             draft.emit(&replica.id, Private::Sealed { seal: found.seal.clone() });
@@ -132,14 +132,14 @@ impl Runs {
             sessions.values().filter(|session| session.guided.is_some()).filter_map(|session| Some((session, folder?)))
         {
             let variables =
-                [("planning_folder_path".to_owned(), self.layout.present(folder).into())].into_iter().collect();
+                [("planning_folder_path".to_owned(), self.folders.present(folder).into())].into_iter().collect();
             draft.emit(&session.index, Amendment { variables, ..Amendment::default() });
         }
     }
 
     fn rehouse(&self, replica: &mut Replica, folder: Option<&Path>) -> Result<(), StoreError> {
         loop {
-            let mut draft = Draft::new(replica.run.clone(), now());
+            let mut draft = Draft::new(replica.run.clone(), self.clock.now());
             self.house(&mut draft, folder);
             if self.append(replica, draft)? == Committed::Yes {
                 return Ok(());
@@ -149,7 +149,7 @@ impl Runs {
     }
 
     /// Looks for the run's file elsewhere, and returns whether it was found.
-    fn follow_move(&self, replica: &mut Replica, from: &Folder) -> Result<bool, StoreError> {
+    fn follow_move(&self, replica: &mut Replica, from: &Folder<'_>) -> Result<bool, StoreError> {
         match self.find_folder(&replica.id) {
             Ok(path) if path != from.path() => self.rehouse(replica, Some(&path)).map(|()| true),
             Ok(_) | Err(StoreError::Unknown { .. }) => Ok(false),
@@ -161,8 +161,8 @@ impl Runs {
     pub fn find_folder(&self, index: &str) -> Result<PathBuf, StoreError> {
         let quoted = format!("\"{index}\"");
         let (mut holders, mut unsearched) = (Vec::new(), None);
-        for path in self.layout.session_folders()? {
-            let pair = Folder::new(&path).read().unwrap_or_else(|error| {
+        for path in self.folders.session_folders()? {
+            let pair = self.folders.open(&path).read().unwrap_or_else(|error| {
                 unsearched = Some(error);
                 None
             });
@@ -188,14 +188,14 @@ impl Runs {
     }
 
     fn ambiguous(&self, index: &str, folders: &[PathBuf]) -> StoreError {
-        let folders: Vec<_> = folders.iter().map(|path| self.layout.present(path)).collect();
+        let folders: Vec<_> = folders.iter().map(|path| self.folders.present(path)).collect();
         StoreError::Ambiguous { index: index.to_owned(), folders: folders.join(", ") }
     }
 
     /// The index of the run in a folder, imported if the journal lacks it. `None` if the folder holds no session.
     pub fn open_folder(&self, path: &Path) -> Result<Option<String>, StoreError> {
         self.check_key()?;
-        let folder = Folder::new(path);
+        let folder = self.folders.open(path);
         // Under the lock, so that a pair being written is seen whole. A replica's lock is never taken under it.
         let held = folder.lock()?;
         let Some(pair) = folder.read()? else {
@@ -219,8 +219,8 @@ impl Runs {
             let found = self.verified(&folder, pair)?;
             let holds_run = |home: &PathBuf| {
                 let is_this_run = |pair: Pair| claimed_index(&pair).is_none_or(|index| index == root);
-                let is_same_folder = home.canonicalize().is_ok_and(|real| real == path);
-                !is_same_folder && Folder::new(home).read().map_or(true, |pair| pair.is_some_and(is_this_run))
+                let is_same_folder = self.folders.open(home).real_path().is_some_and(|real| real == path);
+                !is_same_folder && self.folders.open(home).read().map_or(true, |pair| pair.is_some_and(is_this_run))
             };
             if replica.head == 0 {
                 self.import(replica, &folder, &found)?;
@@ -235,7 +235,7 @@ impl Runs {
     }
 
     /// The run that lives in a folder which has lost its `session.json` but kept the seal.
-    fn run_sealed_with(&self, folder: &Folder, seal: &String) -> Result<Option<String>, StoreError> {
+    fn run_sealed_with(&self, folder: &Folder<'_>, seal: &String) -> Result<Option<String>, StoreError> {
         let slug = folder.path().file_name().map(|name| name.to_string_lossy().into_owned());
         for listing in self.list(&Filter { slug, ..Filter::default() })? {
             let run = self.view(&listing.run)?;
@@ -246,18 +246,18 @@ impl Runs {
         Ok(None)
     }
 
-    fn convert_legacy(&self, folder: &Folder, held: &FolderLock) -> Result<Option<String>, StoreError> {
-        let Some(mut converted) = legacy::read_legacy(folder.path(), &now().to_string())? else { return Ok(None) };
+    fn convert_legacy(&self, folder: &Folder<'_>, held: &FolderLock) -> Result<Option<String>, StoreError> {
+        let Some(mut converted) = legacy::read_legacy(folder, &self.clock.now().to_string())? else { return Ok(None) };
         loop {
             let index = self.unused_index(&folder.path().to_string_lossy())?;
             converted["sessionIndex"] = index.as_str().into();
             let found = self.shaped(folder, converted.to_string().into_bytes())?;
-            let (mut replica, mut draft) = (Replica::new(&index), Draft::new(Default::default(), now()));
+            let (mut replica, mut draft) = (Replica::new(&index), Draft::new(Default::default(), self.clock.now()));
             draft.emit(&index, Private::Imported { document: found.text });
             self.house(&mut draft, Some(folder.path()));
             if self.append_and_mirror(&mut replica, draft, folder, held)? == Committed::Yes {
                 if !replica.owes_mirror {
-                    legacy::remove_envelope(folder.path())?;
+                    legacy::remove_envelope(folder)?;
                 }
                 return Ok(Some(index));
             }
@@ -269,10 +269,10 @@ impl Runs {
         let known: HashSet<_> = self.list(&Filter::default())?.into_iter().map(|listing| listing.slug).collect();
         let is_new = |path: &PathBuf| {
             path.file_name().is_some_and(|name| !known.contains(&*name.to_string_lossy()))
-                && !Folder::new(path).stamp().is_absent()
+                && !self.folders.open(path).stamp().is_absent()
         };
         Ok(self
-            .layout
+            .folders
             .session_folders()?
             .into_iter()
             .filter(is_new)
@@ -284,10 +284,10 @@ impl Runs {
     ///
     /// It is also the way back from a lost key, so a journal that is this machine's alone takes on the new one.
     pub fn reseal(&self, path: &Path) -> Result<String, StoreError> {
-        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = Folder::new(path);
+        let path = &self.folders.open(path).real_path().unwrap_or_else(|| path.to_owned());
+        let folder = self.folders.open(path);
         let missing =
-            || StoreError::BadShape { folder: self.layout.present(path), reason: "there is no such file".to_owned() };
+            || StoreError::BadShape { folder: self.folders.present(path), reason: "there is no such file".to_owned() };
         let read = || self.shaped(&folder, folder.read()?.ok_or_else(missing)?.bytes);
         let shared = self.replica(read()?.tree.root());
         if let Err(StoreError::WrongKey { ours, .. }) = self.check_key() {

@@ -8,32 +8,46 @@ mod commit;
 mod error;
 mod mirror;
 mod pins;
+mod storable;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
-use workflow_engine::{Draft, Private, Record, Run, Timestamp};
+use workflow_engine::{Draft, Private, Record, Run};
 use workflow_syntax::{ContentHash, clip};
 
-pub use error::StoreError;
+pub use error::{Blame, StoreError};
 
+use crate::clock::Clock;
+use crate::ids::Ids;
 use crate::journal::{Filter, Journal, Listing, RunKey};
-use crate::key::{Key, random_id};
-use crate::layout::Layout;
+use crate::key::Key;
+use crate::layout::Folders;
 use chain::Replica;
 use commit::Committed;
 
 /// Beyond this many, idle runs are dropped from memory.
 const MAX_CACHED_RUNS: usize = 256;
+/// A mistyped index is compared with those of this many sessions, the latest first.
+const SESSIONS_SUGGESTED_FROM: u64 = 200;
+
+/// What runs depend on besides their journal.
+#[derive(Clone)]
+pub struct World {
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn Ids>,
+    pub folders: Arc<dyn Folders>,
+}
 
 /// The runs of one workspace.
 pub struct Runs {
     journal: Box<dyn Journal>,
     key: Key,
-    layout: Layout,
+    folders: Arc<dyn Folders>,
+    clock: Arc<dyn Clock>,
+    ids: Arc<dyn Ids>,
     is_key_accepted: AtomicBool,
     cache: Mutex<Cache>,
     /// The corpora whose files are known to be in the journal.
@@ -65,16 +79,14 @@ impl Transaction<'_> {
     }
 }
 
-pub fn now() -> Timestamp {
-    Timestamp(SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
-}
-
 impl Runs {
-    pub fn new(journal: Box<dyn Journal>, key: Key, layout: Layout) -> Self {
+    pub fn new(journal: Box<dyn Journal>, key: Key, world: &World) -> Self {
         Self {
             journal,
             key,
-            layout,
+            folders: world.folders.clone(),
+            clock: world.clock.clone(),
+            ids: world.ids.clone(),
             is_key_accepted: AtomicBool::new(false),
             cache: Mutex::default(),
             pinned: Mutex::default(),
@@ -118,8 +130,8 @@ impl Runs {
         self.check_key()?;
         let folder = folder.map(|folder| folder.to_string_lossy().into_owned());
         loop {
-            let index = self.unused_index(&folder.clone().unwrap_or_else(random_id))?;
-            let mut draft = Draft::new(Run::default(), now());
+            let index = self.unused_index(&folder.clone().unwrap_or_else(|| self.ids.new_id()))?;
+            let mut draft = Draft::new(Run::default(), self.clock.now());
             draft.emit(&index, Private::Housed { slug: slug.to_owned(), folder: folder.clone() });
             let result = act(&mut draft, &index)?;
             let mut replica = Replica::new(&index);
@@ -144,7 +156,8 @@ impl Runs {
             if replica.run.session(index).is_none() {
                 return Err(self.unknown(index).into());
             }
-            let mut transaction = Transaction { draft: Draft::new(replica.run.clone(), now()), runs: self, replica };
+            let mut transaction =
+                Transaction { draft: Draft::new(replica.run.clone(), self.clock.now()), runs: self, replica };
             let result = act(&mut transaction)?;
             let draft = transaction.draft;
             if self.commit(replica, draft)? == Committed::Yes {
@@ -171,12 +184,12 @@ impl Runs {
     }
 
     pub fn list(&self, filter: &Filter) -> Result<Vec<Listing>, StoreError> {
-        Ok(self.journal.list(self.layout.scope(), filter)?)
+        Ok(self.journal.list(self.folders.scope(), filter)?)
     }
 
     /// How long the activity took when it last finished in this workspace, if that can be told.
     pub fn last_duration(&self, workflow: &str, activity: &str) -> Option<u64> {
-        let found = self.journal.last_duration(self.layout.scope(), workflow, activity);
+        let found = self.journal.last_duration(self.folders.scope(), workflow, activity);
         found.inspect_err(|error| tracing::warn!(%error, "could not look up an activity's duration")).ok()?
     }
 
@@ -186,7 +199,7 @@ impl Runs {
         if let Some(run) = self.cache().runs_by_session.get(index) {
             return Ok(run.clone());
         }
-        let run = match self.journal.locate(self.layout.scope(), index)? {
+        let run = match self.journal.locate(self.folders.scope(), index)? {
             Some(run) => run,
             None => self.open_folder(&self.find_folder(index)?)?.ok_or_else(|| self.unknown(index))?,
         };
@@ -209,7 +222,7 @@ impl Runs {
 
     /// An index for a new child of a session, derived from its place in the run's file.
     pub fn child_index(&self, run: &Run, parent: &str) -> Result<String, StoreError> {
-        let Some(session) = run.session(parent) else { return self.unused_index(&random_id()) };
+        let Some(session) = run.session(parent) else { return self.unused_index(&self.ids.new_id()) };
         let mut positions = vec![session.children.len()];
         let mut below = session;
         for above in run.ancestors(session) {
@@ -223,20 +236,21 @@ impl Runs {
 
     fn unused_index(&self, text: &str) -> Result<String, StoreError> {
         let mut index = self.key.index(text);
-        while self.journal.locate(self.layout.scope(), &index)?.is_some() {
+        while self.journal.locate(self.folders.scope(), &index)?.is_some() {
             index = self.key.index(&format!("{text}:{index}"));
         }
         Ok(index)
     }
 
     fn run_key<'a>(&'a self, run: &'a str) -> RunKey<'a> {
-        RunKey { workspace: self.layout.scope(), run }
+        RunKey { workspace: self.folders.scope(), run }
     }
 
     fn unknown(&self, index: &str) -> StoreError {
-        let roots = self.layout.search_roots().unwrap_or_default();
-        let roots: Vec<_> = roots.iter().take(5).map(|root| self.layout.present(root)).collect();
-        let recent = self.list(&Filter { limit: Some(200), ..Filter::default() }).unwrap_or_default();
+        let roots = self.folders.search_roots().unwrap_or_default();
+        let roots: Vec<_> = roots.iter().take(5).map(|root| self.folders.present(root)).collect();
+        let recent =
+            self.list(&Filter { limit: Some(SESSIONS_SUGGESTED_FROM), ..Filter::default() }).unwrap_or_default();
         let close = recent
             .iter()
             .map(|listing| &listing.index)

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use workflow_corpus::Sources;
-use workflow_syntax::{ContentHash, SourceFile};
+use workflow_syntax::{ContentHash, SourceFile, clip};
 
-use super::chain::FORMAT;
 use super::{Runs, StoreError, lock};
+
+/// The version of [`Manifest`]. It does not follow that of entries.
+const MANIFEST_FORMAT: u32 = 1;
 
 /// Stored under the corpus's hash.
 #[derive(Serialize, Deserialize)]
@@ -30,7 +32,7 @@ impl Runs {
                     file.as_ref().map(|file| file.hash.to_string()).map_err(|fault| fault.message.clone()),
                 )
             });
-            let manifest = serde_json::json!(Manifest { format: FORMAT, files: files.collect() }).to_string();
+            let manifest = serde_json::json!(Manifest { format: MANIFEST_FORMAT, files: files.collect() }).to_string();
             let hashed: Vec<_> = sources.files().map(|file| (file.hash.to_string(), file.text.as_str())).collect();
             let texts =
                 hashed.iter().map(|(hash, text)| (hash.as_str(), *text)).chain([(name.as_str(), manifest.as_str())]);
@@ -48,10 +50,18 @@ impl Runs {
             fault: "its files do not match their hash".to_owned(),
         };
         let manifest: serde_json::Value = serde_json::from_str(&text).map_err(|_| tampered())?;
-        if let Some(found) = manifest["format"].as_u64().filter(|found| *found > FORMAT.into()) {
-            return Err(StoreError::Newer { run: format!("definitions {hash}"), found: found as u32, known: FORMAT });
+        let found = manifest["format"].as_u64().ok_or_else(tampered)?;
+        if found > MANIFEST_FORMAT.into() {
+            return Err(StoreError::Newer {
+                run: format!("definitions {hash}"),
+                found: found as u32,
+                known: MANIFEST_FORMAT,
+            });
         }
-        let manifest = Manifest::deserialize(manifest).map_err(|_| tampered())?;
+        let manifest = Manifest::deserialize(manifest).map_err(|error| StoreError::NewerContent {
+            what: format!("the manifest of definitions {hash}"),
+            reason: clip(&error.to_string()).into_owned(),
+        })?;
         let hashes: Vec<_> = manifest.files.iter().filter_map(|(_, file)| file.as_deref().ok()).collect();
         let mut texts = self.journal.texts(&hashes)?.into_iter();
         let mut sources = Sources::default();

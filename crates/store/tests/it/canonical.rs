@@ -38,7 +38,13 @@ fn numbers_print_as_in_javascript() {
     check("1e20", "100000000000000000000");
     check("1e21", "1e+21");
     check("0.00000015", "1.5e-7");
-    check("9007199254740993", "9007199254740992");
+}
+
+#[test]
+fn integers_keep_every_digit() {
+    for integer in ["9007199254740993", "18446744073709551615", "-9223372036854775807"] {
+        check(integer, integer);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use workflow_store::folder::{Folder, MAX_STATE_MIB, Pair};
+use workflow_store::folder::{Disk, Folder, MAX_STATE_MIB, Pair};
 
 use crate::support::{assert_mentions, mode, names_in, race, scratch};
 
@@ -12,7 +12,7 @@ fn pair(bytes: &str, seal: &str) -> Option<Pair> {
 #[test]
 fn a_write_leaves_two_private_files_and_clears_old_drafts() {
     let (_guard, path) = scratch();
-    let folder = Folder::new(&path);
+    let folder = Folder::new(&Disk, &path);
     fs::write(path.join(".session.json.tmp"), "left by a kill").unwrap();
     assert_eq!(folder.read().unwrap(), None);
     assert!(folder.file_names().unwrap().is_empty());
@@ -29,7 +29,7 @@ fn a_write_leaves_two_private_files_and_clears_old_drafts() {
 #[test]
 fn a_seal_is_trimmed_or_missing() {
     let (_guard, path) = scratch();
-    let folder = Folder::new(&path);
+    let folder = Folder::new(&Disk, &path);
     fs::write(path.join("session.json"), "{}").unwrap();
     assert_eq!(folder.read().unwrap().unwrap().seal, None);
     folder.write_seal("\u{feff} abc\r\n").unwrap();
@@ -39,7 +39,7 @@ fn a_seal_is_trimmed_or_missing() {
 #[test]
 fn failing_to_write_the_seal_changes_neither_file() {
     let (_guard, path) = scratch();
-    let folder = Folder::new(&path);
+    let folder = Folder::new(&Disk, &path);
     folder.write(b"old", "old seal").unwrap();
     fs::create_dir(path.join(".session-token.tmp")).unwrap();
     assert_mentions(folder.write(b"new", "new seal").unwrap_err(), &["cannot write", ".session-token"]);
@@ -50,7 +50,7 @@ fn failing_to_write_the_seal_changes_neither_file() {
 #[test]
 fn the_stamp_follows_both_files() {
     let (_guard, path) = scratch();
-    let folder = Folder::new(&path);
+    let folder = Folder::new(&Disk, &path);
     assert!(folder.stamp().is_absent());
     folder.write(b"1", "a").unwrap();
     let written = folder.stamp();
@@ -66,7 +66,7 @@ fn the_stamp_follows_both_files() {
 #[test]
 fn what_cannot_be_read_is_never_absent() {
     let (_guard, path) = scratch();
-    let (folder, state) = (Folder::new(&path), path.join("session.json"));
+    let (folder, state) = (Folder::new(&Disk, &path), path.join("session.json"));
     symlink("nowhere", &state).unwrap();
     assert!(!folder.stamp().is_absent());
     assert_mentions(folder.read().unwrap_err(), &["session.json", "symbolic link"]);
@@ -83,7 +83,7 @@ fn what_cannot_be_read_is_never_absent() {
 #[test]
 fn the_lock_keeps_every_update() {
     let (_guard, path) = scratch();
-    let folder = Folder::new(&path);
+    let folder = Folder::new(&Disk, &path);
     folder.write(b"", "").unwrap();
     race(8, |_| {
         for _ in 0..5 {
@@ -92,5 +92,5 @@ fn the_lock_keeps_every_update() {
         }
     });
     assert_eq!(folder.read().unwrap().unwrap().bytes.len(), 40);
-    assert!(Folder::new(path.join("gone")).lock().unwrap_err().is_not_found());
+    assert!(Folder::new(&Disk, path.join("gone")).lock().is_err_and(|error| error.is_not_found()));
 }

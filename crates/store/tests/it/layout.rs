@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use workflow_store::layout::{Layout, LayoutOptions, Repo, Slug};
+use workflow_store::layout::{Folders, Layout, LayoutOptions, Repo, Slug};
 
 use crate::support::{assert_mentions, mode, names_in, scratch};
 

@@ -2,6 +2,7 @@ use std::fs;
 
 use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
+use workflow_store::folder::{Disk, Folder};
 use workflow_store::legacy::{LegacyError, read_legacy, remove_envelope};
 
 use crate::support::{assert_mentions, names_in, scratch};
@@ -14,7 +15,7 @@ fn convert(files: &[(&str, &str)]) -> Result<Option<Value>, LegacyError> {
     for (name, content) in files {
         fs::write(path.join(name), content).unwrap();
     }
-    read_legacy(&path, NOW)
+    read_legacy(&Folder::new(&Disk, &path), NOW)
 }
 
 fn token(payload: &Value) -> String {
@@ -79,7 +80,7 @@ fn damaged_files_are_refused_by_name() {
 fn removing_the_envelope_can_be_repeated() {
     let (_guard, path) = scratch();
     fs::write(path.join("workflow-state.json"), "{}").unwrap();
-    remove_envelope(&path).unwrap();
-    remove_envelope(&path).unwrap();
+    remove_envelope(&Folder::new(&Disk, &path)).unwrap();
+    remove_envelope(&Folder::new(&Disk, &path)).unwrap();
     assert!(names_in(&path).is_empty());
 }

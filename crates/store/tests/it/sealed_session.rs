@@ -3,7 +3,7 @@ use std::path::Path;
 
 use data_encoding::HEXLOWER;
 use workflow_store::canonical;
-use workflow_store::folder::Folder;
+use workflow_store::folder::{Disk, Folder};
 use workflow_store::key::Key;
 
 #[test]
@@ -12,7 +12,7 @@ fn a_reference_session_verifies_and_round_trips() {
     let path = Path::new(&std::env::var("SHARED_DIR").expect("SHARED_DIR is set")).join("spec/sealed-session");
     let hex = fs::read(path.join("key.hex")).unwrap();
     let key = Key::from_bytes(HEXLOWER.decode(hex.trim_ascii()).unwrap().try_into().unwrap());
-    let pair = Folder::new(&path).read().unwrap().unwrap();
+    let pair = Folder::new(&Disk, &path).read().unwrap().unwrap();
     let seal = pair.seal.unwrap();
 
     assert!(key.verify(&pair.bytes, &seal));

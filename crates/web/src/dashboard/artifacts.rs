@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use walkdir::WalkDir;
 use workflow_engine::Run;
 use workflow_store::folder::STATE_FILE;
-use workflow_store::layout::Layout;
+use workflow_store::layout::Folders;
 
 use super::markdown;
 use super::page::{encoded, run_url};
@@ -33,7 +33,7 @@ pub(super) struct Artifacts {
 }
 
 impl Artifacts {
-    pub(super) fn of(run: &Run, index: &str, layout: &Layout) -> Self {
+    pub(super) fn of(run: &Run, index: &str, folders: &dyn Folders) -> Self {
         let Some(folder) = run.planning_folder().and_then(|folder| Path::new(folder).canonicalize().ok()) else {
             return Self::default();
         };
@@ -47,7 +47,7 @@ impl Artifacts {
             .filter_map(|file| Some((name(file.path())?, file.metadata().ok()?.modified().ok())))
             .take(MAX_LISTED)
             .collect();
-        Self { shown_folder: layout.present(&folder), page_url: run_url(index), folder, files }
+        Self { shown_folder: folders.present(&folder), page_url: run_url(index), folder, files }
     }
 
     /// The first document that a question names, else the one written last.

@@ -40,7 +40,7 @@ pub(super) fn page(service: &Service, query: &Query) -> Result<Html<String>, Pro
             div {
                 h1 { "Runs" }
                 p .facts {
-                    span { (service.layout.workspace().file_name().unwrap_or_default().to_string_lossy()) }
+                    span { (service.world.folders.workspace().file_name().unwrap_or_default().to_string_lossy()) }
                     @if waiting > 0 { span { (waiting) " waiting for an answer" } }
                 }
             }

@@ -15,11 +15,11 @@ mod visitor;
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Form, Router};
-use workflow_service::Service;
+use workflow_service::{Failure, Service};
 
 use page::Problem;
 
@@ -70,7 +70,7 @@ async fn answer(
 
 async fn blocking<T: IntoResponse>(work: impl FnOnce() -> Result<T, Problem> + Send + 'static) -> Response {
     let done = tokio::task::spawn_blocking(|| work().into_response()).await;
-    done.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    done.unwrap_or_else(|_| Problem::from(Failure::Panicked).into_response())
 }
 
 async fn harden(mut response: Response) -> Response {

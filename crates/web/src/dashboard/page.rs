@@ -6,7 +6,8 @@ use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use workflow_engine::{Timestamp, duration_text};
 use workflow_service::Failure;
-use workflow_store::runs::{StoreError, now};
+use workflow_store::clock::{Clock, SystemClock};
+use workflow_store::runs::{Blame, StoreError};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
@@ -57,7 +58,7 @@ pub(super) fn badge(status: &str, is_waiting: bool) -> Markup {
 }
 
 pub(super) fn ago(time: Timestamp) -> Markup {
-    let text = match now().millis_since(time) {
+    let text = match SystemClock.now().millis_since(time) {
         ..60_000 => "just now".to_owned(),
         millis if millis < 2 * DAY_MILLIS => format!("{} ago", duration_text(millis)),
         _ => time.date(),
@@ -80,6 +81,7 @@ impl From<Failure> for Problem {
             Failure::Store(StoreError::Journal(_) | StoreError::Key(_) | StoreError::WrongKey { .. }) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, failure.to_string())
             }
+            _ if failure.blame() == Blame::Server => Self::new(StatusCode::INTERNAL_SERVER_ERROR, failure.to_string()),
             _ => Self::new(StatusCode::CONFLICT, failure.to_string()),
         }
     }
@@ -93,6 +95,9 @@ impl From<StoreError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
+        if self.status.is_server_error() {
+            tracing::warn!(error = self.message, "page failed");
+        }
         let title = if self.status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
         let content = html! {
             section .panel.problem { h1 { (title) } p { (self.message) } (self.more) p { a href="/" { "All runs" } } }

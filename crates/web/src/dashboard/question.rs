@@ -8,8 +8,8 @@ use serde_json::json;
 use workflow_engine::checkpoint::{Decision, Question};
 use workflow_engine::{Decider, duration_text};
 use workflow_service::Service;
+use workflow_store::clock::{Clock, SystemClock};
 use workflow_store::key::Key;
-use workflow_store::runs::now;
 
 use super::artifacts::Artifacts;
 use super::page::{Problem, run_url};
@@ -31,7 +31,7 @@ pub(super) fn form(question: &Question, artifacts: &Artifacts, visitor: &Visitor
         form id={ "question-" (session) "-" (serial) } .panel.question method="post" action={ (run_url(session)) "/answer" } {
             header {
                 h2 { "◆ " (question.checkpoint) }
-                span { "waiting " (duration_text(now().millis_since(question.asked_at))) }
+                span { "waiting " (duration_text(SystemClock.now().millis_since(question.asked_at))) }
             }
             p .settled { "This question was settled elsewhere. It stays until you clear your note." }
             div .prose { (artifacts.render(&artifacts.shorten(&question.message), "")) }

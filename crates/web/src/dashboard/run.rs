@@ -9,7 +9,7 @@ use workflow_engine::{Decider, Event, History, Private, Record, Response, Run, S
 use workflow_insight::graph::{Graph, Progress};
 use workflow_insight::report::{Report, grouped};
 use workflow_service::Service;
-use workflow_store::runs::now;
+use workflow_store::clock::{Clock, SystemClock};
 use workflow_syntax::clip;
 
 use super::artifacts::Artifacts;
@@ -30,8 +30,8 @@ pub(super) fn page(service: &Service, index: &str, query: &Query, visitor: &Visi
     let session = run.session(index).cloned().unwrap_or_default();
     let corpus = service.corpus_of(&session)?;
     let workflow = corpus.workflow(&session.header.workflow_id);
-    let report = Report::of(&run, &records, index, now());
-    let artifacts = Artifacts::of(&run, index, &service.layout);
+    let report = Report::of(&run, &records, index, SystemClock.now());
+    let artifacts = Artifacts::of(&run, index, &*service.world.folders);
     let questions: Vec<_> = run.family(index).filter_map(|member| service.question(member).transpose()).collect();
     let asked = questions.iter().flatten().next().map_or("", |question| &question.message);
     let document = query.file.as_deref().or(artifacts.most_relevant(asked));
@@ -112,11 +112,11 @@ fn position(session: &Session, records: &[Record], usual_millis: Option<u64>) ->
             dt { "Now" }
             dd { (activity) }
             dd .aside {
-                "for " (duration_text(now().millis_since(entered_at)))
+                "for " (duration_text(SystemClock.now().millis_since(entered_at)))
                 @if let Some(millis) = usual_millis { ", last time " (duration_text(millis)) }
             }
             @if let Some((names, since)) = step {
-                dd .aside { code { (names) } " for " (duration_text(now().millis_since(since))) }
+                dd .aside { code { (names) } " for " (duration_text(SystemClock.now().millis_since(since))) }
             }
         }
     }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::json;
-use workflow_store::runs::now;
+use workflow_store::clock::{Clock, SystemClock};
 
 #[derive(Debug, Clone)]
 pub(super) struct Problem {
@@ -23,7 +23,7 @@ impl Problem {
             StatusCode::NOT_FOUND => "NotFoundError".to_owned(),
             status => status.canonical_reason().unwrap_or_default().replace(' ', ""),
         };
-        Json(json!({ "error": name, "message": self.message, "requestId": request_id, "timestamp": now() }))
+        Json(json!({ "error": name, "message": self.message, "requestId": request_id, "timestamp": SystemClock.now() }))
     }
 }
 

@@ -21,7 +21,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use workflow_service::Failure;
-use workflow_store::runs::StoreError;
+use workflow_store::runs::Blame;
 
 use crate::options::Options;
 use crate::terminal::{is_unprintable, printable};
@@ -112,7 +112,7 @@ impl Printout {
         match result {
             Ok(printout) if as_json => print_json(out, &printout.json)?,
             Ok(printout) => writeln!(out, "{}", printable(&printout.text))?,
-            Err(Failure::Store(error @ (StoreError::Journal(_) | StoreError::Key(_)))) => anyhow::bail!("{error}"),
+            Err(fault) if fault.blame() == Blame::Server => anyhow::bail!("{}", printable(&fault.to_string())),
             Err(refusal) => {
                 eprintln!("error: {}", printable(&refusal.to_string()));
                 return Ok(Outcome::Failure);

@@ -5,7 +5,7 @@ use serde_json::json;
 use workflow_engine::{DispatchKind, duration_text};
 use workflow_insight::report::{self, Cost, Group, Row, grouped};
 use workflow_service::{Failure, Service};
-use workflow_store::runs::now;
+use workflow_store::clock::{Clock, SystemClock};
 
 use super::{Outcome, Printout, run_index};
 use crate::options::Options;
@@ -30,7 +30,7 @@ impl Report {
 
     fn printout(&self, service: &Service) -> Result<Printout, Failure> {
         let (run, records) = service.runs()?.view_with_records(&self.run)?;
-        let report = report::Report::of(&run, &records, &self.run, now());
+        let report = report::Report::of(&run, &records, &self.run, SystemClock.now());
         let parts = [summary(&report), tables(&report)].into_iter().chain(without_usage(&report));
         Ok(Printout { text: parts.collect::<Vec<_>>().join("\n\n"), json: json!(report) })
     }

@@ -65,7 +65,7 @@ impl Serve {
         let service = Arc::new(Service::new(config));
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);
-        std::thread::spawn(move || warming.upgrade().map(|service| service.definitions.current()));
+        std::thread::spawn(move || warming.upgrade().map(|service| service.current_corpus()));
 
         let overrides = Overrides {
             page_bytes: number("MAX_RESPONSE_BYTES").map(|bytes| bytes as usize),

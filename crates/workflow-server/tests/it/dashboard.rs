@@ -207,3 +207,14 @@ fn the_list_is_paged_with_those_waiting_first() {
     assert_eq!(pages.each_ref().map(shape), [(50, true), (2, false), (0, false)]);
     assert_eq!(between(&pages[0], "id=\"run-", "\""), gated.run);
 }
+
+#[test]
+fn a_fault_of_the_server_is_a_500_and_exit_code_2() {
+    let gated = Gated::new("Add a CSV export.");
+    let journal = rusqlite::Connection::open(gated.project.state_dir().join("journal.sqlite")).unwrap();
+    journal.execute("UPDATE entries SET mac = 'damaged'", []).unwrap();
+    let dashboard = Dashboard::start(&gated.project);
+    assert_eq!(dashboard.send(&format!("GET /runs/{}", gated.run), "Host: localhost", "").0, 500);
+    gated.project.refusal(&["runs", "abort", &gated.run], 2);
+    gated.project.refusal(&["runs", "abort", "AAAAAA"], 1);
+}

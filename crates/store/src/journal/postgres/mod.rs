@@ -93,7 +93,7 @@ impl Journal for PostgresJournal {
         let (workspace, (limit, offset)) = (workspace.as_bytes(), sql::limit_and_offset(filter));
         let mut parameters: Vec<Parameter<'_>> = vec![&workspace, &limit, &offset];
         parameters.extend(values.iter().map(|value| value as Parameter<'_>));
-        self.rows(&sql::list("sessions", &conditions), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
+        self.rows(&sql::list("sessions", filter), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
     }
 
     fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError> {

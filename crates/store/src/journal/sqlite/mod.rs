@@ -110,7 +110,7 @@ impl Journal for SqliteJournal {
         let conditions = sql::conditions(filter);
         // SQLite has no statistics by which to tell that a slug is rarer than a status.
         let index = conditions.first().map_or("workspace", |(column, _)| column);
-        let query = sql::list(&format!("sessions INDEXED BY sessions_by_{index}"), &conditions);
+        let query = sql::list(&format!("sessions INDEXED BY sessions_by_{index}"), filter);
         let (limit, offset) = sql::limit_and_offset(filter);
         let mut parameters: Vec<&dyn ToSql> = vec![&workspace, &limit, &offset];
         parameters.extend(conditions.iter().map(|(_, value)| value as &dyn ToSql));

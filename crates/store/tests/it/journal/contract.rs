@@ -115,7 +115,8 @@ fn workspaces_are_apart(open: Open<'_>) {
 fn lists_are_ordered_filtered_and_paged(open: Open<'_>) {
     let journal = open();
     let waiting = |listing| Listing { waiting: Some("approve".into()), ..listing };
-    let listings = &[waiting(listing("A", "A")), waiting(listing("B", "A")), listing("D", "A")];
+    let classic = Listing { guided: false, request: r#","guided":true,"#.into(), ..listing("B", "A") };
+    let listings = &[waiting(listing("A", "A")), waiting(classic), listing("D", "A")];
     commit(&*journal, &Append { listings, ..append("A", &[entry(1, "")]) });
     let listings = &[
         Listing { updated_at: 9, status: "completed".into(), ..listing("A", "A") },
@@ -131,6 +132,7 @@ fn lists_are_ordered_filtered_and_paged(open: Open<'_>) {
     assert_eq!(order(Filter { offset: 1, limit: Some(2), ..all() }), "AC");
     assert_eq!(order(Filter { offset: u64::MAX, ..all() }), "");
     assert_eq!(order(Filter { status: some("running"), ..all() }), "BCD");
+    assert_eq!(order(Filter { only_guided: true, limit: Some(2), ..all() }), "AC");
     assert_eq!(order(Filter { workflow: some("audit"), ..all() }), "C");
     assert_eq!(
         order(Filter { slug: some("ship-it"), workflow: some("release"), status: some("running"), ..all() }),

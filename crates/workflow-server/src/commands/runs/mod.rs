@@ -136,14 +136,12 @@ impl Action {
             }
             Self::Reseal { run } => {
                 let folder = service.folder_named(&run)?;
-                let (run, folder) = (service.runs()?.reseal(&folder)?, service.layout.present(&folder));
+                let (run, folder) = (service.runs()?.reseal(&folder)?, service.world.folders.present(&folder));
                 let text = format!("Sealed session.json in {folder}. Run {run} goes on from it.");
                 done(json!({ "run": run, "folder": folder }), text)
             }
             Self::Move { run, to } => {
-                // Opening a SQLite file creates it, so a mistyped run is refused first.
-                let root = service.runs()?.view(&run)?.root().to_owned();
-                service.runs()?.copy_to(&run, &service.open_store(&to)?)?;
+                let root = service.copy_run(&run, &to)?;
                 let text = format!(
                     "Copied run {root}. Go on with it by giving the server that --database. \
                      The original stays here as a backup, and will not follow."

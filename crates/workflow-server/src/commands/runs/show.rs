@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use workflow_engine::checkpoint::Question;
 use workflow_engine::{Session, Timestamp, duration_text};
 use workflow_service::{Failure, Service};
+use workflow_store::clock::{Clock, SystemClock};
 use workflow_store::journal::{Filter, Listing};
-use workflow_store::runs::now;
 use workflow_syntax::clip;
 
 use crate::commands::Printout;
@@ -28,7 +28,7 @@ pub(super) fn list(service: &Service, filter: Filter, limit: u64) -> Result<Prin
     if has_more {
         text += "\nThere are more. Raise --limit to see them.";
     } else if listings.is_empty() {
-        text = format!("No runs to list in {}.", service.layout.present(service.layout.workspace()));
+        text = format!("No runs to list in {}.", service.world.folders.present(service.world.folders.workspace()));
     }
     Ok(Printout { json: json!({ "runs": listings, "has_more": has_more, "unreadable": unreadable }), text })
 }
@@ -44,7 +44,7 @@ fn row(listing: &Listing) -> [String; 6] {
         listing.workflow.clone(),
         listing.waiting.as_ref().map_or(listing.status.clone(), |checkpoint| format!("waiting on {checkpoint}")),
         listing.activity.clone(),
-        format!("{} ago", duration_text(now().millis_since(Timestamp(listing.updated_at)))),
+        format!("{} ago", duration_text(SystemClock.now().millis_since(Timestamp(listing.updated_at)))),
         about,
     ]
 }
@@ -65,7 +65,10 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
         ("Finished", header.completed_activities.join(", ")),
         ("Parent", session.parent.clone().unwrap_or_default()),
         ("Children", children.collect::<Vec<_>>().join(", ")),
-        ("Folder", run.planning_folder().map(|folder| service.layout.present(folder.as_ref())).unwrap_or_default()),
+        (
+            "Folder",
+            run.planning_folder().map(|folder| service.world.folders.present(folder.as_ref())).unwrap_or_default(),
+        ),
     ];
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]);
     let mut parts = vec![table(facts, usize::MAX)];

@@ -80,6 +80,41 @@ fn a_newer_format_is_refused_even_by_reseal() {
     }
 }
 
+#[test]
+fn a_signed_entry_or_snapshot_that_does_not_read_is_newer_and_reseal_keeps_it() {
+    let future = r#"[{"session":"AAAAAA","at":0,"event":{"private":{"type":"glazed"}}}]"#;
+    for table in ["entries", "snapshots"] {
+        let mut bakery = with_history();
+        let journal = bakery.project.journal();
+        let query = "SELECT mac, format FROM entries WHERE number = 5";
+        let (before, format): (String, u32) =
+            journal.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+        let link = if table == "entries" { &before } else { "snapshot" };
+        let mac = bakery.project.key().sign(format!("{}\n6\n{format}\n{link}\n{future}", bakery.index).as_bytes());
+        let replace = format!("REPLACE INTO {table} SELECT workspace, run, 6, ?1, ?2, ?3 FROM runs");
+        journal.execute(&replace, (format, future, mac)).unwrap();
+        bakery.restart();
+
+        let refusal = bakery.refusal("next_activity", json!({ "activity_id": "bake" }));
+        assert_has(&refusal, &["newer", "entry 6", "Upgrade", "nothing was changed"]);
+        assert_lacks(&refusal, &["reseal"]);
+        assert_has(&bakery.project.refusal(&["runs", "reseal", "monday"], 2), &["newer"]);
+        assert_eq!(journal.query_row("SELECT head FROM runs", [], |row| row.get(0)), Ok(6));
+    }
+}
+
+#[test]
+fn a_pinned_manifest_that_does_not_read_is_newer() {
+    for manifest in [r#"{"format":2}"#, r#"{"format":1,"files":{"by":"name"}}"#] {
+        let project = Project::bakery();
+        let run = project.serve().call("start_run", json!({ "workflow": "bakery" })).turn()["run"].clone();
+        let replace = r#"UPDATE texts SET body = ?1 WHERE body LIKE '{"format":1,%'"#;
+        assert_eq!(project.journal().execute(replace, [manifest]), Ok(1));
+        project.edit("workflows/bakery/techniques/fire-oven.md", "birch", "beech");
+        assert_has(&project.serve().refusal("advance", json!({ "run": run })), &["newer", "Upgrade"]);
+    }
+}
+
 /// Each run in the fixture has a snapshot, entries after it, and calls that its `session.json` does not know of.
 #[test]
 fn runs_stored_in_format_1_open_and_go_on() {

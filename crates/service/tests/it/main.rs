@@ -1,0 +1,5 @@
+mod failures;
+mod listing;
+mod reading_back;
+mod versions;
+mod workshop;

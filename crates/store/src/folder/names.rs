@@ -1,0 +1,2 @@
+pub const STATE_FILE: &str = "session.json";
+pub const SEAL_FILE: &str = ".session-token";

@@ -213,3 +213,34 @@ fn reachable(workflow: &Workflow, from: &Activity) -> BTreeSet<String> {
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use workflow_corpus::Corpus;
+
+    use super::Gates;
+
+    const WORKFLOW: &str = "id: w
+version: 1.0.0
+title: W
+activities:
+- id: a
+  version: 1.0.0
+  name: A
+  steps:
+  - {kind: checkpoint, id: c, message: M, options: [{id: o, label: O}], defaultOption: o, autoAdvanceMs: 1}
+  transitions: [{to: a, when: risk_score > 0.5}]";
+
+    fn tested_paths(other_file: &str) -> Vec<String> {
+        let files = [("w/workflow.yaml", WORKFLOW.to_owned()), (other_file, String::new())];
+        let corpus = Corpus::compile(files.into_iter().collect());
+        let gates = Gates::of(corpus.workflow("w").unwrap(), &corpus.profile);
+        gates.tests.into_iter().map(|test| test.path).collect()
+    }
+
+    #[test]
+    fn the_headless_variable_is_tested_only_where_the_profile_has_one() {
+        assert_eq!(tested_paths("meta/resources/notes.md"), ["risk_score"]);
+        assert_eq!(tested_paths("meta/resources/bootstrap-protocol.md"), ["headless_mode", "risk_score"]);
+    }
+}

@@ -1,6 +1,7 @@
-//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick]`.
+//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops]`.
 //!
-//! Without a folder of workflows it generates one. `--quick` makes the long histories and the crowd a tenth the size.
+//! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd and the long loop a
+//! tenth the size. `--loops` measures the loops alone. `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
 
@@ -8,6 +9,8 @@
 mod client;
 #[path = "server/corpus.rs"]
 mod corpus;
+#[path = "server/loops.rs"]
+mod loops;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -21,14 +24,18 @@ const STARTS: usize = 7;
 const SAMPLES: usize = 41;
 /// Calls in flight at once while a history or a crowd is built.
 const BATCH: usize = 50;
+const LOOP_ITEMS: usize = 1000;
 
 fn main() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let scratch = directory.path();
     let scale = if std::env::args().any(|argument| argument == "--quick") { 10 } else { 1 };
+    if std::env::args().any(|argument| argument == "--loops") {
+        loops::measure(scratch, LOOP_ITEMS / scale);
+        return;
+    }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
-    // Cargo starts a benchmark in its crate, so a relative path is taken from where cargo was run.
-    let given = given.map(|path| PathBuf::from(std::env::var_os("PWD").unwrap_or_default()).join(path));
+    let given = given.map(from_where_cargo_ran);
     let folder = given.unwrap_or_else(|| corpus::generate(scratch.join("corpus"), 16));
     let small = corpus::generate(scratch.join("small"), 1);
 
@@ -36,6 +43,12 @@ fn main() {
     delivering(&folder, scratch);
     long_history(&small, scratch, 50_000 / scale);
     crowd(&small, scratch, 10_000 / scale);
+    loops::measure(scratch, LOOP_ITEMS / scale);
+}
+
+/// Cargo starts a benchmark in its crate, which is not where a relative path was typed.
+fn from_where_cargo_ran(path: impl AsRef<Path>) -> PathBuf {
+    PathBuf::from(std::env::var_os("PWD").unwrap_or_default()).join(path)
 }
 
 fn loading(folder: &Path, scratch: &Path) {

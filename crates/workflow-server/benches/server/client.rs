@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::BATCH;
+use crate::{BATCH, from_where_cargo_ran};
 
 pub(crate) struct Server {
     process: Child,
@@ -19,7 +19,10 @@ pub(crate) struct Server {
 impl Server {
     /// The workspace holds the journal too.
     pub(crate) fn start(corpus: &Path, workspace: &Path) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_workflow-server"));
+        let mut command = match std::env::var_os("BENCH_BINARY") {
+            Some(binary) => Command::new(from_where_cargo_ran(binary)),
+            None => Command::new(env!("CARGO_BIN_EXE_workflow-server")),
+        };
         command.env_clear().envs([
             ("HOME", workspace),
             ("TMPDIR", workspace),
@@ -27,6 +30,7 @@ impl Server {
             ("WORKFLOW_DIR", corpus),
         ]);
         command.envs([("WORKFLOW_TOOLS", "all"), ("MAX_RESPONSE_BYTES", "0"), ("WORKFLOW_SERVER_LOG", "warn")]);
+        command.env("MIN_CHECKPOINT_RESPONSE_SECONDS", "0");
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(process.stdout.take().unwrap());
         let mut server = Self { process, output, last_id: 0, corpus: corpus.into(), workspace: workspace.into() };

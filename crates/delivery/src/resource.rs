@@ -48,7 +48,9 @@ impl Composer<'_> {
 
     /// Accounts for a resource that the reader has in full. The caller names it in the text.
     pub fn leave_out_resource(&mut self, part: &ResourcePart<'_>) {
-        part.segments().iter().for_each(|segment| self.leave_out(segment.hash, segment.range.len()));
+        for segment in part.segments().iter() {
+            self.leave_out(segment.hash, segment.range.len());
+        }
     }
 
     /// Writes what the reader lacks of a resource, under a heading that the caller wrote.
@@ -100,7 +102,9 @@ impl Composer<'_> {
         let top = inner.clone().map(|section| section.level).min().unwrap_or_default();
         // No listed section holds the opening text, so it comes with the list.
         let opening = span.start..inner.clone().next().map_or(span.start, |first| first.segments.start);
-        resource.segments[opening].iter().for_each(|segment| self.place_segment(&resource.file, segment));
+        for segment in resource.segments[opening].iter() {
+            self.place_segment(&resource.file, segment);
+        }
         let listed = inner.filter(|section| section.level <= top + 1).map(|section| {
             let part = ResourcePart { resource, section: Some(section) };
             self.line(format!("{}- {}", "  ".repeat(section.level - top), self.offer(&part)));

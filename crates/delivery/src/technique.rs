@@ -99,7 +99,9 @@ impl Composer<'_> {
 
     /// Accounts for a technique that the reader has in full. The caller names it in the text.
     pub fn leave_out_technique(&mut self, composed: &Composed, rules: Rules) {
-        pieces(composed, &Lists::of(composed, rules)).into_iter().for_each(|(piece, size)| self.leave_out(piece, size));
+        for (piece, size) in pieces(composed, &Lists::of(composed, rules)) {
+            self.leave_out(piece, size);
+        }
     }
 
     /// Writes what the reader lacks of a technique, under a heading that the caller wrote.
@@ -158,7 +160,9 @@ impl Composer<'_> {
         let mut omitted = Vec::new();
         for listed in items {
             if self.is_new(listed.hash()) {
-                title.take().into_iter().for_each(|title| self.line(title));
+                if let Some(title) = title.take() {
+                    self.line(title);
+                }
                 let text = self.prose(&owner.file, &listed.text(), within);
                 self.place(listed.hash(), item(listed.name(), &text));
             } else {
@@ -172,7 +176,9 @@ impl Composer<'_> {
     fn protocol(&mut self, composed: &Composed, held: &mut Vec<String>) {
         let blocks = composed.protocol();
         if blocks.iter().all(|(_, block)| !self.is_new(block.hash)) {
-            blocks.iter().for_each(|(_, block)| self.leave_out(block.hash, block.text.len()));
+            for (_, block) in blocks.iter() {
+                self.leave_out(block.hash, block.text.len());
+            }
             held.extend((!blocks.is_empty()).then(|| "protocol".to_owned()));
             return;
         }
@@ -204,7 +210,9 @@ impl Composer<'_> {
                 omitted.push(composed.id.clone());
                 continue;
             }
-            title.take().into_iter().for_each(|title| self.heading(title, ""));
+            if let Some(title) = title.take() {
+                self.heading(title, "");
+            }
             self.heading(format!("## {}", composed.id), &composed.id);
             self.technique(composed, Rules::Apart);
         }

@@ -6,8 +6,10 @@ use workflow_corpus::{Material, ResourcePart};
 use workflow_delivery::{Composer, Cursor, Document, Held, Mark, Pager, Presence, Rules, chars};
 use workflow_syntax::ContentHash;
 
-use crate::reply::parse_cursor;
-use crate::{Call, Delivery, Event, Extent, History, Private, Refusal, Reply, Session};
+use crate::change::Change;
+use crate::refusal::Refusal;
+use crate::reply::{Reply, parse_cursor};
+use crate::state::{Delivery, Event, Extent, History, Private, Session};
 
 /// The context that a reply is composed for.
 pub(crate) struct Reader {
@@ -43,6 +45,36 @@ impl Reader {
 
     pub(crate) fn held(&self) -> Held<'_> {
         if self.trusts_ledger { self.session.context(&self.agent_id).ledger.as_of(self.mark()) } else { Held::NOTHING }
+    }
+
+    /// The reader's page of a document. What it carries enters the reader's ledger.
+    pub(crate) fn send(&self, change: &mut Change<'_>, head: &str, document: &Document) -> Result<Reply, Refusal> {
+        let pager = Pager {
+            max_bytes: change.env.page_bytes,
+            session: change.index,
+            reader: &self.agent_id,
+            mark: self.mark(),
+        };
+        let mut page = pager.page(head, document, self.cursor.as_ref())?;
+        let mut pieces = std::mem::take(&mut page.pieces);
+        pieces.retain(|piece| !self.session.context(&self.agent_id).ledger.holds(*piece));
+        if !pieces.is_empty() {
+            change.emit(Private::Sent { agent_id: self.agent_id.clone(), pieces });
+        }
+        change.count();
+        Ok(page.into())
+    }
+
+    pub(crate) fn emit_on_first_page(
+        &self,
+        change: &mut Change<'_>,
+        events: impl IntoIterator<Item = impl Into<Event>>,
+    ) {
+        if self.is_on_first_page() {
+            for event in events {
+                change.emit(event);
+            }
+        }
     }
 
     /// Writes one technique or resource, and says what that cost.
@@ -109,32 +141,6 @@ pub(crate) fn step_heading(step_id: &str, technique_id: &str) -> String {
 /// The piece that stands for having told a context that something can be fetched.
 pub(crate) fn offer_piece(id: &str) -> ContentHash {
     ContentHash::of(["offer", id])
-}
-
-impl Call<'_> {
-    /// The reader's page of a document. What it carries enters the reader's ledger.
-    pub(crate) fn send(&mut self, reader: &Reader, head: &str, document: &Document) -> Result<Reply, Refusal> {
-        let pager = Pager {
-            max_bytes: self.env.page_bytes,
-            session: self.index,
-            reader: &reader.agent_id,
-            mark: reader.mark(),
-        };
-        let mut page = pager.page(head, document, reader.cursor.as_ref())?;
-        page.pieces.retain(|piece| !reader.session.context(&reader.agent_id).ledger.holds(*piece));
-        if !page.pieces.is_empty() {
-            self.draft.emit(
-                self.index,
-                Private::Sent { agent_id: reader.agent_id.clone(), pieces: std::mem::take(&mut page.pieces) },
-            );
-        }
-        self.count();
-        Ok(page.into())
-    }
-
-    pub(crate) fn emit_on_first_page(&mut self, reader: &Reader, events: impl IntoIterator<Item = impl Into<Event>>) {
-        events.into_iter().filter(|_| reader.is_on_first_page()).for_each(|event| self.emit(event));
-    }
 }
 
 /// The size of a document's text.

@@ -1,8 +1,9 @@
 use serde_json::{Map, Value};
 use workflow_delivery::{Cursor, Document, Mark, Page, Pager};
 
-use crate::Record;
-use crate::checkpoint::Question;
+use crate::json::present;
+use crate::questions::Question;
+use crate::refusal::Refusal;
 
 /// One page of an answer.
 #[derive(Debug, Default)]
@@ -13,20 +14,6 @@ pub struct Reply {
     pub meta: Map<String, Value>,
     /// A question to put to the user before this reply is sent. Should they answer, the reply is out of date.
     pub form: Option<Question>,
-}
-
-/// Why a call changed nothing, and what to do instead.
-#[derive(Debug)]
-pub struct Refusal {
-    pub message: String,
-    /// The one kind of refusal that is itself on record is the batch bound's.
-    pub(crate) record: Option<Box<Record>>,
-}
-
-impl<T: Into<String>> From<T> for Refusal {
-    fn from(message: T) -> Self {
-        Self { message: message.into(), record: None }
-    }
 }
 
 impl Reply {
@@ -64,20 +51,4 @@ impl From<Page> for Reply {
 
 pub(crate) fn parse_cursor(cursor: Option<&str>) -> Result<Option<Cursor>, Refusal> {
     Ok(cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose()?)
-}
-
-/// A member for a JSON object, unless its value is null or an empty list or map.
-pub(crate) fn present(key: &str, value: impl serde::Serialize) -> Option<(String, Value)> {
-    let value = serde_json::json!(value);
-    let is_empty =
-        value.is_null() || value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
-    (!is_empty).then(|| (key.to_owned(), value))
-}
-
-/// The object without those of the `optional` members that are null or empty.
-pub(crate) fn pruned(mut object: Value, optional: &[&str]) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|key, value| !optional.contains(&key.as_str()) || present(key, &*value).is_some());
-    }
-    object
 }

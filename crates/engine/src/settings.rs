@@ -1,4 +1,4 @@
-/// The numbers that an operator may change.
+/// What an operator may change.
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// The share of a context that one reply may fill with inlined techniques and resources.
@@ -12,6 +12,26 @@ pub struct Settings {
     /// Whether an agent may pass on an answer.
     pub agents_may_answer: bool,
     pub prompt_cache: PromptCache,
+    /// A refusal sends an agent only to tools that it has.
+    pub tools: ToolSet,
+}
+
+/// The tools that a server offers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ToolSet {
+    Classic,
+    Guided,
+    All,
+}
+
+impl ToolSet {
+    pub fn has_classic(self) -> bool {
+        self != Self::Guided
+    }
+
+    pub fn has_guided(self) -> bool {
+        self != Self::Classic
+    }
 }
 
 /// What it costs to bring a worker back once its cached prompt has lapsed. Until then, resuming is always cheaper.
@@ -41,6 +61,7 @@ impl Default for Settings {
                 worker_base_tokens: 30_000.0,
                 catch_up_tokens: 20_000.0,
             },
+            tools: ToolSet::All,
         }
     }
 }

@@ -1,6 +1,5 @@
 //! What a worker's transcript shows that it spent, by activity, beyond what its run has on record.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::json;
@@ -38,7 +37,7 @@ pub fn unrecorded(
     records: &[Record],
 ) -> Option<Vec<RecordUsage>> {
     let timeline = document::timeline(records);
-    let own: Vec<_> = timeline.iter().map(Cow::as_ref).filter(|record| record.session == identity.session).collect();
+    let own: Vec<_> = timeline.into_iter().filter(|record| record.session == identity.session).collect();
     let spent = by_activity(transcript, &own, identity.agent);
     if spent.is_empty() {
         return None;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use workflow_corpus::{Corpus, META, Workflow};
-use workflow_service::ToolSet;
+use workflow_engine::ToolSet;
 use workflow_service::tools::Tool;
 
 use crate::clients::CLAUDE_CODE_PAGE_BYTES;

@@ -8,8 +8,9 @@ use rmcp::model::{CallToolResponse, InputRequiredResult, InputResponses, Progres
 use rmcp::service::{PeerRequestOptions, RequestContext};
 use serde_json::{Value, json};
 use tokio::time::{Instant, interval};
-use workflow_engine::checkpoint::{Decision, Question};
+use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Decider, Reply};
+use workflow_service::tools::ToolCall;
 use workflow_service::{AfterForm, Caller, Failure, Service};
 
 use crate::blocking::blocking;
@@ -26,6 +27,7 @@ const MAX_NOTE_CHARS: usize = 20_000;
 pub(super) async fn settle(
     service: &Arc<Service>,
     mut reply: Reply,
+    call: &ToolCall,
     caller: &Caller,
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, Failure> {
@@ -33,7 +35,8 @@ pub(super) async fn settle(
         let request = elicitation(&question);
         let after = AfterForm::of(&question, caller);
         if retries_for_input(context) {
-            let state = blocking(service, move |service| service.form_state(&after)).await?;
+            let (call, caller) = (call.clone(), caller.clone());
+            let state = blocking(service, move |service| service.form_state(after, &call, &caller)).await?;
             return Ok(InputRequiredResult::new(Some(wire(json!({ INPUT_NAME: request }))), Some(state)).into());
         }
         let patience = Duration::from_millis(caller.form_millis.unwrap_or_default());
@@ -50,12 +53,12 @@ pub(super) async fn resume(
     service: &Arc<Service>,
     state: String,
     responses: Option<InputResponses>,
+    call: &ToolCall,
     caller: &Caller,
 ) -> Result<Reply, Failure> {
     let decision = responses.and_then(|responses| decision(responses.get(INPUT_NAME)?));
-    let caller = caller.clone();
-    blocking(service, move |service| service.after_form(&service.read_form_state(&state)?, decision.as_ref(), &caller))
-        .await
+    let (call, caller) = (call.clone(), caller.clone());
+    blocking(service, move |service| service.resume_form(&state, decision.as_ref(), &call, &caller)).await
 }
 
 async fn wait_for_answer(

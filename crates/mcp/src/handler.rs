@@ -66,14 +66,14 @@ impl Handler {
         let reply = match request.request_state {
             Some(state) => {
                 let responses = request.input_responses.filter(|_| self.ask == Ask::Direct);
-                forms::resume(&self.service, state, responses, &caller).await?
+                forms::resume(&self.service, state, responses, &call, &caller).await?
             }
             None => {
-                let caller = caller.clone();
+                let (call, caller) = (call.clone(), caller.clone());
                 blocking(&self.service, move |service| call.run(service, &caller)).await?
             }
         };
-        forms::settle(&self.service, reply, &caller, context).await
+        forms::settle(&self.service, reply, &call, &caller, context).await
     }
 }
 
@@ -92,7 +92,7 @@ impl ServerHandler for Handler {
             "protocolVersion": rmcp::model::ProtocolVersion::V_2025_11_25,
             "capabilities": { "tools": {}, "resources": {}, "prompts": {} },
             "serverInfo": { "name": identity.name, "version": identity.version },
-            "instructions": catalog::instructions(self.service.tools),
+            "instructions": catalog::instructions(self.service.settings.tools),
         }))
     }
 
@@ -101,7 +101,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(wire(json!({ "tools": tools::offered(self.service.tools).map(catalog::tool).collect::<Value>() })))
+        Ok(wire(json!({ "tools": tools::offered(self.service.settings.tools).map(catalog::tool).collect::<Value>() })))
     }
 
     async fn call_tool(
@@ -109,7 +109,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::offered(self.service.tools)
+        let tool = tools::offered(self.service.settings.tools)
             .find(|tool| tool.name == request.name)
             .map_or("unknown", |tool| tool.name);
         let span = clients::sender(&context).map_or_else(Span::none, |sender| sender.span.clone());
@@ -143,7 +143,7 @@ impl ServerHandler for Handler {
         request: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let tools = self.service.tools;
+        let tools = self.service.settings.tools;
         let prompt = blocking(&self.service, move |service| {
             let user_request = request.arguments.as_ref().and_then(|arguments| arguments.get("request")?.as_str());
             Ok(catalog::prompt(service.current_corpus().workflow(&request.name)?, user_request, tools))

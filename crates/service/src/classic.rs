@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::json;
-use workflow_engine::classic::{GetWorkflow, Inspect, NextActivity, Surroundings};
+use workflow_engine::classic::{self, GetWorkflow, Inspect, NextActivity, Surroundings};
 use workflow_engine::{Private, Reply};
 use workflow_syntax::yaml;
 
@@ -62,21 +62,21 @@ impl Service {
     }
 
     pub(crate) fn get_workflow(&self, index: &str, request: &GetWorkflow, caller: &Caller) -> Result<Reply, Failure> {
-        self.on_session(index, caller, |call| {
-            let folder = self.shown_folder(call.draft().run());
-            call.get_workflow(request, &folder)
+        self.on_session(index, caller, |change| {
+            let folder = self.shown_folder(change.run());
+            classic::get_workflow(change, request, &folder)
         })
     }
 
     pub(crate) fn next_activity(&self, index: &str, request: &NextActivity, caller: &Caller) -> Result<Reply, Failure> {
         let key = self.runs()?.key();
-        self.on_history(index, caller, true, |call, records| {
-            let folder = call.draft().run().planning_folder().map(|path| self.world.folders.open(path.as_ref()));
+        self.on_history(index, caller, true, |change, records| {
+            let folder = change.run().planning_folder().map(|path| self.world.folders.open(path.as_ref()));
             // The files feed only a warning, which a folder that has gone need not give.
             let files = folder.as_ref().and_then(|folder| folder.file_names().ok()).unwrap_or_default();
             let shown = folder.map(|folder| self.world.folders.present(folder.path()));
-            let reply = call.next_activity(request, shown.as_deref(), &files)?;
-            Ok(match trace::hand_over(call, records, key) {
+            let reply = classic::next_activity(change, request, shown.as_deref(), &files)?;
+            Ok(match trace::hand_over(change, records, key) {
                 Some(token) => reply.with("trace_token", token),
                 None => reply,
             })
@@ -84,7 +84,7 @@ impl Service {
     }
 
     pub(crate) fn inspect_session(&self, index: &str, request: &Inspect, caller: &Caller) -> Result<Reply, Failure> {
-        let viewed = self.on_session(index, caller, |call| call.inspected(request))?;
+        let viewed = self.on_session(index, caller, |change| classic::inspected(change, request))?;
         let (runs, present) = (self.runs()?, |folder: &str| self.world.folders.present(Path::new(folder)));
         let run = runs.view(&viewed)?;
         let children =
@@ -93,15 +93,19 @@ impl Service {
             .filter(|child| run.session(child).is_none())
             .filter_map(|child| runs.view(child).ok()?.session(child).cloned());
         let elsewhere: Vec<_> = elsewhere.collect();
-        let reply = self.on_history(&viewed, caller, request.needs_records(), |call, records| {
-            Ok(call.inspect_session(request, &Surroundings { records, elsewhere: &elsewhere, present: &present })?)
+        let reply = self.on_history(&viewed, caller, request.needs_records(), |change, records| {
+            Ok(classic::inspect_session(
+                change,
+                request,
+                &Surroundings { records, elsewhere: &elsewhere, present: &present },
+            )?)
         });
         Ok(reply?.with("session_index", index))
     }
 
     pub(crate) fn get_trace(&self, index: &str, request: &GetTrace, caller: &Caller) -> Result<Reply, Failure> {
         let (key, is_stored) = (self.runs()?.key(), request.trace_tokens.is_empty());
-        self.on_history(index, caller, is_stored, |call, records| {
+        self.on_history(index, caller, is_stored, |change, records| {
             let mut events: Vec<_> = trace::calls(records, index).map(|event| json!(event)).collect();
             let mut errors = Vec::new();
             for (position, token) in request.trace_tokens.iter().enumerate() {
@@ -122,8 +126,8 @@ impl Service {
             if !errors.is_empty() {
                 body["token_errors"] = errors.into();
             }
-            call.draft().emit(index, Private::Counted);
-            Ok(call.json_reply(body, &[], request.cursor.as_deref())?)
+            change.draft.emit(index, Private::Counted);
+            Ok(classic::json_reply(change, body, &[], request.cursor.as_deref())?)
         })
     }
 }

@@ -6,12 +6,10 @@ use workflow_store::runs::{Observer, World};
 use crate::corpora::Corpora;
 use crate::definitions::Definitions;
 use crate::storage::Storage;
-use crate::tool_set::ToolSet;
 
 /// All that a service is told.
 pub struct Config {
     pub identity: Identity,
-    pub tools: ToolSet,
     pub settings: Settings,
     pub definitions: Arc<dyn Definitions>,
     pub corpora: Arc<Corpora>,

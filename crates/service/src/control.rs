@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use workflow_engine::Session;
-use workflow_engine::checkpoint::{Decision, Question};
+use workflow_engine::decide::{Command, execute};
+use workflow_engine::person::{self, Asked};
+use workflow_engine::questions::{Decision, Question};
+use workflow_engine::{Session, guided};
 use workflow_store::journal;
 use workflow_store::layout::Slug;
 use workflow_store::runs::StoreError;
@@ -17,33 +19,36 @@ impl Service {
         if session.open_checkpoint().is_none() {
             return Ok(None);
         }
-        Ok(session.question(self.corpus_of(session)?.workflow(&session.header.workflow_id)?)?)
+        Ok(Question::of(session, self.corpus_of(session)?.workflow(&session.header.workflow_id)?)?)
     }
 
-    /// With a `serial`, the answer is for that question alone.
-    pub fn answer(&self, index: &str, serial: Option<u64>, decision: &Decision) -> Result<(), Failure> {
-        self.on_session(index, &Caller::default(), |call| call.decide(serial, decision.clone()))
+    /// Returns the question that was answered.
+    pub fn answer(&self, index: &str, asked: Asked, decision: &Decision) -> Result<Question, Failure> {
+        self.on_session(index, &Caller::default(), |change| person::answer(change, asked, decision))
     }
 
     /// What `run_status` reports.
     pub fn status(&self, index: &str) -> Result<serde_json::Value, Failure> {
-        self.on_session(index, &Caller::default(), |call| Ok(call.status()))
+        self.on_session(index, &Caller::default(), |change| Ok(guided::status(change)))
     }
 
     pub fn abort(&self, index: &str) -> Result<(), Failure> {
-        self.on_session(index, &Caller::default(), |call| call.abort())
+        self.on_session(index, &Caller::default(), person::abort)
     }
 
     /// Sends a run back to an activity that it has finished.
     pub fn redo(&self, index: &str, activity: &str) -> Result<(), Failure> {
-        self.on_session(index, &Caller::default(), |call| call.redo(activity))
+        self.on_session(index, &Caller::default(), |change| person::redo(change, activity))
     }
 
     /// False if the run has the current definitions already.
     pub fn adopt(&self, index: &str) -> Result<bool, Failure> {
         let corpus = self.current_corpus();
         self.pin(&corpus)?;
-        self.on_session(index, &Caller::default(), |call| call.adopt(&corpus))
+        self.on_session(index, &Caller::default(), |change| {
+            execute(change, Command::Adopt(&corpus))?;
+            Ok(change.session().guided.as_ref().is_some_and(|machine| machine.next_definitions.is_some()))
+        })
     }
 
     /// Copies the run that holds a session into another journal, and returns the run's index.

@@ -49,7 +49,7 @@ impl From<StoreError> for Stop {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal.message)
+        Self::Refused(refusal.to_string())
     }
 }
 

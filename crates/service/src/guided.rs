@@ -4,7 +4,7 @@ use serde::Deserialize;
 use workflow_corpus::{Corpus, META};
 use workflow_delivery::Cursor;
 use workflow_engine::Reply;
-use workflow_engine::guided::{Advance, Start};
+use workflow_engine::guided::{self, Start};
 use workflow_store::journal::Filter;
 use workflow_store::layout::Repo;
 use workflow_store::runs::StoreError;
@@ -41,8 +41,8 @@ impl Service {
             if let (Some(_), None) = (&request.workflow, &request.cursor) {
                 return Err("Pass `workflow` to start a run or `run` to return to one, not both.".to_owned().into());
             }
-            return self.on_session(run, caller, |call| {
-                call.advance(&Advance { cursor: request.cursor.clone(), ..Advance::default() })
+            return self.on_session(run, caller, |change| {
+                guided::return_to_run(change, request.start.request.as_deref(), request.cursor.as_deref())
             });
         }
         match (&request.workflow, &request.start.parent) {
@@ -86,8 +86,8 @@ impl Service {
             let slug = self.unused_slug(&name, repo.as_ref())?;
             let folder = self.world.folders.create_folder(repo.as_ref(), &slug)?;
             let created = self.runs()?.create(slug.as_str(), Some(&folder), |draft, index| {
-                let outcome = self.engine_call(draft, index, caller, (&corpus, None), |call| {
-                    call.start_run(workflow, start, &self.world.folders.present(&folder))
+                let outcome = self.engine_call(draft, index, caller, (&corpus, None), |change| {
+                    guided::start_run(change, workflow, start, &self.world.folders.present(&folder))
                 });
                 trace::record(&self.world, draft, index, caller, started, &outcome);
                 Ok(outcome?)
@@ -124,12 +124,17 @@ impl Service {
         } else {
             self.pinned_current(workflow)?
         };
-        self.on_history(parent, caller, false, |call, _| {
-            let draft = call.draft();
-            let index = runs.child_index(draft.run(), parent)?;
-            let folder = self.shown_folder(draft.run());
-            Ok(self.engine_call(draft, &index, caller, (&corpus, None), |child| {
-                child.start_run(workflow, start, &folder)
+        self.on_history(parent, caller, false, |change, _| {
+            if let Some(index) = start.resent_child(change.run(), workflow).map(str::to_owned) {
+                let pinned = self.corpus_of(&change.on(&index).session())?;
+                return Ok(self.engine_call(change.draft, &index, caller, (&pinned, None), |child| {
+                    guided::carry_on(child, None, None)
+                })?);
+            }
+            let index = runs.child_index(change.run(), parent)?;
+            let folder = self.shown_folder(change.run());
+            Ok(self.engine_call(change.draft, &index, caller, (&corpus, None), |child| {
+                guided::start_run(child, workflow, start, &folder)
             })?)
         })
     }

@@ -1,8 +1,8 @@
 //! What a client's hooks tell us: that a context has lost its text, and what a worker spent.
 
 use workflow_corpus::{Corpus, Sources};
-use workflow_engine::classic::RecordUsage;
-use workflow_engine::{Call, Draft, Record, Status};
+use workflow_engine::classic::{self, RecordUsage};
+use workflow_engine::{Change, Draft, Record, Status, sessions};
 use workflow_store::journal::{Filter, Listing};
 use workflow_store::runs::StoreError;
 
@@ -22,7 +22,9 @@ impl Service {
         let running = runs.list(&Filter { status: Some(Status::Running.name().to_owned()), ..Filter::default() })?;
         for listing in &running {
             let forgotten = runs.update(&listing.index, |transaction| {
-                self.without_definitions(&mut transaction.draft, &listing.index, |call| call.forget(None));
+                self.without_definitions(&mut transaction.draft, &listing.index, |change| {
+                    sessions::forget(change, None)
+                });
                 Ok::<_, StoreError>(())
             });
             // One damaged run must not leave the others with false markers.
@@ -43,7 +45,7 @@ impl Service {
             let (draft, records) = transaction.with_records()?;
             let Some(reports) = measure(records) else { return Ok(false) };
             for report in &reports {
-                self.without_definitions(draft, index, |call| call.record_usage(report))?;
+                self.without_definitions(draft, index, |change| classic::record_usage(change, report))?;
             }
             Ok(true)
         });
@@ -54,7 +56,7 @@ impl Service {
     }
 
     /// Compiling the corpus would take far longer than all else that a hook does.
-    fn without_definitions<T>(&self, draft: &mut Draft, index: &str, act: impl FnOnce(&mut Call<'_>) -> T) -> T {
+    fn without_definitions<T>(&self, draft: &mut Draft, index: &str, act: impl FnOnce(&mut Change<'_>) -> T) -> T {
         self.engine_call(draft, index, &Caller::default(), (&Corpus::compile(Sources::default()), None), act)
     }
 }

@@ -20,7 +20,6 @@ mod readiness;
 mod service;
 mod sessions;
 mod storage;
-mod tool_set;
 pub mod tools;
 mod trace;
 
@@ -32,4 +31,3 @@ pub use forms::AfterForm;
 pub use readiness::Readiness;
 pub use service::Service;
 pub use storage::{Database, Storage};
-pub use tool_set::ToolSet;

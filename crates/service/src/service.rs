@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use workflow_corpus::Corpus;
-use workflow_engine::{Call, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp};
+use workflow_engine::decide::{Command, execute};
+use workflow_engine::{
+    Change, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp, questions,
+};
 use workflow_store::journal::Journal;
 use workflow_store::key::Key;
 use workflow_store::runs::{Observer, Runs, StoreError, World};
@@ -17,12 +20,10 @@ use crate::corpora::Corpora;
 use crate::definitions::{Definitions, Version};
 use crate::failure::{Failure, Stop};
 use crate::storage::Storage;
-use crate::tool_set::ToolSet;
 use crate::trace::{self, Traceable};
 
 pub struct Service {
     pub identity: Identity,
-    pub tools: ToolSet,
     pub settings: Settings,
     pub world: World,
     pub(crate) definitions: Arc<dyn Definitions>,
@@ -42,7 +43,6 @@ impl Service {
         Self {
             started: config.world.clock.now(),
             identity: config.identity,
-            tools: config.tools,
             settings: config.settings,
             world: config.world,
             definitions: config.definitions,
@@ -114,9 +114,9 @@ impl Service {
         &self,
         index: &str,
         caller: &Caller,
-        mut act: impl FnMut(&mut Call<'_>) -> Result<T, Refusal>,
+        mut act: impl FnMut(&mut Change<'_>) -> Result<T, Refusal>,
     ) -> Result<T, Failure> {
-        self.on_history(index, caller, false, |call, _| Ok(act(call)?))
+        self.on_history(index, caller, false, |change, _| Ok(act(change)?))
     }
 
     /// The same, with the run's records if they are `wanted`. If the store fails `act`, nothing at all is committed.
@@ -125,7 +125,7 @@ impl Service {
         index: &str,
         caller: &Caller,
         wanted: bool,
-        mut act: impl FnMut(&mut Call<'_>, &[Record]) -> Result<T, Stop>,
+        mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
         let started = self.now();
         let outcome = self.runs()?.update(index, |transaction| {
@@ -137,9 +137,12 @@ impl Service {
                 self.pin(&corpus)?;
                 // If its workflow does not load, the call itself says so.
                 let _ = draft.attempt(|draft| {
-                    self.engine_call(draft, index, caller, (&corpus, None), |call| call.replace_lost_definitions())
+                    self.engine_call(draft, index, caller, (&corpus, None), |change| {
+                        execute(change, Command::ReplaceLostDefinitions)
+                    })
                 });
             }
+            self.engine_call(draft, index, caller, (&corpus, None), questions::follow_clock);
             let next = session
                 .guided
                 .as_ref()
@@ -147,7 +150,8 @@ impl Service {
                 .map(|hash| self.pinned_corpus(hash))
                 .transpose()?;
             let outcome = draft.attempt(|draft| {
-                match self.engine_call(draft, index, caller, (&corpus, next.as_deref()), |call| act(call, records)) {
+                match self.engine_call(draft, index, caller, (&corpus, next.as_deref()), |change| act(change, records))
+                {
                     Ok(result) => Ok(Ok(result)),
                     Err(Stop::Failed(error)) => Ok(Err(error)),
                     Err(Stop::Refused(refusal)) => Err(refusal),
@@ -169,7 +173,7 @@ impl Service {
         index: &str,
         caller: &Caller,
         (corpus, next_corpus): (&Corpus, Option<&Corpus>),
-        act: impl FnOnce(&mut Call<'_>) -> T,
+        act: impl FnOnce(&mut Change<'_>) -> T,
     ) -> T {
         let last_duration = |workflow: &str, activity: &str| self.runs().ok()?.last_duration(workflow, activity);
         let environment = Environment {
@@ -181,7 +185,7 @@ impl Service {
             approver: caller.approver.as_deref(),
             last_duration: &last_duration,
         };
-        act(&mut Call::new(draft, index, environment))
+        act(&mut Change::new(draft, index, environment))
     }
 
     /// Where a run's documents go, as the agent should see it. A run with no folder gets a temporary one.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use workflow_corpus::{META, Workflow};
-use workflow_engine::classic::Resumption;
-use workflow_engine::{Amendment, Call, ContextMode, Opening, Private, Refusal, Reply, Session, Status};
+use workflow_engine::classic::{self, Resumption};
+use workflow_engine::sessions::{self, Opening};
+use workflow_engine::{Amendment, Change, ContextMode, Private, Refusal, Reply, Session, Status};
 use workflow_store::journal::Filter;
 use workflow_store::layout::{Repo, Slug};
 use workflow_store::runs::StoreError;
@@ -119,17 +120,17 @@ impl Service {
         is_migrated: bool,
         caller: &Caller,
     ) -> Result<Reply, Failure> {
-        self.on_session(index, caller, |call| {
-            let workflow = call.workflow()?;
+        self.on_session(index, caller, |change| {
+            let workflow = change.workflow()?;
             let resumption = Resumption {
                 agent_id: request.agent_id.clone().unwrap_or_else(|| "orchestrator".to_owned()),
-                planning_folder_path: call.draft().run().folder.clone(),
+                planning_folder_path: change.run().folder.clone(),
                 repo: repo.map(Repo::to_string),
                 context_mode: request.context_mode,
                 user_request: request.user_request.clone(),
             };
-            call.resume(resumption)?;
-            self.session_started(call, workflow, is_migrated)
+            classic::resume(change, resumption)?;
+            self.session_started(change, workflow, is_migrated)
         })
     }
 
@@ -159,18 +160,23 @@ impl Service {
                     .collect(),
                 parent: None,
             };
-            let outcome = self.engine_call(draft, index, caller, (&corpus, None), |call| {
-                let workflow = call.open(workflow_id, opening)?;
-                self.session_started(call, workflow, false)
+            let outcome = self.engine_call(draft, index, caller, (&corpus, None), |change| {
+                let workflow = sessions::open(change, workflow_id, opening)?;
+                self.session_started(change, workflow, false)
             });
             trace::record(&self.world, draft, index, caller, started, &outcome);
             Ok(outcome?)
         })
     }
 
-    fn session_started(&self, call: &mut Call<'_>, workflow: &Workflow, is_migrated: bool) -> Result<Reply, Refusal> {
-        let session = call.session();
-        let (header, run) = (&session.header, call.draft().run());
+    fn session_started(
+        &self,
+        change: &mut Change<'_>,
+        workflow: &Workflow,
+        is_migrated: bool,
+    ) -> Result<Reply, Refusal> {
+        let session = change.session();
+        let (header, run) = (&session.header, change.run());
         let mut body = json!({
             "workflow": { "id": workflow.summary.id, "version": workflow.summary.version, "title": workflow.summary.title, "description": workflow.description },
             "session_index": session.index,
@@ -185,7 +191,7 @@ impl Service {
         let depth = session.stored_parents().count();
         let warning =
             (depth > DEEPEST_QUIET_PARENTAGE).then(|| format!("The session has {depth} levels of stored parents."));
-        call.receipt(body, warning.as_slice())
+        classic::receipt(change, body, warning.as_slice())
     }
 
     pub(crate) fn dispatch_child(
@@ -199,6 +205,7 @@ impl Service {
             // What can be refused is refused before any folder is made.
             let run = self.runs()?.view(index)?;
             let parent = run.session(index).cloned().unwrap_or_default();
+            sessions::refuse_if_aborted(&run, &parent)?;
             self.current_corpus().workflow(&request.workflow_id)?;
             parent.check_repo(repo.as_ref().map(Repo::as_str))?;
             let repo = repo.clone().or_else(|| Repo::parse(parent.header.repo.as_ref()?).ok());
@@ -221,20 +228,22 @@ impl Service {
                 }
                 promotion = Some((slug.to_string(), folder.to_string_lossy().into_owned()));
             }
-            self.on_history(index, caller, false, |call, _| {
-                call.bind_repo(repo.as_ref().map(Repo::to_string))?;
-                let promotion = promotion.clone().filter(|_| call.draft().run().folder.is_none());
+            self.on_history(index, caller, false, |change, _| {
+                classic::bind_repo(change, repo.as_ref().map(Repo::to_string))?;
+                let promotion = promotion.clone().filter(|_| change.run().folder.is_none());
                 if let Some((slug, folder)) = &promotion {
-                    let root = call.draft().run().root().to_owned();
-                    call.draft()
+                    let root = change.run().root().to_owned();
+                    change
+                        .draft
                         .emit(&root, Amendment { planning_folder_path: Some(folder.clone()), ..Amendment::default() });
                     if saved_child.is_none() {
-                        call.draft().emit(&root, Private::Housed { slug: slug.clone(), folder: Some(folder.clone()) });
+                        change.draft.emit(&root, Private::Housed { slug: slug.clone(), folder: Some(folder.clone()) });
                     }
                 }
-                let child = saved_child.clone().map_or_else(|| self.open_child(call, &call.session(), request), Ok)?;
-                call.adopt_child(&request.workflow_id, &child);
-                Ok(self.child_dispatched(call, &child, request, promotion.map(|(slug, _)| slug))?)
+                let child =
+                    saved_child.clone().map_or_else(|| self.open_child(change, &change.session(), request), Ok)?;
+                sessions::note_child(change, &request.workflow_id, &child);
+                Ok(self.child_dispatched(change, &child, request, promotion.map(|(slug, _)| slug))?)
             })
         })
         .inspect(|_| self.remove_scratch_folder(index))
@@ -260,38 +269,38 @@ impl Service {
         repo: Option<&Repo>,
         caller: &Caller,
     ) -> Result<String, Failure> {
-        self.on_history(root, &Caller { tool: None, ..caller.clone() }, false, |call, _| {
-            call.bind_repo(repo.map(Repo::to_string))?;
+        self.on_history(root, &Caller { tool: None, ..caller.clone() }, false, |change, _| {
+            classic::bind_repo(change, repo.map(Repo::to_string))?;
             let is_unfinished = |session: &&std::sync::Arc<Session>| {
                 session.header.workflow_id == request.workflow_id
                     && session.header.status == Status::Running
                     && session.guided.is_none()
             };
             let nearest =
-                call.draft().run().sessions.values().rev().filter(is_unfinished).min_by_key(|session| {
+                change.run().sessions.values().rev().filter(is_unfinished).min_by_key(|session| {
                     (session.current_activity().is_none(), session.parent.as_deref() != Some(root))
                 });
             match nearest.map(|session| (session.index.clone(), session.header.agent_id.clone())) {
                 Some((index, agent_id)) => {
                     // Whoever takes it up is a new context, whatever id it goes by.
-                    call.on(&index).forget(None);
-                    call.on(&index).take_up_version()?;
+                    sessions::forget(&mut change.on(&index), None);
+                    classic::take_up_version(&mut change.on(&index))?;
                     let agent_id = Some(request.agent_id.clone().unwrap_or(agent_id));
-                    call.draft().emit(
+                    change.draft.emit(
                         &index,
                         Amendment { agent_id, context_mode: request.context_mode, ..Amendment::default() },
                     );
                     Ok(index)
                 }
-                None => self.open_child(call, parent, request),
+                None => self.open_child(change, parent, request),
             }
         })
     }
 
     /// Opens a child of the call's session, with the request that `asker` holds.
-    fn open_child(&self, call: &mut Call<'_>, asker: &Session, request: &DispatchChild) -> Result<String, Stop> {
-        let parent = call.session();
-        let index = self.runs()?.child_index(call.draft().run(), &parent.index)?;
+    fn open_child(&self, change: &mut Change<'_>, asker: &Session, request: &DispatchChild) -> Result<String, Stop> {
+        let parent = change.session();
+        let index = self.runs()?.child_index(change.run(), &parent.index)?;
         let opening = Opening {
             agent_id: request.agent_id.clone().unwrap_or_else(|| "worker".to_owned()),
             parent: Some(parent.index.clone()),
@@ -305,13 +314,13 @@ impl Service {
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect::<Variables>(),
         };
-        call.on(&index).open(&request.workflow_id, opening)?;
+        sessions::open(&mut change.on(&index), &request.workflow_id, opening)?;
         Ok(index)
     }
 
     fn child_dispatched(
         &self,
-        call: &mut Call<'_>,
+        change: &mut Change<'_>,
         child: &str,
         request: &DispatchChild,
         slug: Option<String>,
@@ -323,10 +332,10 @@ impl Service {
             "session_index": child,
             "workflow": { "id": workflow.summary.id, "version": workflow.summary.version, "initialActivity": initial },
             "planning_slug": slug,
-            "planning_folder_path": self.shown_folder(call.draft().run()),
+            "planning_folder_path": self.shown_folder(change.run()),
         });
         drop_nulls(&mut body);
-        Ok(call.receipt(body, &[])?.with("session_index", child))
+        Ok(classic::receipt(change, body, &[])?.with("session_index", child))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
-use workflow_engine::{Call, Draft, Event, Private, Record, Refusal, Reply, Timestamp, TraceEvent};
+use workflow_engine::questions::Question;
+use workflow_engine::{Change, Draft, Event, Private, Record, Refusal, Reply, Timestamp, TraceEvent};
 use workflow_store::key::Key;
 use workflow_store::runs::World;
 use workflow_syntax::clip;
@@ -31,6 +32,7 @@ impl Traceable for Reply {
 impl Traceable for () {}
 impl Traceable for bool {}
 impl Traceable for String {}
+impl Traceable for Question {}
 impl Traceable for serde_json::Value {}
 
 pub(crate) fn record<T: Traceable>(
@@ -61,7 +63,7 @@ pub(crate) fn record<T: Traceable>(
         wf: session.header.workflow_id.clone(),
         act: session.header.current_activity.clone(),
         aid: caller.agent_id.clone().unwrap_or_else(|| session.header.agent_id.clone()),
-        err: outcome.as_ref().err().map(|refusal| clip(&refusal.message).into_owned()),
+        err: outcome.as_ref().err().map(|refusal| clip(&refusal.to_string()).into_owned()),
         vw: outcome.iter().flat_map(Traceable::warnings).take(MAX_TRACED_WARNINGS).map(shorten).collect(),
         pdepth: psid.as_ref().map(|_| parents.len()),
         psid,
@@ -77,8 +79,8 @@ pub(crate) fn calls<'r>(records: &'r [Record], index: &'r str) -> impl DoubleEnd
 }
 
 /// A token for the calls since the last one, if there were any.
-pub(crate) fn hand_over(call: &mut Call<'_>, records: &[Record], key: &Key) -> Option<String> {
-    let session = call.session();
+pub(crate) fn hand_over(change: &mut Change<'_>, records: &[Record], key: &Key) -> Option<String> {
+    let session = change.session();
     let to = session.tally.traced_calls;
     let count = (to - session.tally.handed_over_calls).min(MAX_TOKEN_EVENTS);
     let mut events: Vec<_> = calls(records, &session.index).rev().take(count as usize).collect();
@@ -91,10 +93,10 @@ pub(crate) fn hand_over(call: &mut Call<'_>, records: &[Record], key: &Key) -> O
         "n": events.len(),
         "t0": events.first()?.ts,
         "t1": events.last()?.ts,
-        "ts": call.draft().now().seconds(),
+        "ts": change.draft.now().seconds(),
         "events": events,
     });
-    call.draft().emit(&session.index, Private::TraceHandedOver { calls: to });
+    change.draft.emit(&session.index, Private::TraceHandedOver { calls: to });
     Some(sign(key, &payload))
 }
 

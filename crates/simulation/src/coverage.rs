@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use workflow_corpus::{Activity, Step, flatten};
 use workflow_engine::guided::{Rehearsal, Stop};
+use workflow_engine::machine::StepIndex;
 use workflow_syntax::Span;
 use workflow_syntax::expr::Test;
 use workflow_syntax::variables::root;
@@ -89,7 +90,9 @@ impl Simulator<'_> {
         }
         let (steps, options, unreached) = Default::default();
         let mut coverage = Coverage { workflow: self.workflow.name.clone(), steps, options, is_settled, unreached };
-        survey.remaining.values().for_each(|remaining| coverage.add(remaining));
+        for remaining in survey.remaining.values() {
+            coverage.add(remaining);
+        }
         coverage
     }
 }
@@ -155,7 +158,7 @@ impl<'a> Survey<'_, 'a> {
         for (activity, places) in after.run.iter().flat_map(Rehearsal::trail) {
             let Some(remaining) = self.remaining.get_mut(activity.as_str()) else { continue };
             remaining.is_entered = true;
-            for &place in places {
+            for &StepIndex(place) in places {
                 remaining.targets.remove(&(place, None));
                 // An unattended run takes it without stopping.
                 let default = remaining.steps.get(place).and_then(|step| step.checkpoint()?.soft_default());

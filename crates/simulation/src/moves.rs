@@ -74,7 +74,7 @@ impl<'a> Game<'_, 'a> {
         for &cue in &chosen.cues {
             cues_used[cue] = self.scenario.cues[cue].values.len().min(cues_used[cue] + 1);
         }
-        Ok(State { run: Some(run.map_err(|refusal| refusal.message)?), cues_used })
+        Ok(State { run: Some(run.map_err(|refusal| refusal.to_string())?), cues_used })
     }
 
     pub(crate) fn moves(&self, state: &State<'a>) -> Vec<Move> {
@@ -130,7 +130,9 @@ impl<'a> Game<'_, 'a> {
         });
         let mut moves: Vec<_> = moves.collect();
         moves.sort_by_key(|answer| answer.oddness);
-        moves.iter_mut().take(1).for_each(|usual| usual.oddness = 0);
+        if let Some(usual) = moves.first_mut() {
+            usual.oddness = 0;
+        }
         moves
     }
 

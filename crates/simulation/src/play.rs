@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use workflow_delivery::chars;
-use workflow_engine::guided::{Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
-use workflow_engine::{Call, Environment, History, Record, Refusal, Reply};
+use workflow_engine::guided::{self, Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
+use workflow_engine::machine::TurnNumber;
+use workflow_engine::{Change, Environment, History, Record, Refusal, Reply};
 use workflow_syntax::variables::Variables;
 
 use crate::moves::{Act, is_only_talk};
@@ -155,13 +156,15 @@ fn entries(records: &[Record]) -> impl Iterator<Item = &String> {
 }
 
 impl Next {
-    fn make(&self, call: &mut Call<'_>, workflow: &str, cursor: Option<String>) -> Result<Reply, Refusal> {
+    fn make(&self, change: &mut Change<'_>, workflow: &str, cursor: Option<String>) -> Result<Reply, Refusal> {
         match self {
-            _ if cursor.is_some() => call.advance(&Advance { agent: self.worker(), cursor, ..Advance::default() }),
-            Self::Start(start) => call.start_run(workflow, start, FOLDER),
-            Self::Advance(request) => call.advance(request),
-            Self::Answer(request) => call.answer_checkpoint(request),
-            Self::CarryOn(worker) => call.carry_on(worker.as_deref()),
+            _ if cursor.is_some() => {
+                guided::advance(change, &Advance { agent: self.worker(), cursor, ..Advance::default() })
+            }
+            Self::Start(start) => guided::start_run(change, workflow, start, FOLDER),
+            Self::Advance(request) => guided::advance(change, request),
+            Self::Answer(request) => guided::answer_checkpoint(change, request),
+            Self::CarryOn(worker) => guided::carry_on(change, worker.as_deref(), None),
         }
     }
 
@@ -177,10 +180,12 @@ impl Player<'_, '_> {
     /// Returns the status that the run ends with.
     fn play(&mut self, start: Start) -> Result<String, String> {
         let (mut next, mut dispatch_turn, mut stop_turn) = (Next::Start(start), None, None);
-        let cite = |agent, turn, outputs| Next::Advance(Advance { agent, turn, outputs, ..Advance::default() });
+        let cite = |agent, turn: Option<u64>, outputs| {
+            Next::Advance(Advance { agent, turn: turn.map(TurnNumber), outputs, ..Advance::default() })
+        };
         loop {
             let (workflow, worker) = (self.workflow, next.worker());
-            let mut answer = self.server.call(|call, cursor| next.make(call, workflow, cursor))?;
+            let mut answer = self.server.call(|change, cursor| next.make(change, workflow, cursor))?;
             if let Some(form) = answer.form.take() {
                 let option = self.option()?;
                 self.note(
@@ -205,7 +210,11 @@ impl Player<'_, '_> {
                 }
                 TurnKind::Ask { option: taken, .. } => self.option().map(|option| {
                     *taken = Some(option.clone());
-                    Next::Answer(AnswerCheckpoint { turn: number.unwrap_or(0), option, ..AnswerCheckpoint::default() })
+                    Next::Answer(AnswerCheckpoint {
+                        turn: TurnNumber(number.unwrap_or(0)),
+                        option,
+                        ..AnswerCheckpoint::default()
+                    })
                 }),
                 TurnKind::Dispatch { agent, resume } => {
                     dispatch_turn = number;
@@ -249,7 +258,10 @@ impl Player<'_, '_> {
         }
         let request =
             FetchMaterial { agent: worker.clone(), ids: ids.to_vec(), whole: true, ..FetchMaterial::default() };
-        Ok(self.server.call(|call, cursor| call.fetch_material(&FetchMaterial { cursor, ..request.clone() }))?.pages)
+        Ok(self
+            .server
+            .call(|change, cursor| guided::fetch_material(change, &FetchMaterial { cursor, ..request.clone() }))?
+            .pages)
     }
 
     fn note(&mut self, worker: &Option<String>, number: Option<u64>, kind: TurnKind, answer: Answer) {

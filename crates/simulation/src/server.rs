@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use workflow_engine::checkpoint::{Decision, Question};
-use workflow_engine::{Call, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
+use workflow_engine::person::{self, Asked};
+use workflow_engine::questions::{Decision, Question};
+use workflow_engine::{Change, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
 
 /// What any client takes.
 pub(crate) const PAGE_BYTES: usize = 32_000;
@@ -43,11 +44,11 @@ impl<'a> Server<'a> {
         Self { run: Run::default(), env, now: Timestamp::default(), records: Vec::new() }
     }
 
-    pub(crate) fn act<T>(&mut self, act: impl FnOnce(&mut Call<'_>) -> Result<T, Refusal>) -> Result<T, String> {
+    pub(crate) fn act<T>(&mut self, act: impl FnOnce(&mut Change<'_>) -> Result<T, Refusal>) -> Result<T, String> {
         // Just long enough for a person to have answered.
         self.now = self.now.plus_millis(self.env.settings.min_answer_millis);
         let mut draft = Draft::new(self.run.clone(), self.now);
-        let result = act(&mut Call::new(&mut draft, INDEX, self.env)).map_err(|refusal| refusal.message)?;
+        let result = act(&mut Change::new(&mut draft, INDEX, self.env)).map_err(|refusal| refusal.to_string())?;
         let (run, records) = draft.into_parts();
         self.run = run;
         self.records.extend(records);
@@ -57,15 +58,15 @@ impl<'a> Server<'a> {
     /// Makes a call, and makes it again with each cursor that it returns.
     pub(crate) fn call(
         &mut self,
-        call: impl Fn(&mut Call<'_>, Option<String>) -> Result<Reply, Refusal>,
+        call: impl Fn(&mut Change<'_>, Option<String>) -> Result<Reply, Refusal>,
     ) -> Result<Answer, String> {
         let cursor_of = |reply: &Reply| reply.meta.get("next_cursor").and_then(Value::as_str).map(str::to_owned);
-        let first = self.act(|engine| call(engine, None))?;
+        let first = self.act(|change| call(change, None))?;
         let mut cursor = cursor_of(&first);
         let pages = first.form.is_none().then(|| first.text()).into_iter().collect();
         let mut answer = Answer { pages, meta: first.meta, form: first.form };
         while cursor.is_some() {
-            let page = self.act(|engine| call(engine, cursor.take()))?;
+            let page = self.act(|change| call(change, cursor.take()))?;
             answer.pages.push(page.text());
             cursor = cursor_of(&page);
         }
@@ -73,7 +74,8 @@ impl<'a> Server<'a> {
     }
 
     pub(crate) fn fill_in(&mut self, form: &Question, option: &str) -> Result<(), String> {
-        self.act(|engine| engine.decide(Some(form.serial), Decision::new(option, Decider::User)))
+        let decision = Decision::new(option, Decider::User);
+        self.act(|change| person::answer(change, Asked::Serial(form.serial), &decision).map(drop))
     }
 
     pub(crate) fn activity(&self) -> String {

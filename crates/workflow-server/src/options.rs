@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use workflow_engine::{PromptCache, Settings};
+use workflow_engine::{PromptCache, Settings, ToolSet};
 use workflow_service::definitions::{BOOTSTRAP_PATH, Location, OnDisk};
-use workflow_service::{Config, Database, Identity, Service, ToolSet};
+use workflow_service::{Config, Database, Identity, Service};
 use workflow_store::clock::SystemClock;
 use workflow_store::ids::RandomIds;
 use workflow_store::layout::{Layout, LayoutOptions, Repo};
@@ -43,13 +43,13 @@ impl Options {
     pub(crate) fn service_config(&self) -> Result<Config> {
         let definitions = self.definitions();
         let has_bootstrap = definitions.folder.join(BOOTSTRAP_PATH).is_file();
+        let tools = if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided };
         Ok(Config {
             identity: Identity {
                 name: variable("SERVER_NAME").unwrap_or_else(|| env!("CARGO_PKG_NAME").to_owned()),
                 version: variable("SERVER_VERSION").unwrap_or_else(|| env!("CARGO_PKG_VERSION").to_owned()),
             },
-            tools: if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided },
-            settings: engine_settings(),
+            settings: Settings { tools, ..engine_settings() },
             definitions: Arc::new(OnDisk::new(definitions)),
             corpora: Arc::default(),
             world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders: Arc::new(self.layout()?) },
@@ -181,6 +181,7 @@ pub(crate) fn engine_settings() -> Settings {
             .map_or(default.batch_max_activities, |count| count as usize),
         min_answer_millis: millis("MIN_CHECKPOINT_RESPONSE_SECONDS").unwrap_or(default.min_answer_millis),
         agents_may_answer: default.agents_may_answer,
+        tools: default.tools,
         prompt_cache: PromptCache {
             life_millis: millis("PROMPT_CACHE_SECONDS").unwrap_or(cache.life_millis),
             write_price: positive("PROMPT_CACHE_WRITE_PRICE").unwrap_or(cache.write_price),

@@ -6,13 +6,18 @@ use workflow_corpus::{Activity, Corpus, ResourcePart, Workflow};
 use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::{ContentHash, yaml};
 
+use super::audience::{self, Audience, is_reference_mode};
 use super::fetches::StepTechnique;
 use super::gates::{Forecast, LazyGates};
+use super::guards::{check_steppable, current_activity, version_warning};
 use super::overview::write_bundle;
-use super::{Audience, write_separator, write_warnings, write_way_back};
+use super::replies::{stamped, write_separator, write_warnings, write_way_back};
+use crate::change::Change;
 use crate::fetch::{Reader, offer_piece, resource_heading, size};
-use crate::reply::{present, pruned};
-use crate::{BatchRefusal, Call, Delivery, Dispatch, DispatchKind, History, Refusal, Reply};
+use crate::json::{present, pruned};
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{BatchRefusal, Delivery, Dispatch, DispatchKind, History};
 
 const MAX_INLINE_RESOURCE_CHARS: u64 = 80_000;
 
@@ -30,100 +35,100 @@ pub struct GetActivity {
     pub audience: Audience,
 }
 
-impl Call<'_> {
-    pub fn get_activity(&mut self, request: &GetActivity) -> Result<Reply, Refusal> {
-        self.refuse_if_guided()?;
-        let workflow = self.workflow()?;
-        let reader = self.reader(&request.audience)?;
-        let activity = self.current_activity(workflow)?;
-        self.check_batch_bound(&reader, activity, request.context_tokens)?;
+pub fn get_activity(change: &mut Change<'_>, request: &GetActivity) -> Result<Reply, Refusal> {
+    check_steppable(change)?;
+    let workflow = change.workflow()?;
+    let reader = audience::reader(change, &request.audience)?;
+    let activity = current_activity(change, workflow)?;
+    check_batch_bound(change, &reader, activity, request.context_tokens)?;
 
-        let composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
-        let mut brief = Brief {
-            is_retake: !composer.is_new(activity.text_hash),
-            composer,
-            corpus: self.env.corpus,
-            workflow,
-            activity,
-            reader: &reader,
-            budget: self.env.settings.inline_budget(request.context_tokens),
-            contents: Contents { warnings: self.version_warning(workflow), ..Contents::default() },
-        };
-        brief.write(self.is_reference_mode(&request.audience));
-        let (document, contents) = (brief.composer.finish(), brief.contents);
+    let composer = Composer::new(change.env.corpus, &workflow.name, reader.held());
+    let mut brief = Brief {
+        is_retake: !composer.is_new(activity.text_hash),
+        composer,
+        corpus: change.env.corpus,
+        workflow,
+        activity,
+        reader: &reader,
+        budget: change.env.settings.inline_budget(request.context_tokens),
+        contents: Contents { warnings: version_warning(change, workflow), ..Contents::default() },
+    };
+    brief.write(is_reference_mode(change, &request.audience));
+    let (document, contents) = (brief.composer.finish(), brief.contents);
 
-        let context = reader.session.context(&reader.agent_id);
-        let dispatch = if context.dispatches == 0 { DispatchKind::Fresh } else { DispatchKind::Resume };
-        let (agent_id, chars) = (reader.agent_id.clone(), size(&document));
-        let prior =
-            reader.session.tally.last_taker.get(&activity.id).filter(|_| !context.activities.contains(&activity.id));
-        let redelivered = prior.map(|prior| History::ActivityRedelivered {
-            agent_id: agent_id.clone(),
-            prior_agent_id: prior.clone(),
-            chars,
-        });
-        let dispatched = Dispatch { agent_id, dispatch, chars: Some(chars), saved_chars: Some(document.saved_chars) };
-        self.emit_on_first_page(
-            &reader,
-            [History::ActivityDispatched(dispatched)].into_iter().chain(redelivered).chain(contents.events),
-        );
+    let context = reader.session.context(&reader.agent_id);
+    let dispatch = if context.dispatches == 0 { DispatchKind::Fresh } else { DispatchKind::Resume };
+    let (agent_id, chars) = (reader.agent_id.clone(), size(&document));
+    let prior =
+        reader.session.tally.last_taker.get(&activity.id).filter(|_| !context.activities.contains(&activity.id));
+    let redelivered = prior.map(|prior| History::ActivityRedelivered {
+        agent_id: agent_id.clone(),
+        prior_agent_id: prior.clone(),
+        chars,
+    });
+    let dispatched = Dispatch { agent_id, dispatch, chars: Some(chars), saved_chars: Some(document.saved_chars) };
+    reader.emit_on_first_page(
+        change,
+        [History::ActivityDispatched(dispatched)].into_iter().chain(redelivered).chain(contents.events),
+    );
 
-        let standing = self.session().standing(&reader.agent_id, request.context_tokens, self.env.settings);
-        let reply = self.send(&reader, &format!("{}\n", yaml::emit(&json!({ "batch": standing }))), &document)?;
-        let reply = self.stamped(reply, &contents.warnings);
-        if !reader.is_on_first_page() {
-            return Ok(reply);
-        }
-        Ok(reply
-            .with_any("artifact_prefix", &activity.artifact_prefix)
-            .with("artifacts", activity.artifacts())
-            .with("activity_rules", &workflow.worker_rules)
-            .with("dispatch", dispatch)
-            .with("batch", standing)
-            .with_any("lazy_gates", Some(contents.lazy_gates).filter(|counts| *counts != LazyGates::default()))
-            .with_any("bundled_steps", contents.bundled_steps)
-            .with_any("bundled_resources", contents.bundled_resources)
-            .with_any("resource_refs", contents.resource_refs)
-            .with_any("enforcement_notes", enforcement_notes(activity)))
+    let standing = change.session().standing(&reader.agent_id, request.context_tokens, change.env.settings);
+    let reply = reader.send(change, &format!("{}\n", yaml::emit(&json!({ "batch": standing }))), &document)?;
+    let reply = stamped(change, reply, &contents.warnings);
+    if !reader.is_on_first_page() {
+        return Ok(reply);
     }
+    Ok(reply
+        .with_any("artifact_prefix", &activity.artifact_prefix)
+        .with("artifacts", activity.artifacts())
+        .with("activity_rules", &workflow.worker_rules)
+        .with("dispatch", dispatch)
+        .with("batch", standing)
+        .with_any("lazy_gates", Some(contents.lazy_gates).filter(|counts| *counts != LazyGates::default()))
+        .with_any("bundled_steps", contents.bundled_steps)
+        .with_any("bundled_resources", contents.bundled_resources)
+        .with_any("resource_refs", contents.resource_refs)
+        .with_any("enforcement_notes", enforcement_notes(activity)))
+}
 
-    fn check_batch_bound(&self, reader: &Reader, activity: &Activity, context_tokens: u64) -> Result<(), Refusal> {
-        let standing = reader.session.standing(&reader.agent_id, context_tokens, self.env.settings);
-        let context = reader.session.context(&reader.agent_id);
-        if standing.may_continue || context.activities.contains(&activity.id) {
-            return Ok(());
-        }
-        let (limit, figures) = if standing.activities >= standing.max_activities {
-            (
-                "activity_cap",
-                format!("has taken {} activities and the limit is {}", standing.activities, standing.max_activities),
-            )
-        } else {
-            (
-                "delivery_budget",
-                format!(
-                    "has been sent {} characters and the limit is {}",
-                    standing.delivered_chars, standing.budget_chars
-                ),
-            )
-        };
-        let refused = BatchRefusal {
-            agent_id: reader.agent_id.clone(),
-            limit: limit.to_owned(),
-            activities: standing.activities,
-            chars: standing.delivered_chars,
-            max_activities: standing.max_activities,
-            budget_chars: standing.budget_chars,
-        };
-        let is_first = !context.refusals.contains(&(activity.id.clone(), limit.to_owned()));
-        Err(Refusal {
-            message: format!(
-                "Batch bound reached ({limit}): `{}` {figures}. Stop, and report that activity `{}` needs its own dispatch under a new agent_id.",
-                reader.agent_id, activity.id
-            ),
-            record: is_first.then(|| Box::new(self.record(History::BatchRefused(refused)))),
-        })
+fn check_batch_bound(
+    change: &Change<'_>,
+    reader: &Reader,
+    activity: &Activity,
+    context_tokens: u64,
+) -> Result<(), Refusal> {
+    let standing = reader.session.standing(&reader.agent_id, context_tokens, change.env.settings);
+    let context = reader.session.context(&reader.agent_id);
+    if standing.may_continue || context.activities.contains(&activity.id) {
+        return Ok(());
     }
+    let (limit, figures) = if standing.activities >= standing.max_activities {
+        (
+            "activity_cap",
+            format!("has taken {} activities and the limit is {}", standing.activities, standing.max_activities),
+        )
+    } else {
+        (
+            "delivery_budget",
+            format!("has been sent {} characters and the limit is {}", standing.delivered_chars, standing.budget_chars),
+        )
+    };
+    let refused = BatchRefusal {
+        agent_id: reader.agent_id.clone(),
+        limit: limit.to_owned(),
+        activities: standing.activities,
+        chars: standing.delivered_chars,
+        max_activities: standing.max_activities,
+        budget_chars: standing.budget_chars,
+    };
+    let is_first = !context.refusals.contains(&(activity.id.clone(), limit.to_owned()));
+    Err(Refusal::BatchBound {
+        message: format!(
+            "Batch bound reached ({limit}): `{}` {figures}. Stop, and report that activity `{}` needs its own dispatch under a new agent_id.",
+            reader.agent_id, activity.id
+        ),
+        record: is_first.then(|| Box::new(change.record(History::BatchRefused(refused)))),
+    })
 }
 
 /// One reply in the making.
@@ -190,9 +195,7 @@ impl<'a> Brief<'a> {
             let technique = match StepTechnique::of(self.workflow, self.activity, step) {
                 Ok(technique) => technique,
                 Err(reason) => {
-                    self.contents
-                        .warnings
-                        .extend((!self.is_retake).then(|| format!("Step `{}`: {}", step.id, reason.message)));
+                    self.contents.warnings.extend((!self.is_retake).then(|| format!("Step `{}`: {}", step.id, reason)));
                     continue;
                 }
             };
@@ -298,20 +301,25 @@ impl<'a> Brief<'a> {
             "{label}: {}",
             offers.iter().map(|(_, offer)| offer.as_str()).collect::<Vec<_>>().join(", ")
         ));
-        offers.iter().for_each(|(piece, _)| self.composer.claim(*piece));
+        for (piece, _) in offers {
+            self.composer.claim(piece);
+        }
     }
 
     /// The answers of this visit that the reader has not been told.
     fn write_answers(&mut self) {
         let session = &self.reader.session;
-        let mut title = Some("answers:");
+        let mut has_title = false;
         for (id, answer) in session.visit.answered.iter().filter_map(|id| Some((id, session.answer_in_visit(id)?))) {
             let mut line = format!("- {id}: {}", answer.option_id);
             line.extend(answer.effects.iter().map(|effects| format!(" {}", effects.as_declared())));
             line.extend(answer.note.iter().map(|note| format!(" note: {}", json!(note))));
             let piece = ContentHash::of(["answer", &session.visit.number.to_string(), &line]);
             if self.composer.is_new(piece) {
-                title.take().into_iter().for_each(|title| self.composer.heading(title, ""));
+                if !has_title {
+                    self.composer.heading("answers:", "");
+                    has_title = true;
+                }
                 self.composer.place(piece, line);
             }
         }
@@ -321,7 +329,9 @@ impl<'a> Brief<'a> {
     fn write_definition(&mut self) {
         let (activity, composer) = (self.activity, &mut self.composer);
         composer.line(format!("session_index: {}", self.reader.session.index));
-        activity.artifact_prefix.iter().for_each(|prefix| composer.line(format!("artifact_prefix: {prefix}")));
+        if let Some(prefix) = &activity.artifact_prefix {
+            composer.line(format!("artifact_prefix: {prefix}"));
+        }
         composer.gap();
         let rules = composer.unsent(Snippet::Rule, &self.workflow.worker_rules);
         if !rules.is_empty() {

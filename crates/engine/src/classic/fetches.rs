@@ -6,9 +6,14 @@ use workflow_corpus::{Activity, Composed, Material, Step, Workflow};
 use workflow_delivery::{Composer, Linked, Presence, Rules};
 use workflow_syntax::{ContentHash, clip, did_you_mean};
 
-use super::{Audience, write_warnings, write_way_back};
+use super::audience::{self, Audience, note_first_sight};
+use super::guards::{check_steppable, current_activity, version_warning};
+use super::replies::{stamped, write_warnings, write_way_back};
+use crate::change::Change;
 use crate::fetch::{Reader, step_heading};
-use crate::{Amendment, Call, Delivery, Extent, History, Refusal, Reply, StepMark};
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{Amendment, Delivery, Extent, History, StepMark};
 
 const PROVENANCE_NOTE: &str = "provenance_note: Report outputs in the step manifest's `output`: one as a short string, \
     several as a JSON object by id. Each is stored under its id, or its destination.";
@@ -52,7 +57,9 @@ impl<'a> StepTechnique<'a> {
         let found = workflow.provenance(activity, step);
         let line = |label: &str, arrow: &str, pairs: &[(String, String)]| {
             let mut grouped = IndexMap::<_, Vec<_>>::new();
-            pairs.iter().for_each(|(id, other)| grouped.entry(other).or_default().push(id.as_str()));
+            for (id, other) in pairs {
+                grouped.entry(other).or_default().push(id.as_str());
+            }
             let groups: Vec<_> =
                 grouped.iter().map(|(other, ids)| format!("{} {arrow} {other}", ids.join(", "))).collect();
             (!groups.is_empty()).then(|| format!("{label}: {}", groups.join("; ")))
@@ -83,7 +90,9 @@ impl<'a> StepTechnique<'a> {
         composer.heading(step_heading(&self.step.id, &self.composed.id), format!("step {}", self.step.id));
         let delivery = reader.deliver(composer, |composer| composer.technique(self.composed, Rules::Included));
         if composer.is_new(self.piece) || delivery.delivery == Extent::Full {
-            self.provenance.iter().for_each(|line| composer.line(line));
+            for line in &self.provenance {
+                composer.line(line);
+            }
             composer.claim(self.piece);
         }
         delivery
@@ -105,102 +114,95 @@ impl<'a> StepTechnique<'a> {
     }
 }
 
-impl<'a> Call<'a> {
-    pub fn get_technique(&mut self, request: &GetTechnique) -> Result<Reply, Refusal> {
-        self.refuse_if_guided()?;
-        let (workflow, reader) = (self.workflow()?, self.reader(&request.audience)?);
-        let current = reader.session.current_activity();
-        if let Some(claimed) = request.activity_id.as_deref().filter(|claimed| Some(*claimed) != current) {
-            let (claimed, current) = (clip(claimed), current.unwrap_or("none"));
-            return Err(format!(
-                "You asked within activity `{claimed}`, but the current one is `{current}`. Report this; do not retry."
-            )
-            .into());
-        }
-        let mut warnings = self.version_warning(workflow);
-        let mut composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
-        composer.line(format!("session_index: {}", self.index));
-        let (mut events, mut linked, mut last_id) = (Vec::new(), Linked::default(), String::new());
-        for id in each_once(&request.step_id, &request.step_ids) {
-            let activity = self.current_activity(workflow)?;
-            let technique = StepTechnique::of(workflow, activity, find_step(activity, id)?)?;
-            let delivery = technique.write(&mut composer, &reader);
-            if delivery.delivery == Extent::Full {
-                linked.add(self.env.corpus, technique.composed);
-            }
-            warnings.extend(technique.warnings.iter().cloned());
-            last_id.clone_from(&technique.composed.id);
-            events.extend(
-                [History::TechniqueFetched(technique.label(delivery))].into_iter().chain(technique.started(&reader)),
-            );
-        }
-        if events.is_empty() {
-            let composed = self.first_declared_technique(workflow)?;
-            last_id.clone_from(&composed.id);
-            events.push(reader.deliver_material(&mut composer, &last_id, &Material::Technique(composed)));
-        }
-        let unsent = linked.parts.iter().filter(|part| composer.resource_presence(part) == Presence::New);
-        let offers: Vec<_> = unsent.map(|part| composer.offer(part)).collect();
-        if !offers.is_empty() {
-            composer.gap();
-            composer.line(format!("resource_refs: {}", offers.join(", ")));
-        }
-        self.emit_on_first_page(&reader, [Amendment { current_technique: Some(last_id), ..Amendment::default() }]);
-        self.finish_fetch(&reader, composer, events, &warnings)
+pub fn get_technique(change: &mut Change<'_>, request: &GetTechnique) -> Result<Reply, Refusal> {
+    check_steppable(change)?;
+    let (workflow, reader) = (change.workflow()?, audience::reader(change, &request.audience)?);
+    let current = reader.session.current_activity();
+    if let Some(claimed) = request.activity_id.as_deref().filter(|claimed| Some(*claimed) != current) {
+        let (claimed, current) = (clip(claimed), current.unwrap_or("none"));
+        return Err(format!(
+            "You asked within activity `{claimed}`, but the current one is `{current}`. Report this; do not retry."
+        )
+        .into());
     }
+    let mut warnings = version_warning(change, workflow);
+    let mut composer = Composer::new(change.env.corpus, &workflow.name, reader.held());
+    composer.line(format!("session_index: {}", change.index));
+    let (mut events, mut linked, mut last_id) = (Vec::new(), Linked::default(), String::new());
+    for id in each_once(&request.step_id, &request.step_ids) {
+        let activity = current_activity(change, workflow)?;
+        let technique = StepTechnique::of(workflow, activity, find_step(activity, id)?)?;
+        let delivery = technique.write(&mut composer, &reader);
+        if delivery.delivery == Extent::Full {
+            linked.add(change.env.corpus, technique.composed);
+        }
+        warnings.extend(technique.warnings.iter().cloned());
+        last_id.clone_from(&technique.composed.id);
+        events.extend(
+            [History::TechniqueFetched(technique.label(delivery))].into_iter().chain(technique.started(&reader)),
+        );
+    }
+    if events.is_empty() {
+        let composed = first_declared_technique(change, workflow)?;
+        last_id.clone_from(&composed.id);
+        events.push(reader.deliver_material(&mut composer, &last_id, &Material::Technique(composed)));
+    }
+    let unsent = linked.parts.iter().filter(|part| composer.resource_presence(part) == Presence::New);
+    let offers: Vec<_> = unsent.map(|part| composer.offer(part)).collect();
+    if !offers.is_empty() {
+        composer.gap();
+        composer.line(format!("resource_refs: {}", offers.join(", ")));
+    }
+    reader.emit_on_first_page(change, [Amendment { current_technique: Some(last_id), ..Amendment::default() }]);
+    finish_fetch(change, &reader, composer, events, &warnings)
+}
 
-    fn first_declared_technique(&self, workflow: &'a Workflow) -> Result<Composed, Refusal> {
-        let activity = self.session().current_activity().map(|_| self.current_activity(workflow)).transpose()?;
-        let (scope, declared) = match activity {
-            Some(activity) => (&activity.source_workflow, &activity.techniques),
-            None => (&workflow.name, &workflow.orchestrator_techniques),
-        };
-        let first = declared.first().ok_or("No technique is declared here apart from steps. Pass a step_id.")?;
-        Ok(self.env.corpus.library.step_technique(
-            scope,
-            activity.map(|activity| activity.id.as_str()),
-            &first.value,
-        )?)
-    }
+fn first_declared_technique<'a>(change: &Change<'a>, workflow: &'a Workflow) -> Result<Composed, Refusal> {
+    let activity = change.session().current_activity().map(|_| current_activity(change, workflow)).transpose()?;
+    let (scope, declared) = match activity {
+        Some(activity) => (&activity.source_workflow, &activity.techniques),
+        None => (&workflow.name, &workflow.orchestrator_techniques),
+    };
+    let first = declared.first().ok_or("No technique is declared here apart from steps. Pass a step_id.")?;
+    Ok(change.env.corpus.library.step_technique(scope, activity.map(|activity| activity.id.as_str()), &first.value)?)
+}
 
-    pub fn get_resource(&mut self, request: &GetResource) -> Result<Reply, Refusal> {
-        self.refuse_if_guided()?;
-        let reader = self.reader(&request.audience)?;
-        let workflow_id = &reader.session.header.workflow_id;
-        let ids = each_once(&request.resource_id, &request.resource_ids);
-        if ids.is_empty() {
-            return Err(
-                "`resource_id` is missing. Pass an id such as \"style-guide#tone\", or several in `resource_ids`."
-                    .into(),
-            );
-        }
-        let warnings = self.workflow().map(|workflow| self.version_warning(workflow)).unwrap_or_default();
-        let mut composer = Composer::new(self.env.corpus, workflow_id, reader.held());
-        composer.line(format!("session_index: {}", self.index));
-        let mut events = Vec::new();
-        for id in ids {
-            events.push(reader.deliver_material(&mut composer, id, &self.env.corpus.material(workflow_id, id)?));
-        }
-        self.finish_fetch(&reader, composer, events, &warnings)
+pub fn get_resource(change: &mut Change<'_>, request: &GetResource) -> Result<Reply, Refusal> {
+    check_steppable(change)?;
+    let reader = audience::reader(change, &request.audience)?;
+    let workflow_id = &reader.session.header.workflow_id;
+    let ids = each_once(&request.resource_id, &request.resource_ids);
+    if ids.is_empty() {
+        return Err(
+            "`resource_id` is missing. Pass an id such as \"style-guide#tone\", or several in `resource_ids`.".into()
+        );
     }
+    let warnings = change.workflow().map(|workflow| version_warning(change, workflow)).unwrap_or_default();
+    let mut composer = Composer::new(change.env.corpus, workflow_id, reader.held());
+    composer.line(format!("session_index: {}", change.index));
+    let mut events = Vec::new();
+    for id in ids {
+        events.push(reader.deliver_material(&mut composer, id, &change.env.corpus.material(workflow_id, id)?));
+    }
+    finish_fetch(change, &reader, composer, events, &warnings)
+}
 
-    fn finish_fetch(
-        &mut self,
-        reader: &Reader,
-        mut composer: Composer<'_>,
-        events: Vec<History>,
-        warnings: &[String],
-    ) -> Result<Reply, Refusal> {
-        write_warnings(&mut composer, warnings);
-        write_way_back(&mut composer, "full: true");
-        let has_content = events.iter().any(|event| {
-            matches!(event, History::TechniqueFetched(sent) | History::ResourceFetched(sent) if sent.delivery == Extent::Full)
-        });
-        self.note_first_sight(reader);
-        self.emit_on_first_page(reader, events);
-        let reply = self.send(reader, "", &composer.finish())?;
-        Ok(self.stamped(reply, warnings).with_any("delivery", (!has_content).then_some(Extent::Unchanged)))
-    }
+fn finish_fetch(
+    change: &mut Change<'_>,
+    reader: &Reader,
+    mut composer: Composer<'_>,
+    events: Vec<History>,
+    warnings: &[String],
+) -> Result<Reply, Refusal> {
+    write_warnings(&mut composer, warnings);
+    write_way_back(&mut composer, "full: true");
+    let has_content = events.iter().any(|event| {
+        matches!(event, History::TechniqueFetched(sent) | History::ResourceFetched(sent) if sent.delivery == Extent::Full)
+    });
+    note_first_sight(change, reader);
+    reader.emit_on_first_page(change, events);
+    let reply = reader.send(change, "", &composer.finish())?;
+    Ok(stamped(change, reply, warnings).with_any("delivery", (!has_content).then_some(Extent::Unchanged)))
 }
 
 fn each_once<'r>(one: &'r Option<String>, several: &'r [String]) -> Vec<&'r str> {

@@ -6,9 +6,13 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::replies::json_reply;
 use super::usage;
-use crate::reply::pruned;
-use crate::{Call, Milestone, Record, Refusal, Reply, Session, Status, document};
+use crate::change::Change;
+use crate::json::pruned;
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{Milestone, Record, Session, Status, document};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -50,117 +54,115 @@ impl Inspect {
     }
 }
 
-impl Call<'_> {
-    pub fn get_workflow_status(&self, cursor: Option<&str>) -> Result<Reply, Refusal> {
-        let session = self.session();
-        let header = &session.header;
-        let status = match header.status {
-            _ if session.open_checkpoint().is_some() => "blocked",
-            Status::Running => "active",
-            ended => ended.name(),
-        };
-        let workflow = match self.workflow() {
-            Ok(workflow) => {
-                json!({ "id": workflow.summary.id, "version": workflow.summary.version, "title": workflow.summary.title })
-            }
-            Err(_) => json!({ "id": header.workflow_id }),
-        };
-        let nested =
-            self.draft.run().ancestors(&session).next().map(|parent| (json!(parent.index), json!(parent.header)));
-        let stored = header.unknown.get("parentSession").map(|parent| (parent["sessionIndex"].clone(), parent.clone()));
-        let parent = nested.or(stored).map(|(index, parent)| {
-            json!({ "session_index": index, "workflow_id": parent["workflowId"], "activity": parent["currentActivity"], "version": parent["workflowVersion"] })
-        });
-        let last = session
-            .tally
-            .last_answer
-            .as_ref()
-            .map(|(activity, at)| json!({ "activity_id": activity, "timestamp": at.seconds() }));
-        let body = json!({
-            "status": status,
-            "current_activity": session.current_activity().unwrap_or("none"),
-            "completed_activities": header.completed_activities,
+pub fn get_workflow_status(change: &Change<'_>, cursor: Option<&str>) -> Result<Reply, Refusal> {
+    let session = change.session();
+    let header = &session.header;
+    let status = match header.status {
+        _ if session.open_checkpoint().is_some() => "blocked",
+        Status::Running => "active",
+        ended => ended.name(),
+    };
+    let workflow = match change.workflow() {
+        Ok(workflow) => {
+            json!({ "id": workflow.summary.id, "version": workflow.summary.version, "title": workflow.summary.title })
+        }
+        Err(_) => json!({ "id": header.workflow_id }),
+    };
+    let nested = change.run().ancestors(&session).next().map(|parent| (json!(parent.index), json!(parent.header)));
+    let stored = header.unknown.get("parentSession").map(|parent| (parent["sessionIndex"].clone(), parent.clone()));
+    let parent = nested.or(stored).map(|(index, parent)| {
+        json!({ "session_index": index, "workflow_id": parent["workflowId"], "activity": parent["currentActivity"], "version": parent["workflowVersion"] })
+    });
+    let last = session
+        .tally
+        .last_answer
+        .as_ref()
+        .map(|(activity, at)| json!({ "activity_id": activity, "timestamp": at.seconds() }));
+    let body = json!({
+        "status": status,
+        "current_activity": session.current_activity().unwrap_or("none"),
+        "completed_activities": header.completed_activities,
+        "variables": session.variables,
+        "workflow": workflow,
+        "parent": parent,
+        "last_checkpoint": last,
+        "session_index": change.index,
+    });
+    json_reply(change, pruned(body, &["parent", "last_checkpoint"]), &[], cursor)
+}
+
+/// The index of the session to inspect: this one, or its child at a position.
+pub fn inspected(change: &Change<'_>, request: &Inspect) -> Result<String, Refusal> {
+    let (session, Some(position)) = (change.session(), request.child_index) else { return Ok(change.index.to_owned()) };
+    let missing = || {
+        format!(
+            "Session {} has {} children, so there is none at child_index {position}.",
+            change.index,
+            session.children.len()
+        )
+    };
+    Ok(session.children.get(position).ok_or_else(missing)?.session_index.clone())
+}
+
+/// Views this session. The caller has followed `child_index` already.
+pub fn inspect_session(
+    change: &Change<'_>,
+    request: &Inspect,
+    surroundings: &Surroundings<'_>,
+) -> Result<Reply, Refusal> {
+    let session = change.session();
+    let timeline = document::timeline(surroundings.records);
+    let own: Vec<&Record> =
+        timeline.into_iter().filter(|record| record.session == change.index && record.history().is_some()).collect();
+    let children = || children(change, &session, surroundings);
+    let body = match (request.view, &request.variable, &request.agent_id) {
+        (View::Summary, ..) => json!({
+            "identity": identity(&session, surroundings),
+            "activities": activities(&session),
             "variables": session.variables,
-            "workflow": workflow,
-            "parent": parent,
-            "last_checkpoint": last,
-            "session_index": self.index,
-        });
-        self.json_reply(pruned(body, &["parent", "last_checkpoint"]), &[], cursor)
-    }
+            "checkpoints": checkpoints(&session),
+            "history": history(&session.tally.by_type, &session.tally.milestones),
+            "children": children(),
+        }),
+        (View::Identity, ..) => identity(&session, surroundings),
+        (View::Variables, Some(name), _) => session.variables.get(name).cloned().unwrap_or_default(),
+        (View::Variables, ..) => json!(session.variables),
+        (View::Checkpoints, ..) => checkpoints(&session),
+        (View::Activities, ..) => activities(&session),
+        (View::History, _, Some(agent_id)) => agent_history(&own, agent_id),
+        (View::History, ..) => history(&session.tally.by_type, &session.tally.milestones),
+        (View::Children, ..) => children().into(),
+        (View::Usage, _, agent_id) => {
+            let mut view = usage::view(&session, &own, agent_id.as_deref());
+            let without_position = |mut child: Map<String, Value>| {
+                child.retain(|key, _| !["currentActivity", "completed"].contains(&key.as_str()));
+                child
+            };
+            view["children_outside_totals"] = children().into_iter().map(without_position).collect();
+            view
+        }
+    };
+    json_reply(change, body, &[], request.cursor.as_deref())
+}
 
-    /// The index of the session to inspect: this one, or its child at a position.
-    pub fn inspected(&self, request: &Inspect) -> Result<String, Refusal> {
-        let (session, Some(position)) = (self.session(), request.child_index) else { return Ok(self.index.to_owned()) };
-        let missing = || {
-            format!(
-                "Session {} has {} children, so there is none at child_index {position}.",
-                self.index,
-                session.children.len()
-            )
-        };
-        Ok(session.children.get(position).ok_or_else(missing)?.session_index.clone())
-    }
-
-    /// Views this session. The caller has followed `child_index` already.
-    pub fn inspect_session(&self, request: &Inspect, surroundings: &Surroundings<'_>) -> Result<Reply, Refusal> {
-        let session = self.session();
-        let timeline = document::timeline(surroundings.records);
-        let own: Vec<&Record> = timeline
-            .iter()
-            .map(AsRef::as_ref)
-            .filter(|record| record.session == self.index && record.history().is_some())
-            .collect();
-        let children = || self.children(&session, surroundings);
-        let body = match (request.view, &request.variable, &request.agent_id) {
-            (View::Summary, ..) => json!({
-                "identity": identity(&session, surroundings),
-                "activities": activities(&session),
-                "variables": session.variables,
-                "checkpoints": checkpoints(&session),
-                "history": history(&session.tally.by_type, &session.tally.milestones),
-                "children": children(),
-            }),
-            (View::Identity, ..) => identity(&session, surroundings),
-            (View::Variables, Some(name), _) => session.variables.get(name).cloned().unwrap_or_default(),
-            (View::Variables, ..) => json!(session.variables),
-            (View::Checkpoints, ..) => checkpoints(&session),
-            (View::Activities, ..) => activities(&session),
-            (View::History, _, Some(agent_id)) => agent_history(&own, agent_id),
-            (View::History, ..) => history(&session.tally.by_type, &session.tally.milestones),
-            (View::Children, ..) => children().into(),
-            (View::Usage, _, agent_id) => {
-                let mut view = usage::view(&session, &own, agent_id.as_deref());
-                let without_position = |mut child: Map<String, Value>| {
-                    child.retain(|key, _| !["currentActivity", "completed"].contains(&key.as_str()));
-                    child
-                };
-                view["children_outside_totals"] = children().into_iter().map(without_position).collect();
-                view
-            }
-        };
-        self.json_reply(body, &[], request.cursor.as_deref())
-    }
-
-    fn children(&self, session: &Session, surroundings: &Surroundings<'_>) -> Vec<Map<String, Value>> {
-        let rows = session.children.iter().enumerate().map(|(position, child)| {
-            let mut known = self.draft.run().sessions.values().chain(surroundings.elsewhere);
-            let state = known.find(|state| state.index == child.session_index);
-            let reports = state.map_or(0, |state| state.tally.count("activity_usage"));
-            json!({
-                "index": position,
-                "sessionIndex": child.session_index,
-                "workflowId": child.workflow_id,
-                "status": state.map_or(child.status, |state| state.header.status),
-                "currentActivity": state.map_or("", |state| &state.header.current_activity),
-                "completed": state.map_or(&[][..], |state| &state.header.completed_activities),
-                "cost_known": reports > 0,
-                "rows": reports,
-                "totals": state.map(|state| state.tally.spending.usage.clone()).unwrap_or_default(),
-            })
-        });
-        rows.filter_map(|row| row.as_object().cloned()).collect()
-    }
+fn children(change: &Change<'_>, session: &Session, surroundings: &Surroundings<'_>) -> Vec<Map<String, Value>> {
+    let rows = session.children.iter().enumerate().map(|(position, child)| {
+        let mut known = change.run().sessions.values().chain(surroundings.elsewhere);
+        let state = known.find(|state| state.index == child.session_index);
+        let reports = state.map_or(0, |state| state.tally.count("activity_usage"));
+        json!({
+            "index": position,
+            "sessionIndex": child.session_index,
+            "workflowId": child.workflow_id,
+            "status": state.map_or(child.status, |state| state.header.status),
+            "currentActivity": state.map_or("", |state| &state.header.current_activity),
+            "completed": state.map_or(&[][..], |state| &state.header.completed_activities),
+            "cost_known": reports > 0,
+            "rows": reports,
+            "totals": state.map(|state| state.tally.spending.usage.clone()).unwrap_or_default(),
+        })
+    });
+    rows.filter_map(|row| row.as_object().cloned()).collect()
 }
 
 fn identity(session: &Session, surroundings: &Surroundings<'_>) -> Value {

@@ -6,10 +6,14 @@ use workflow_corpus::{Bundle, Workflow};
 use workflow_delivery::Composer;
 use workflow_syntax::yaml;
 
-use super::{write_separator, write_warnings, write_way_back};
+use super::guards::{check_steppable, version_warning};
+use super::replies::{stamped, write_separator, write_warnings, write_way_back};
+use crate::change::Change;
 use crate::fetch::{Reader, size};
-use crate::reply::pruned;
-use crate::{Call, ContextMode, Private, Refusal, Reply, TurnSent};
+use crate::json::pruned;
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{ContextMode, Private, TurnSent};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -18,30 +22,28 @@ pub struct GetWorkflow {
     pub cursor: Option<String>,
 }
 
-impl Call<'_> {
-    /// `planning_folder` is the path as the agent should see it.
-    pub fn get_workflow(&mut self, request: &GetWorkflow, planning_folder: &str) -> Result<Reply, Refusal> {
-        self.refuse_if_guided()?;
-        let (session, workflow) = (self.session(), self.workflow()?);
-        let trusts_ledger = session.header.context_mode == Some(ContextMode::Persistent) && !request.full;
-        let reader = Reader::new(session.clone(), &session.header.agent_id, trusts_ledger, request.cursor.as_deref())?;
-        let mut warnings = self.version_warning(workflow);
+/// `planning_folder` is the path as the agent should see it.
+pub fn get_workflow(change: &mut Change<'_>, request: &GetWorkflow, planning_folder: &str) -> Result<Reply, Refusal> {
+    check_steppable(change)?;
+    let (session, workflow) = (change.session(), change.workflow()?);
+    let trusts_ledger = session.header.context_mode == Some(ContextMode::Persistent) && !request.full;
+    let reader = Reader::new(session.clone(), &session.header.agent_id, trusts_ledger, request.cursor.as_deref())?;
+    let mut warnings = version_warning(change, workflow);
 
-        let mut composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
-        composer.line(format!("workflow: {}", workflow.name));
-        write_bundle(&mut composer, &self.env.corpus.orchestrator_bundle(workflow), &mut warnings);
-        write_warnings(&mut composer, &warnings);
-        write_way_back(&mut composer, "full: true");
-        write_separator(&mut composer);
-        composer.line(yaml::emit_compact(&summary(workflow, self.index, planning_folder)));
+    let mut composer = Composer::new(change.env.corpus, &workflow.name, reader.held());
+    composer.line(format!("workflow: {}", workflow.name));
+    write_bundle(&mut composer, &change.env.corpus.orchestrator_bundle(workflow), &mut warnings);
+    write_warnings(&mut composer, &warnings);
+    write_way_back(&mut composer, "full: true");
+    write_separator(&mut composer);
+    composer.line(yaml::emit_compact(&summary(workflow, change.index, planning_folder)));
 
-        let document = composer.finish();
-        let (chars, saved_chars) = (size(&document), document.saved_chars);
-        let sent = TurnSent { agent_id: reader.agent_id.clone(), turn: 0, is_work: false, chars, saved_chars };
-        self.emit_on_first_page(&reader, [Private::TurnSent(sent)]);
-        let reply = self.send(&reader, "", &document)?;
-        Ok(self.stamped(reply, &warnings))
-    }
+    let document = composer.finish();
+    let (chars, saved_chars) = (size(&document), document.saved_chars);
+    let sent = TurnSent { agent_id: reader.agent_id.clone(), turn: 0, is_work: false, chars, saved_chars };
+    reader.emit_on_first_page(change, [Private::TurnSent(sent)]);
+    let reply = reader.send(change, "", &document)?;
+    Ok(stamped(change, reply, &warnings))
 }
 
 /// Writes a role's bundle, naming what the reader holds and what does not resolve.
@@ -53,7 +55,9 @@ pub(super) fn write_bundle(composer: &mut Composer<'_>, bundle: &Bundle<'_>, war
     }
     if !bundle.unresolved.is_empty() {
         composer.heading("unresolved:", "");
-        bundle.unresolved.iter().for_each(|(reference, reason)| composer.line(format!("- {reference}: {reason}")));
+        for (reference, reason) in &bundle.unresolved {
+            composer.line(format!("- {reference}: {reason}"));
+        }
     }
     for fault in &bundle.faults {
         let warning = format!("Left out an invalid technique: {fault}");
@@ -67,8 +71,12 @@ fn summary(workflow: &Workflow, index: &str, planning_folder: &str) -> Value {
             json!({ "name": variable.name, "type": variable.value_type, "description": variable.description }),
             &["description"],
         );
-        variable.default.iter().for_each(|default| declared["defaultValue"] = default.clone());
-        variable.required.then(|| declared["required"] = true.into());
+        if let Some(default) = &variable.default {
+            declared["defaultValue"] = default.clone();
+        }
+        if variable.required {
+            declared["required"] = true.into();
+        }
         declared
     });
     let activities = workflow.activities.iter().map(|activity| {

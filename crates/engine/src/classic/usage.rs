@@ -5,8 +5,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use workflow_syntax::variables::Variables;
 
-use crate::reply::pruned;
-use crate::{Basis, Call, History, Record, Refusal, Reply, Session, Spending, Usage, UsageTotals};
+use super::replies::receipt;
+use crate::change::Change;
+use crate::json::pruned;
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{Basis, History, Record, Session, Spending, Usage, UsageTotals};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct RecordUsage {
@@ -18,24 +22,22 @@ pub struct RecordUsage {
     pub agent_id: Option<String>,
 }
 
-impl Call<'_> {
-    pub fn record_usage(&mut self, request: &RecordUsage) -> Result<Reply, Refusal> {
-        let usage = Usage {
-            usage: request.usage.clone(),
-            basis: request.basis.unwrap_or(Basis::Delta),
-            agent_id: request.agent_id.clone(),
-        };
-        self.emit_about(&request.activity, History::ActivityUsage(usage));
-        self.count();
-        let body = json!({
-            "status": "recorded",
-            "activity": request.activity,
-            "session_index": self.index,
-            "usage_events": self.session().tally.count("activity_usage"),
-            "message": "Usage recorded.",
-        });
-        self.receipt(body, &[])
-    }
+pub fn record_usage(change: &mut Change<'_>, request: &RecordUsage) -> Result<Reply, Refusal> {
+    let usage = Usage {
+        usage: request.usage.clone(),
+        basis: request.basis.unwrap_or(Basis::Delta),
+        agent_id: request.agent_id.clone(),
+    };
+    change.emit_about(&request.activity, History::ActivityUsage(usage));
+    change.count();
+    let body = json!({
+        "status": "recorded",
+        "activity": request.activity,
+        "session_index": change.index,
+        "usage_events": change.session().tally.count("activity_usage"),
+        "message": "Usage recorded.",
+    });
+    receipt(change, body, &[])
 }
 
 /// The `usage` view, less its children. `history` is the session's own.

@@ -6,7 +6,7 @@ use workflow_corpus::{Activity, Exit, TERMINAL, Workflow};
 use workflow_syntax::clip;
 
 use super::{ActivityReport, NextActivity, StepReport};
-use crate::{Artifact, Session};
+use crate::state::{Artifact, Session};
 
 pub(super) fn route(workflow: &Workflow, session: &Session, target: &str) -> Option<String> {
     let Some(current) = session.current_activity() else {

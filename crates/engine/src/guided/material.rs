@@ -1,14 +1,19 @@
 //! `fetch_material`: resources, sections and linked techniques.
 
+use indexmap::IndexSet;
 use serde::Deserialize;
-use workflow_corpus::Material;
+use workflow_corpus::{Material, ResourcePart};
 use workflow_delivery::{Composer, Presence, chars};
 
-use super::COORDINATOR;
-use super::render::write_equivalents;
-use super::work_text::without_engine_contract;
+use crate::change::Change;
+use crate::decide::agent_named;
 use crate::fetch::{Reader, resource_heading};
-use crate::{Call, Delivery, History, Refusal, Reply};
+use crate::machine::AgentId;
+use crate::refusal::Refusal;
+use crate::reply::Reply;
+use crate::state::{Delivery, History};
+use crate::view::stand_ins::Authored;
+use crate::view::standing::without_stepping_contract;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -20,56 +25,64 @@ pub struct FetchMaterial {
     pub cursor: Option<String>,
 }
 
-impl Call<'_> {
-    pub fn fetch_material(&mut self, request: &FetchMaterial) -> Result<Reply, Refusal> {
-        let agent = request.agent.as_deref().unwrap_or(COORDINATOR);
-        let mut stepper = self.stepper()?;
-        stepper.seat(agent)?;
-        // A worker that forgot to name itself would look just like the coordinator.
-        let is_in_doubt = stepper.state.delegate && agent == COORDINATOR;
-        let workflow = stepper.workflow;
-        let reader = Reader::new(self.session(), agent, !request.full && !is_in_doubt, request.cursor.as_deref())?;
+pub fn fetch_material(change: &mut Change<'_>, request: &FetchMaterial) -> Result<Reply, Refusal> {
+    let agent = agent_named(change, request.agent.as_deref())?;
+    // A worker that forgot to name itself would look just like the coordinator.
+    let is_in_doubt = change.machine()?.setup.delegate && agent == AgentId::Coordinator;
+    let (corpus, workflow) = (change.corpus(), change.workflow()?);
+    let trusts_ledger = !request.full && !is_in_doubt;
+    let reader = Reader::new(change.session(), &agent.to_string(), trusts_ledger, request.cursor.as_deref())?;
 
-        let mut composer = Composer::new(self.env.corpus, &workflow.name, reader.held());
-        let (mut events, mut outlined) = (Vec::new(), Vec::new());
-        for id in request.ids.iter().map(|id| id.trim()).collect::<indexmap::IndexSet<_>>() {
-            let material = match self.env.corpus.material(&workflow.name, id)? {
-                Material::Technique(composed) => Material::Technique(without_engine_contract(&composed)),
-                resource => resource,
-            };
-            match &material {
-                Material::Resource(part)
-                    if !request.whole
-                        && part.section.is_none()
-                        && part.resource.sections.len() > 1
-                        && (1..part.text().len()).contains(&self.env.page_bytes)
-                        && composer.resource_presence(part) == Presence::New =>
-                {
-                    composer.heading(resource_heading(id), id);
-                    composer.line(format!(
-                        "It has {} characters. Fetch the sections that you need, or all of it with \"whole\":true.",
-                        chars(part.text())
-                    ));
-                    let (ids, chars) = composer.measure(|composer| composer.outline(part));
-                    outlined.extend(ids);
-                    let outline = Delivery {
-                        resource_id: Some(id.to_owned()),
-                        agent_id: agent.to_owned(),
-                        chars,
-                        ..Delivery::default()
-                    };
-                    events.push(History::ResourceFetched(outline));
-                }
-                _ => events.push(reader.deliver_material(&mut composer, id, &material)),
+    let mut composer = Composer::new(corpus, &workflow.name, reader.held());
+    let (mut events, mut outlined) = (Vec::new(), Vec::new());
+    for id in request.ids.iter().map(|id| id.trim()).collect::<IndexSet<_>>() {
+        let material = match corpus.material(&workflow.name, id)? {
+            Material::Technique(composed) => Material::Technique(without_stepping_contract(&corpus.profile, &composed)),
+            resource => resource,
+        };
+        match &material {
+            Material::Resource(part) if !request.whole && needs_outline(&composer, part, change.env.page_bytes) => {
+                let (section_ids, event) = write_outline(&mut composer, &reader, id, part);
+                outlined.extend(section_ids);
+                events.push(event);
             }
+            _ => events.push(reader.deliver_material(&mut composer, id, &material)),
         }
-        composer.gap();
-        write_equivalents(&mut composer, self.index);
-        if composer.relies_on_ledger() {
-            composer.name_held_contracts();
-            composer.line("If you lack anything marked unchanged, call again with \"full\":true.");
-        }
-        self.emit_on_first_page(&reader, events);
-        Ok(self.send(&reader, "", &composer.finish())?.with_any("material", outlined))
     }
+    let mut authored = Authored::default();
+    authored.add(composer.text());
+    composer.gap();
+    authored.write_stand_ins(&mut composer, &corpus.profile, change.index);
+    if composer.relies_on_ledger() {
+        composer.name_held_contracts();
+        composer.line("If you lack anything marked unchanged, call again with \"full\":true.");
+    }
+    reader.emit_on_first_page(change, events);
+    Ok(reader.send(change, "", &composer.finish())?.with_any("material", outlined))
+}
+
+/// Whether it is a whole resource with sections that the reader lacks, and longer than a page.
+fn needs_outline(composer: &Composer<'_>, part: &ResourcePart<'_>, page_bytes: usize) -> bool {
+    part.section.is_none()
+        && part.resource.sections.len() > 1
+        && (1..part.text().len()).contains(&page_bytes)
+        && composer.resource_presence(part) == Presence::New
+}
+
+/// Returns the ids of the sections, and the event that records the fetch.
+fn write_outline(
+    composer: &mut Composer<'_>,
+    reader: &Reader,
+    id: &str,
+    part: &ResourcePart<'_>,
+) -> (Vec<String>, History) {
+    composer.heading(resource_heading(id), id);
+    composer.line(format!(
+        "It has {} characters. Fetch the sections that you need, or all of it with \"whole\":true.",
+        chars(part.text())
+    ));
+    let (section_ids, chars) = composer.measure(|composer| composer.outline(part));
+    let agent_id = reader.agent_id.clone();
+    let outline = Delivery { resource_id: Some(id.to_owned()), agent_id, chars, ..Delivery::default() };
+    (section_ids, History::ResourceFetched(outline))
 }

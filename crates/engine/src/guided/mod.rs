@@ -1,260 +1,122 @@
-//! Guided runs: the server evaluates gates, loops and exits, and hands the agent one turn at a time.
-//!
-//! [`walk`] finds the next stretch of work in an activity, [`stepper`] moves the run through it, [`boundary`] takes it
-//! on to the next, [`turns`] decides who is told what, and the rest writes it down.
+//! The tools of a guided run. Each decides a command, then shows the caller its turn.
 
-mod boundary;
-mod control;
 mod material;
 mod rehearsal;
-mod render;
-mod report;
-mod scratch;
 mod status;
-mod stepper;
-mod turns;
-mod walk;
-mod work_text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use workflow_delivery::Pager;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use workflow_delivery::Mark;
-use workflow_syntax::ContentHash;
+pub use material::{FetchMaterial, fetch_material};
+pub use rehearsal::{Position, Rehearsal, Stop};
+pub use status::{run_status, status};
 
-pub use material::FetchMaterial;
-pub use rehearsal::{Position, Rehearsal, Stop, Trail};
-pub use turns::{Advance, AnswerCheckpoint, Start};
+pub use crate::decide::{Advance, Amend, AnswerCheckpoint, Start};
+pub use crate::machine::COORDINATOR;
+pub use crate::stepping::Trail;
 
-use crate::Timestamp;
+use crate::change::Change;
+use crate::decide::{Command, agent_named, execute, is_overtaken};
+use crate::fetch::size;
+use crate::machine::{AgentId, Machine, MachineEvent, Turn, TurnKind};
+use crate::questions::{self, Question};
+use crate::refusal::Refusal;
+use crate::reply::{Reply, parse_cursor};
+use crate::state::{Private, TurnSent};
+use crate::view;
 
-/// The agent id of the context that started the run.
-pub const COORDINATOR: &str = "coordinator";
-
-/// Where a guided run stands. The journal and `session.json` store it: add to it, never reshape it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Guided {
-    /// The hash of the corpus that the run is pinned to.
-    pub definitions: ContentHash,
-    /// The corpus that it moves on to at its next activity.
-    pub next_definitions: Option<ContentHash>,
-    pub delegate: bool,
-    pub unattended: bool,
-    context_tokens: u64,
-    phase: Phase,
-    /// Counts changes of phase. A turn issued under an earlier count is out of date.
-    serial: u64,
-    place: Place,
-    /// The hash of the activity that `place` is in, as it was defined on entry.
-    #[serde(default)]
-    activity_text: Option<ContentHash>,
-    /// How often each activity was entered.
-    entries: BTreeMap<String, u64>,
-    /// Required variables that the next turn must gather.
-    owed: Vec<String>,
-    /// Names that nothing produces, which the agent has been asked for already.
-    asked: BTreeSet<String>,
-    /// Answers and notices for whoever does the next work.
-    news: Vec<String>,
-    /// The variables that a child run's steps have written, which it hands back.
-    #[serde(default)]
-    results: BTreeSet<String>,
-    /// Workers' messages for the coordinator's next turn.
-    messages: Vec<String>,
-    /// Those since the user was last told or asked anything. A form opens with them.
-    #[serde(default)]
-    untold: Vec<String>,
-    turns: u64,
-    coordinator: Seat,
-    worker: Option<Worker>,
-    workers_started: u64,
+/// Opens the session and returns its first turn. `folder` is the planning folder as the agent knows it.
+pub fn start_run(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<Reply, Refusal> {
+    execute(change, Command::Start { workflow, start, folder })?;
+    show_turn(change, AgentId::Coordinator, "", None)
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Phase {
-    Entering(String),
-    /// In an activity, with the next work yet to be found.
-    Moving,
-    Working(Plan),
-    Asking(Reason),
-    Ended,
+/// Attaches a new context to a run. A `request` other than the one that it started with is a note from the user.
+pub fn return_to_run(change: &mut Change<'_>, request: Option<&str>, cursor: Option<&str>) -> Result<Reply, Refusal> {
+    let session = change.session();
+    let note = request.filter(|request| session.variables.get("user_request").is_none_or(|first| first != request));
+    advance(change, &Advance { note: note.map(str::to_owned), cursor: cursor.map(str::to_owned), ..Advance::default() })
 }
 
-/// Why the user is being asked.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Reason {
-    Checkpoint,
-    /// The agent could not do this work.
-    Blocked(Plan),
-    /// This activity keeps coming round, or does not load.
-    Entry(String),
+pub fn advance(change: &mut Change<'_>, request: &Advance) -> Result<Reply, Refusal> {
+    let agent = agent_named(change, request.agent.as_deref())?;
+    act(change, agent, Command::Advance(agent, request), request.cursor.as_deref())
 }
 
-/// A position in an activity.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Place {
-    /// The top-level list first, then the body of each loop that is under way.
-    frames: Vec<Frame>,
-    /// The target that a checkpoint chose.
-    leaving: Option<String>,
+pub fn answer_checkpoint(change: &mut Change<'_>, request: &AnswerCheckpoint) -> Result<Reply, Refusal> {
+    act(change, AgentId::Coordinator, Command::Relay(request), request.cursor.as_deref())
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Frame {
-    step: usize,
-    /// The next action of that step, once the step has begun.
-    action: Option<usize>,
-    /// Passes finished.
-    passes: u64,
-    /// A `forEach`'s list, read once.
-    items: Vec<Value>,
+pub fn amend_run(change: &mut Change<'_>, request: &Amend) -> Result<Reply, Refusal> {
+    let agent = agent_named(change, request.agent.as_deref())?;
+    act(change, agent, Command::Amend(agent, request), request.cursor.as_deref())
 }
 
-/// One work turn.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Plan {
-    items: Vec<Item>,
-    /// Where the run stands once the turn is reported.
-    after: Place,
-    /// The ids of its technique steps.
-    steps: Vec<String>,
-    expects: Vec<String>,
-    /// Names that a relayed message or the next question would show if it had them.
-    welcome: Vec<String>,
+/// The agent's turn as things now stand, as after a form. A `remark` is for the user, and opens the reply.
+pub fn carry_on(change: &mut Change<'_>, agent: Option<&str>, remark: Option<&str>) -> Result<Reply, Refusal> {
+    let agent = agent_named(change, agent)?;
+    execute(change, Command::Refresh(agent))?;
+    show_turn(change, agent, remark.unwrap_or_default(), None)
 }
 
-/// Something that happens in a turn. A step goes by its place in document order, `afterActivity` last.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Item {
-    Technique {
-        step: usize,
-    },
-    /// A `message`, a `validate`, or a `set` without a value.
-    Action {
-        step: usize,
-        action: usize,
-    },
-    /// The agent reports the required variables that the run started without.
-    Gather(Vec<String>),
-    /// A `set` that the server does.
-    Set {
-        step: usize,
-        action: usize,
-    },
-    /// A `forEach` moves on to this element of its list.
-    Element {
-        name: String,
-        value: Value,
-    },
-    Notice(String),
+/// A call with a cursor has been acted on already, and only wants the next page.
+fn act(change: &mut Change<'_>, agent: AgentId, command: Command<'_>, cursor: Option<&str>) -> Result<Reply, Refusal> {
+    if cursor.is_none() {
+        execute(change, command)?;
+    }
+    show_turn(change, agent, "", cursor)
 }
 
-/// One agent's side of the conversation.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Seat {
-    turn: Option<Turn>,
-    /// The turns whose citing led to this one, so that citing them again is a resend.
-    leads: Vec<u64>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Turn {
-    number: u64,
-    kind: TurnKind,
-    serial: u64,
-    /// The agent's ledger when the turn was issued, so that it reads the same every time.
-    mark: Mark,
-    is_sent: bool,
-    messages: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum TurnKind {
-    Work,
-    Ask,
-    /// `resumes` is the `stop` turn that a returning worker cites.
-    Dispatch {
-        agent: String,
-        resumes: Option<u64>,
-        announcement: String,
-        remark: Option<String>,
-        /// The coordinator lost its place after the worker began, so it must not start that worker again.
-        #[serde(default)]
-        is_under_way: bool,
-    },
-    Stop,
-    Done,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Worker {
-    id: String,
-    seat: Seat,
-    state: WorkerState,
-    /// The visit that it last had work in.
-    visit: u64,
-    /// How many of the run's news it has had already.
-    #[serde(default)]
-    news_read: usize,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum WorkerState {
-    Active,
-    /// Stopped for a question.
-    PausedAt(Timestamp),
-    Finished,
-}
-
-impl Guided {
-    pub(crate) fn active_worker(&self) -> Option<&String> {
-        self.worker.as_ref().filter(|worker| worker.state == WorkerState::Active).map(|worker| &worker.id)
+/// A page of the agent's turn, or the form to show before there is one. What the page carries is recorded as offered.
+fn show_turn(change: &mut Change<'_>, agent: AgentId, remark: &str, cursor: Option<&str>) -> Result<Reply, Refusal> {
+    let machine = change.machine()?;
+    let turn = machine.turn(agent).filter(|turn| !is_overtaken(&change.session(), &machine, turn));
+    let turn = turn.ok_or("The run has moved on since that page. Make the call again without `cursor`.")?;
+    if let Some(form) = form_before(change, &machine, turn, remark)? {
+        return Ok(Reply { form: Some(form), ..Reply::default() });
     }
 
-    /// The ids of the technique steps that an agent is working on.
-    pub fn current_steps(&self) -> &[String] {
-        if let Phase::Working(plan) = &self.phase { &plan.steps } else { &[] }
-    }
+    let session = change.session();
+    let rendered = view::render(change, &session, &view::view(change, &session, &machine, agent, turn)?)?;
+    let agent_id = agent.to_string();
+    let pager = Pager { max_bytes: change.env.page_bytes, session: change.index, reader: &agent_id, mark: turn.mark };
+    let head = if remark.is_empty() { String::new() } else { format!("Tell the user: {remark}\n\n") };
+    let mut page = pager.page(&head, &rendered.document, parse_cursor(cursor)?.as_ref())?;
 
-    /// The worker that was dispatched last.
-    pub fn worker_id(&self) -> Option<&str> {
-        self.worker.as_ref().map(|worker| worker.id.as_str())
+    let context = session.context(&agent_id);
+    let mut pieces = std::mem::take(&mut page.pieces);
+    pieces.retain(|piece| context.offered.0 != turn.number.0 || !context.offered.1.contains(piece));
+    // A context that was reset partway through a turn's pages has lost the start of whatever the later ones finish.
+    if !pieces.is_empty() && (cursor.is_none() || !context.ledger.has_forgotten_since(turn.mark)) {
+        change.emit(Private::Offered { agent_id: agent_id.clone(), turn: turn.number.0, pieces });
     }
-
-    fn relay(&mut self, message: String) {
-        self.untold.push(message.clone());
-        self.messages.push(message);
+    if !turn.is_sent {
+        change.emit(Private::TurnSent(TurnSent {
+            agent_id,
+            turn: turn.number.0,
+            is_work: turn.kind == TurnKind::Work,
+            chars: size(&rendered.document),
+            saved_chars: rendered.saved_chars,
+        }));
+        change.emit(MachineEvent::TurnSent(agent));
     }
-
-    fn clear_news(&mut self) {
-        self.news.clear();
-        self.mark_news_read(0);
-    }
-
-    fn mark_news_read(&mut self, count: usize) {
-        self.worker.iter_mut().for_each(|worker| worker.news_read = count);
-    }
-
-    fn move_to(&mut self, phase: Phase) {
-        self.phase = phase;
-        self.serial += 1;
-    }
+    Ok(Reply::from(page).with("turn", rendered.meta))
 }
 
-impl Place {
-    fn start() -> Self {
-        Self { frames: vec![Frame::default()], leaving: None }
+/// A turn that would stop its agent for a question waits while the user is asked directly.
+fn form_before(
+    change: &mut Change<'_>,
+    machine: &Machine,
+    turn: &Turn,
+    remark: &str,
+) -> Result<Option<Question>, Refusal> {
+    if turn.is_sent || !matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) {
+        return Ok(None);
     }
-}
-
-impl Item {
-    fn is_for_agent(&self) -> bool {
-        matches!(self, Self::Technique { .. } | Self::Action { .. } | Self::Gather(_))
-    }
+    questions::open_form(change);
+    Ok(questions::form_to_show(change)?.map(|question| {
+        // The coordinator would repeat these only after the user had answered.
+        let messages = [remark].into_iter().chain(machine.messages_unshown.iter().map(String::as_str));
+        let paragraphs: Vec<_> = messages.filter(|text| !text.is_empty()).chain([&*question.message]).collect();
+        Question { message: paragraphs.join("\n\n"), ..question }
+    }))
 }

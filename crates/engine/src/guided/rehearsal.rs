@@ -5,15 +5,17 @@ use std::sync::Arc;
 use workflow_corpus::{Loop, Step, Workflow};
 use workflow_syntax::variables::Variables;
 
-use super::stepper::Stepper;
-use super::{Phase, Place, Reason, Start};
-use crate::checkpoint::Decision;
-use crate::{Call, Decider, Draft, Environment, Refusal, Run, Session, Timestamp};
+use crate::change::{Change, Draft, Environment};
+use crate::decide::{Start, open_run};
+use crate::machine::{Branch, Effect, Machine, MachineEvent, Reason, Wait};
+use crate::questions::{self, Decision, Question};
+use crate::refusal::Refusal;
+use crate::state::{Decider, Run, Session};
+use crate::stepping::script::Script;
+use crate::stepping::{self, Trail, answers, work};
+use crate::time::Timestamp;
 
 const INDEX: &str = "DRYRUN";
-
-/// Activities, each with the steps that the run went into there, by their places in document order.
-pub type Trail = Vec<(String, Vec<usize>)>;
 
 /// A run that is waiting for a report or an answer, or has ended.
 #[derive(Clone)]
@@ -33,7 +35,7 @@ pub enum Stop<'r, 'a> {
         expects: &'r [String],
     },
     Checkpoint(&'a Step),
-    /// The engine's own question, about an activity that keeps coming round or does not load.
+    /// The engine's own question, such as about an activity that keeps coming round or does not load.
     Blocked(&'r str),
     Ended,
 }
@@ -46,6 +48,8 @@ pub struct Position {
     /// For each list of steps under way: the item of a `forEach`, the step, and its next action.
     frames: Vec<(u64, usize, Option<usize>)>,
     is_working: bool,
+    /// Asking for a value that a report lacked is a position of its own.
+    asked_for: Vec<String>,
     leaving: Option<String>,
     skipped: Vec<String>,
 }
@@ -53,34 +57,39 @@ pub struct Position {
 impl<'a> Rehearsal<'a> {
     pub fn start(env: Environment<'a>, workflow: &'a Workflow, start: &Start, folder: &str) -> Result<Self, Refusal> {
         let unopened = Self { run: Run::default(), env, workflow, trail: Trail::new() };
-        unopened.after(|call| call.open_run(&workflow.name, start, folder)?.rehearse(|_| Ok(())))
+        unopened.after(|change| open_run(change, &workflow.name, start, folder))
     }
 
     /// The run once its work is reported. The outputs are not checked.
     pub fn report(&self, outputs: &Variables) -> Result<Self, Refusal> {
-        self.after(|call| {
-            call.stepper()?.rehearse(|stepper| {
-                if let Phase::Working(plan) = stepper.state.phase.clone() {
-                    stepper.finish_turn(&plan, outputs);
-                }
-                Ok(())
-            })
+        self.after(|change| match self.effect() {
+            Some(Effect::Work(plan)) => work::finish(change, plan, outputs),
+            _ => Err("The run is not waiting for a report.".into()),
         })
     }
 
     pub fn answer(&self, option: &str) -> Result<Self, Refusal> {
-        self.after(|call| call.stepper()?.rehearse(|stepper| stepper.resolve(Decision::new(option, Decider::User))))
+        self.after(|change| match (self.effect(), Question::of(self.session(), self.workflow)?) {
+            (Some(Effect::Ask(reason)), Some(question)) => {
+                answers::answer(change, &question, reason, &Decision::new(option, Decider::User))
+            }
+            _ => Err("The run is not waiting for an answer.".into()),
+        })
     }
 
-    fn after(&self, act: impl FnOnce(&mut Call<'_>) -> Result<(), Refusal>) -> Result<Self, Refusal> {
+    fn after(&self, act: impl FnOnce(&mut Change<'_>) -> Result<(), Refusal>) -> Result<Self, Refusal> {
         let mut draft = Draft::new(self.run.clone(), Timestamp::default());
-        draft.trail = Some(Trail::new());
-        act(&mut Call::new(&mut draft, INDEX, self.env))?;
-        let trail = draft.trail.take().unwrap_or_default();
-        let (mut run, _) = draft.into_parts();
+        let change = &mut Change::new(&mut draft, INDEX, self.env);
+        act(change)?;
+        let trail = stepping::settle(change)?;
         // Stepping never reads these, and every fork would copy them.
+        change.emit(MachineEvent::BriefingsCleared);
+        let (mut run, _) = draft.into_parts();
         for session in run.sessions.values_mut().map(Arc::make_mut) {
-            (session.tally, session.answers, session.revisions) = Default::default();
+            session.tally = Default::default();
+            session.answers = Default::default();
+            session.revisions = Default::default();
+            session.closed_questions = Default::default();
         }
         Ok(Self { run, trail, ..*self })
     }
@@ -96,28 +105,31 @@ impl<'a> Rehearsal<'a> {
 
     pub fn stop(&self) -> Stop<'_, 'a> {
         let open = self.session().open_checkpoint();
-        match self.session().guided.as_ref().map(|guided| &guided.phase) {
-            Some(Phase::Working(plan)) => Stop::Work { steps: &plan.steps, expects: &plan.expects },
-            Some(Phase::Asking(reason)) => match open.and_then(|open| open.definition(self.workflow).ok()?) {
-                Some((step, _)) if *reason == Reason::Checkpoint => Stop::Checkpoint(step),
-                _ => Stop::Blocked(open.and_then(|open| open.adhoc.as_ref()).map_or("", |adhoc| &adhoc.message)),
-            },
-            _ => Stop::Ended,
+        match self.effect() {
+            Some(Effect::Work(plan)) => Stop::Work { steps: &plan.steps, expects: &plan.expects },
+            Some(Effect::Ask(reason)) => {
+                match open.and_then(|open| questions::declaration(open, self.workflow).ok()?) {
+                    Some((step, _)) if *reason == Reason::Checkpoint => Stop::Checkpoint(step),
+                    _ => Stop::Blocked(open.and_then(|open| open.adhoc.as_ref()).map_or("", |adhoc| &adhoc.message)),
+                }
+            }
+            None => Stop::Ended,
         }
     }
 
     /// `None` once the run has ended.
     pub fn position(&self) -> Option<Position> {
-        let (header, place) = (&self.session().header, self.place()?);
-        let frames = place.frames.iter().map(|frame| {
-            let item = if frame.items.is_empty() { 0 } else { frame.passes };
-            (item, frame.step, frame.action)
-        });
+        let (header, branch) = (&self.session().header, self.branch()?);
+        let has_list = [false].into_iter().chain(branch.lists.iter().map(|items| !items.is_empty()));
+        let frames = branch.place.frames.iter().zip(has_list);
         Some(Position {
             activity: self.workflow.activities.iter().position(|activity| activity.id == header.current_activity),
-            frames: frames.collect(),
-            is_working: matches!(self.stop(), Stop::Work { .. }),
-            leaving: place.leaving.clone(),
+            frames: frames
+                .map(|(frame, has_list)| (if has_list { frame.passes } else { 0 }, frame.step, frame.action))
+                .collect(),
+            is_working: matches!(branch.wait, Wait::Report(_)),
+            asked_for: if let Wait::Report(plan) = &branch.wait { plan.asks_for.clone() } else { Vec::new() },
+            leaving: branch.place.leaving.clone(),
             skipped: header.skipped_activities.clone(),
         })
     }
@@ -125,31 +137,20 @@ impl<'a> Rehearsal<'a> {
     /// Each loop under way, outermost first, with the passes that it has finished.
     pub fn loops(&self) -> Vec<(&'a Loop, u64)> {
         let activity = self.workflow.find_activity(&self.session().header.current_activity);
-        let mut steps = activity.map_or(&[][..], |activity| &activity.steps);
-        let loops = self.place().into_iter().flat_map(|place| place.frames.windows(2)).map_while(|frames| {
-            let repeat = steps.get(frames[0].step)?.as_loop()?;
-            steps = &repeat.steps;
-            Some((repeat, frames[1].passes))
-        });
-        loops.collect()
+        let (Some(activity), Some(branch)) = (activity, self.branch()) else { return Vec::new() };
+        let (loops, _) = Script::new(self.workflow, activity).locate(&branch.place.frames);
+        loops.into_iter().zip(&branch.place.frames[1..]).map(|((_, repeat), frame)| (repeat, frame.passes)).collect()
     }
 
-    fn place(&self) -> Option<&Place> {
-        let guided = self.session().guided.as_ref()?;
-        match &guided.phase {
-            Phase::Working(plan) => Some(&plan.after),
-            Phase::Asking(_) => Some(&guided.place),
-            _ => None,
-        }
+    fn machine(&self) -> Option<&Machine> {
+        self.session().guided.as_deref()
     }
-}
 
-impl Stepper<'_, '_> {
-    fn rehearse(mut self, act: impl FnOnce(&mut Self) -> Result<(), Refusal>) -> Result<(), Refusal> {
-        act(&mut self)?;
-        self.settle()?;
-        self.state.news.clear();
-        self.save();
-        Ok(())
+    fn effect(&self) -> Option<Effect<'_>> {
+        self.machine()?.pending().pop()
+    }
+
+    fn branch(&self) -> Option<&Branch> {
+        self.machine().map(Machine::branch).filter(|branch| branch.wait != Wait::Ended)
     }
 }

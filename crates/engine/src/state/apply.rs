@@ -2,23 +2,25 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::answer_key;
-use crate::{Amendment, Answer, Child, Event, History, Private, Record, Run, Session, Status, document};
+use super::{
+    Amendment, Answer, Child, ClosedQuestion, Decider, Event, Form, History, Private, Record, Run, Session, Status,
+    Writer, answer_key,
+};
+use crate::machine::MachineEvent;
+use crate::time::Timestamp;
 
 /// Enough for every process that could be between its commit and its write of `session.json`.
 const SEALS_KEPT: usize = 16;
+const CLOSED_QUESTIONS_KEPT: usize = 32;
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
         match &record.event {
             Event::Private(Private::Housed { slug, folder }) => {
-                (self.slug, self.folder) = (slug.clone(), folder.clone())
+                self.slug.clone_from(slug);
+                self.folder.clone_from(folder);
             }
-            Event::Private(Private::Imported { document }) => {
-                // An import is checked before it is recorded, so its text always reads.
-                let imported = document::read(document).map(|imported| imported.sessions);
-                self.sessions = imported.unwrap_or_else(|_| std::mem::take(&mut self.sessions));
-            }
+            Event::Private(Private::Imported { document }) => self.sessions = document.run().sessions,
             Event::Private(Private::Sealed { seal }) => {
                 self.seals.push(seal.clone());
                 self.seals.drain(..self.seals.len().saturating_sub(SEALS_KEPT));
@@ -29,6 +31,7 @@ impl Run {
                 match event {
                     Event::History(event) => session.apply_history(event, record),
                     Event::Private(event) => session.apply_private(event, record),
+                    Event::Machine(event) => session.apply_to_machine(event),
                 }
                 session.observe(record);
             }
@@ -47,7 +50,9 @@ impl Session {
             History::ActivityExited => add_once(&mut header.completed_activities, activity),
             History::ActivitySkipped => add_once(&mut header.skipped_activities, activity),
             History::VariablesSeeded { variables } => {
-                variables.iter().for_each(|(name, value)| self.write(name, Some(value)))
+                for (name, value) in variables {
+                    self.write(name, Some(value));
+                }
             }
             History::VariableSet(assignment) => self.write(&assignment.name, Some(&assignment.value)),
             History::WorkflowTriggered { workflow_id, session_index } => self.children.push(Child {
@@ -61,11 +66,12 @@ impl Session {
             }),
             History::WorkflowReturned { session_index, .. } => {
                 for child in self.children.iter_mut().filter(|child| child.session_index == *session_index) {
-                    (child.status, child.completed_at) = (Status::Completed, Some(record.at));
+                    child.status = Status::Completed;
+                    child.completed_at = Some(record.at);
                 }
             }
             History::CheckpointResponse(response) => {
-                header.active_checkpoint = None;
+                self.close_question(Some((response.option_id.clone(), response.decided_by)));
                 let answer = Answer {
                     option_id: response.option_id.clone(),
                     responded_at: record.at,
@@ -82,18 +88,35 @@ impl Session {
         }
     }
 
+    fn apply_to_machine(&mut self, event: &MachineEvent) {
+        match (&mut self.guided, event) {
+            (Some(machine), event) => Arc::make_mut(machine).apply(event),
+            (None, MachineEvent::Started(machine)) => self.guided = Some(Arc::new((**machine).clone())),
+            (None, _) => {}
+        }
+    }
+
     fn apply_private(&mut self, event: &Private, record: &Record) {
         match event {
             Private::Opened { workflow_id, parent } => {
-                (self.index, self.parent) = (record.session.clone(), parent.clone());
+                self.index.clone_from(&record.session);
+                self.parent.clone_from(parent);
                 self.header.workflow_id = workflow_id.clone();
-                (self.header.started_at, self.header.ts) = (record.at, record.at.seconds());
+                self.header.started_at = record.at;
+                self.header.ts = record.at.seconds();
             }
             Private::Amended(amendment) => self.amend(amendment),
-            Private::Counted => (self.header.seq, self.header.ts) = (self.header.seq + 1, record.at.seconds()),
+            Private::Counted => {
+                self.header.seq += 1;
+                self.header.ts = record.at.seconds();
+            }
             Private::Traced(_) => self.tally.traced_calls += 1,
             Private::TraceHandedOver { calls } => self.tally.handed_over_calls = *calls,
-            Private::VariableCleared { name } => self.write(name, None),
+            Private::VariableCleared { name } => {
+                self.write(name, None);
+                self.set_writer(name, Writer::Server);
+            }
+            Private::VariableExtended { name, items } => self.extend(name, items),
             Private::Sent { agent_id, pieces } => self.context_mut(agent_id).ledger.record(pieces),
             Private::Offered { agent_id, turn, pieces } => {
                 let offered = &mut self.context_mut(agent_id).offered;
@@ -118,10 +141,12 @@ impl Session {
                 self.header.active_checkpoint = Some((**open).clone());
             }
             Private::FormChanged { form } => {
-                self.header.active_checkpoint.iter_mut().for_each(|open| open.form = Some(*form))
+                if let Some(open) = &mut self.header.active_checkpoint {
+                    open.form = Some(*form);
+                }
             }
-            Private::GateWithdrawn => self.header.active_checkpoint = None,
-            Private::Stepped(guided) => self.guided = Some(Arc::new((**guided).clone())),
+            Private::GateWithdrawn => self.close_question(None),
+            Private::ClockSetBack => self.restart_timer(record.at),
             Private::TurnSent(turn) if turn.is_work => {
                 self.take(&turn.agent_id, record.activity.clone().unwrap_or_default())
             }
@@ -137,6 +162,26 @@ impl Session {
         }
     }
 
+    fn close_question(&mut self, answer: Option<(String, Option<Decider>)>) {
+        let names = self.open_serial().zip(self.question_turns());
+        let open = self.header.active_checkpoint.take();
+        // A default that was taken at once had no turn, and nobody saw the question.
+        let (Some(open), Some((serial, turns))) = (open, names) else { return };
+        let closed = Arc::make_mut(&mut self.closed_questions);
+        if closed.len() == CLOSED_QUESTIONS_KEPT {
+            closed.pop_front();
+        }
+        closed.push_back(ClosedQuestion { serial, turns, checkpoint: open.checkpoint_id, answer });
+    }
+
+    fn restart_timer(&mut self, now: Timestamp) {
+        let Some(open) = &mut self.header.active_checkpoint else { return };
+        if let Some(Form::OpenUntil(end)) = open.form {
+            open.form = Some(Form::OpenUntil(now.plus_millis(end.millis_since(open.timed_from()))));
+        }
+        open.clock_set_back_to = Some(now);
+    }
+
     fn amend(&mut self, amendment: &Amendment) {
         let (header, amendment) = (&mut self.header, amendment.clone());
         let texts = [
@@ -146,29 +191,51 @@ impl Session {
             (&mut header.current_technique, amendment.current_technique),
         ];
         for (field, value) in texts {
-            value.into_iter().for_each(|value| *field = value);
+            if let Some(value) = value {
+                *field = value;
+            }
         }
         header.planning_folder_path = amendment.planning_folder_path.or(header.planning_folder_path.take());
         header.repo = amendment.repo.or(header.repo.take());
         header.context_mode = amendment.context_mode.or(header.context_mode);
         for artifact in amendment.artifacts {
             match header.declared_artifacts.iter_mut().find(|known| known.id == artifact.id) {
-                Some(known) => (known.name, known.path) = (artifact.name, artifact.path.or(known.path.take())),
+                Some(known) => {
+                    known.name = artifact.name;
+                    known.path = artifact.path.or(known.path.take());
+                }
                 None => header.declared_artifacts.push(artifact),
             }
         }
-        amendment.variables.iter().for_each(|(name, value)| self.write(name, Some(value)));
+        for (name, value) in &amendment.variables {
+            self.write(name, Some(value));
+        }
     }
 
     fn write(&mut self, name: &str, value: Option<&Value>) {
         if self.variables.get(name) == value {
             return;
         }
-        *Arc::make_mut(&mut self.revisions).entry(name.to_owned()).or_default() += 1;
+        self.note_new_value(name);
         match value {
             Some(value) => Arc::make_mut(&mut self.variables).insert(name.to_owned(), value.clone()),
             None => Arc::make_mut(&mut self.variables).shift_remove(name),
         };
+    }
+
+    fn extend(&mut self, name: &str, items: &[Value]) {
+        self.note_new_value(name);
+        self.set_writer(name, Writer::Server);
+        if let Some(Value::Array(list)) = Arc::make_mut(&mut self.variables).get_mut(name) {
+            list.extend_from_slice(items);
+        }
+    }
+
+    fn note_new_value(&mut self, name: &str) {
+        *Arc::make_mut(&mut self.revisions).entry(name.to_owned()).or_default() += 1;
+        if let Some(machine) = self.guided.as_mut().filter(|machine| machine.has_asked_for_member_of(name)) {
+            Arc::make_mut(machine).forget_members_of(name);
+        }
     }
 }
 

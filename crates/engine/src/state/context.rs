@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use workflow_delivery::Ledger;
 use workflow_syntax::ContentHash;
 
-use crate::{Session, Settings, Timestamp};
+use super::Session;
+use crate::settings::Settings;
+use crate::time::Timestamp;
 
 /// What one agent's context window has been through.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -42,7 +44,7 @@ impl Session {
     /// The contexts that were dispatched and have not returned. A classic one returns when its activity is left.
     pub fn workers(&self) -> impl Iterator<Item = (&String, &Arc<Context>)> {
         self.contexts.iter().filter(|(id, context)| match &self.guided {
-            Some(guided) => guided.active_worker() == Some(id),
+            Some(machine) => machine.active_worker().is_some_and(|worker| worker.to_string() == **id),
             None => context.dispatches > 0 && context.dispatched_at >= self.visit.entered_at,
         })
     }

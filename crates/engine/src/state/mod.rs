@@ -1,13 +1,15 @@
 //! A run as its events have left it. Snapshots store these types: add to them, never reshape them.
-//!
-//! Nothing here grows with the number of calls, so neither does the cost of a call.
 
 mod apply;
 mod context;
+pub mod document;
+mod event;
+pub mod format_1;
 mod spending;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -15,11 +17,12 @@ use serde::{Deserialize, Serialize};
 use workflow_syntax::variables::Variables;
 
 pub use context::{Context, Standing};
+pub use event::*;
 pub use spending::{Spending, UsageTotals};
-pub use tally::{Milestone, Tally, Visit};
+pub use tally::{Milestone, Tally, Visit, Writer};
 
-use crate::guided::Guided;
-use crate::{Decider, Timestamp};
+use crate::machine::{Machine, StepIndex, TurnNumber};
+use crate::time::Timestamp;
 
 /// A top-level session and every session started under it. They share one journal and one `session.json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -43,14 +46,20 @@ pub struct Session {
     pub variables: Arc<Variables>,
     /// How often each variable has been written.
     pub revisions: Arc<BTreeMap<String, u64>>,
+    /// Who wrote each variable last. One that holds what the session began with has none.
+    #[serde(default)]
+    pub writers: Arc<BTreeMap<String, Writer>>,
     /// The latest answer to each checkpoint, by `<activity>-<checkpoint>`.
     pub answers: Arc<IndexMap<String, Answer>>,
+    /// The latest few, oldest first, so that a late answer can be told which one stands.
+    #[serde(default)]
+    pub closed_questions: Arc<VecDeque<ClosedQuestion>>,
     pub children: Vec<Child>,
     /// By agent id.
     pub contexts: BTreeMap<String, Arc<Context>>,
     pub visit: Visit,
     pub tally: Tally,
-    pub guided: Option<Arc<Guided>>,
+    pub guided: Option<Arc<Machine>>,
 }
 
 /// The plain fields of a session, as `session.json` spells them.
@@ -129,14 +138,27 @@ pub struct OpenCheckpoint {
     pub adhoc: Option<Adhoc>,
     /// The step's place in document order, which tells apart steps of one id in different loops.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub step: Option<usize>,
+    pub step: Option<StepIndex>,
     /// The context that stopped for it, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<Form>,
+    /// When the clock was found to be before `yielded_at`. Nobody knows how long the question had been open by then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_set_back_to: Option<Timestamp>,
     #[serde(flatten)]
     pub unknown: Variables,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClosedQuestion {
+    pub serial: u64,
+    /// The numbers that named it while it was open.
+    pub turns: RangeInclusive<TurnNumber>,
+    pub checkpoint: String,
+    /// The option and who chose it. `None` if the question was withdrawn.
+    pub answer: Option<(String, Option<Decider>)>,
 }
 
 /// The attempt to ask the user directly.
@@ -212,6 +234,27 @@ pub struct Child {
     pub unknown: Variables,
 }
 
+impl OpenCheckpoint {
+    pub(crate) fn new(checkpoint_id: String, session: &Session, now: Timestamp) -> Self {
+        Self {
+            checkpoint_id,
+            activity_id: session.header.current_activity.clone(),
+            yielded_at: now,
+            adhoc: None,
+            step: None,
+            agent_id: None,
+            form: None,
+            clock_set_back_to: None,
+            unknown: Variables::new(),
+        }
+    }
+
+    /// When its timer started.
+    pub(crate) fn timed_from(&self) -> Timestamp {
+        self.clock_set_back_to.unwrap_or(self.yielded_at)
+    }
+}
+
 impl Status {
     pub fn name(self) -> &'static str {
         match self {
@@ -274,6 +317,21 @@ impl Session {
 
     pub fn open_checkpoint(&self) -> Option<&OpenCheckpoint> {
         self.header.active_checkpoint.as_ref()
+    }
+
+    /// The serial of the open checkpoint, if there is one.
+    pub fn open_serial(&self) -> Option<u64> {
+        self.open_checkpoint().map(|_| self.tally.count("checkpoint_reached"))
+    }
+
+    /// The numbers that name the open question. A classic session has no turns, so there it is the serial.
+    pub(crate) fn question_turns(&self) -> Option<RangeInclusive<TurnNumber>> {
+        let serial = TurnNumber(self.open_serial()?);
+        self.guided.as_ref().map_or(Some(serial..=serial), |machine| machine.question_turns())
+    }
+
+    pub(crate) fn question_closed_at(&self, turn: TurnNumber) -> Option<&ClosedQuestion> {
+        self.closed_questions.iter().find(|closed| closed.turns.contains(&turn))
     }
 
     pub fn context(&self, agent_id: &str) -> &Context {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use workflow_syntax::variables::Variables;
 
-use crate::Usage;
+use super::Usage;
 
 /// Once an activity's use has been read from a transcript, what agents report of it is not counted as well.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

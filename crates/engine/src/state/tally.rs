@@ -6,8 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Spending;
-use crate::{Basis, Context, History, Outcome, Record, Session, Timestamp};
+use super::{Basis, Context, History, Outcome, Record, Session, Source, Spending};
+use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -16,6 +16,9 @@ pub struct Tally {
     pub outcomes: Arc<IndexMap<String, Outcome>>,
     /// Each activity entered, and whether its progress was last reported as published.
     pub progress: IndexMap<String, Option<bool>>,
+    /// For each activity, the steps done and the checkpoints reached in the latest visit to it.
+    #[serde(default)]
+    pub reached: Arc<BTreeMap<String, BTreeSet<String>>>,
     /// The context that last took each activity.
     pub last_taker: BTreeMap<String, String>,
     /// The activity and time of the latest answer.
@@ -56,6 +59,22 @@ pub struct Visit {
     /// The message of each question that no definition declares, by id.
     #[serde(default)]
     pub own_questions: BTreeMap<String, String>,
+    /// The sessions started from it.
+    #[serde(default)]
+    pub children: Vec<String>,
+}
+
+/// Who gave a variable its value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Writer {
+    Agent,
+    /// By answering this checkpoint.
+    User {
+        activity: String,
+        checkpoint: String,
+    },
+    Server,
 }
 
 impl Milestone {
@@ -83,6 +102,30 @@ impl Tally {
     pub fn count(&self, event_name: &str) -> u64 {
         self.by_type.get(event_name).copied().unwrap_or(0)
     }
+
+    /// Every entry to an activity, in order.
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = &str> {
+        let entered = self.milestones.iter().filter(|milestone| milestone.name == History::ActivityEntered.name());
+        entered.filter_map(|milestone| milestone.activity.as_deref())
+    }
+
+    /// The activities that led to the current one, which is last. A return to one drops those that came after it.
+    pub(crate) fn route(&self) -> Vec<&str> {
+        let mut route = Vec::new();
+        for activity in self.entries() {
+            route.truncate(route.iter().position(|earlier| *earlier == activity).unwrap_or(route.len()));
+            route.push(activity);
+        }
+        route
+    }
+
+    fn reach(&mut self, activity: String, step: &str) {
+        // A loop's checkpoint may be asked under a new id in each pass.
+        let step = workflow_corpus::base_id(step);
+        if self.reached.get(&activity).is_none_or(|reached| !reached.contains(step)) {
+            Arc::make_mut(&mut self.reached).entry(activity).or_default().insert(step.to_owned());
+        }
+    }
 }
 
 impl Session {
@@ -105,15 +148,33 @@ impl Session {
         match event {
             History::ActivityEntered => {
                 self.visit = Visit { number: self.visit.number + 1, entered_at: record.at, ..Visit::default() };
+                if self.tally.reached.contains_key(&activity) {
+                    Arc::make_mut(&mut self.tally.reached).remove(&activity);
+                }
                 self.tally.progress.entry(activity).or_default();
+            }
+            History::WorkflowTriggered { session_index, .. } => self.visit.children.push(session_index.clone()),
+            History::StepCompleted(mark) => self.tally.reach(activity, &mark.step_id),
+            History::VariableSet(assignment) => {
+                let writer = match assignment.source {
+                    Source::VariablesChanged => Writer::Agent,
+                    Source::Checkpoint => {
+                        Writer::User { activity, checkpoint: self.visit.answered.last().cloned().unwrap_or_default() }
+                    }
+                    Source::SetAction | Source::LoopItem | Source::Reset => Writer::Server,
+                };
+                self.set_writer(&assignment.name, writer);
             }
             History::ProgressPublished { published } => {
                 self.tally.progress.insert(activity, Some(*published));
             }
             History::ActivityOutcome(outcome) => {
-                drop(Arc::make_mut(&mut self.tally.outcomes).insert(activity, outcome.clone()))
+                Arc::make_mut(&mut self.tally.outcomes).insert(activity, outcome.clone());
             }
-            History::CheckpointReached => self.visit.has_begun = true,
+            History::CheckpointReached => {
+                self.visit.has_begun = true;
+                self.tally.reach(activity, record.checkpoint.as_deref().unwrap_or_default());
+            }
             History::CheckpointResponse(_) => {
                 self.visit.answered.retain(|id| Some(id) != record.checkpoint.as_ref());
                 self.visit.answered.extend(record.checkpoint.clone());
@@ -142,6 +203,12 @@ impl Session {
             }
             History::ActivityUsage(usage) if usage.basis == Basis::Delta => self.tally.spending.add(&activity, usage),
             _ => {}
+        }
+    }
+
+    pub(super) fn set_writer(&mut self, name: &str, writer: Writer) {
+        if self.writers.get(name) != Some(&writer) {
+            Arc::make_mut(&mut self.writers).insert(name.to_owned(), writer);
         }
     }
 

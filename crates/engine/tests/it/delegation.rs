@@ -1,6 +1,7 @@
 //! Coordinators and workers.
 
 use serde_json::json;
+use workflow_engine::person;
 
 use crate::world::{Turn, World, technique, workflow};
 
@@ -145,6 +146,52 @@ fn the_coordinator_hears_of_a_loop_that_was_cut_short() {
 fn an_aborted_run_dispatches_nobody() {
     let mut world = World::new(chain(&["WORK"]));
     world.start(json!({ "delegate": true }));
-    world.call(|call| call.abort()).unwrap();
+    world.call(person::abort).unwrap();
     world.advance(json!({})).unwrap().is("done aborted");
+}
+
+#[test]
+fn the_third_worker_lost_on_one_turn_asks_the_user() {
+    let mut world = World::new(chain(&["WORK", "{kind: technique, technique: more}"]));
+    let first = world.start(json!({ "delegate": true }));
+    let second = world.report(&first, json!({})).is("dispatch w2");
+    let third = world.report(&second, json!({})).is("dispatch w3");
+    // This one gets further, so the count starts again with it.
+    let work = worker(&mut world, "w3", None);
+    worker(&mut world, "w3", Some(&work)).is("work more");
+    let fourth = world.report(&third, json!({})).is("dispatch w4");
+    let fifth = world.report(&fourth, json!({})).is("dispatch w5");
+    let ask = world.report(&fifth, json!({})).is("ask blocked").says("3 workers").says("more");
+    let sixth = world.answer(&ask, "retry").is("dispatch w6");
+    world.report(&sixth, json!({})).is("dispatch w7");
+}
+
+#[test]
+fn going_back_ends_the_workers_part() {
+    let mut world = World::new(chain(&["WORK", "{kind: technique, technique: more}"]));
+    let dispatch = world.start(json!({ "delegate": true }));
+    let work = worker(&mut world, "w1", None);
+    let more = worker(&mut world, "w1", Some(&work));
+    world.call(|change| person::redo(change, "a0")).unwrap();
+    worker(&mut world, "w1", Some(&more)).is("stop").says("void");
+    world.report(&dispatch, json!({})).is("dispatch w2");
+    worker(&mut world, "w2", None).is("work work");
+
+    world.amend(json!({ "note": "Once more", "back_to": "a0" })).unwrap().is("dispatch w3");
+    assert!(world.advance(json!({ "agent": "w2" })).unwrap_err().contains("retired"));
+}
+
+#[test]
+fn each_note_reaches_each_later_context_once() {
+    let mut world = World::new(chain(&[&format!("{GATE}, WORK"), "WORK", "WORK", "WORK"]));
+    let ask = world.start(json!({ "delegate": true }));
+    let answer = json!({ "turn": ask.meta["number"], "option": "ok", "note": "Keep the flag" });
+    let dispatch = world.relay(answer).unwrap().says("Keep the flag");
+    let first = worker(&mut world, "w1", None).says("Note: Keep the flag");
+    world.amend(json!({ "note": "Use tabs" })).unwrap().is("dispatch w1").says("Do not start it again");
+    let second = worker(&mut world, "w1", Some(&first)).says("Use tabs").omits("Keep the flag");
+    let third = worker(&mut world, "w1", Some(&second)).omits("Use tabs");
+    worker(&mut world, "w1", Some(&third)).is("stop");
+    world.report(&dispatch, json!({})).is("dispatch w2").omits("Keep the flag").omits("Use tabs");
+    worker(&mut world, "w2", None).says("`gate`: Keep the flag").says("Use tabs");
 }

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use workflow_engine::{Opening, Reply};
+use workflow_engine::sessions::{self, Opening};
+use workflow_engine::{Reply, classic};
 
 use crate::world::{World, parse, technique, workflow};
 
@@ -51,10 +52,10 @@ fn words(text: &str) -> BTreeSet<String> {
 }
 
 fn call(world: &mut World, request: &Value) -> Result<Reply, String> {
-    world.call(|call| match request["tool"].as_str() {
-        Some("activity") => call.get_activity(&parse(request.clone())),
-        Some("technique") => call.get_technique(&parse(request.clone())),
-        _ => call.get_resource(&parse(request.clone())),
+    world.call(|change| match request["tool"].as_str() {
+        Some("activity") => classic::get_activity(change, &parse(request.clone())),
+        Some("technique") => classic::get_technique(change, &parse(request.clone())),
+        _ => classic::get_resource(change, &parse(request.clone())),
     })
 }
 
@@ -97,7 +98,9 @@ fn nothing_is_left_out_that_was_not_sent() {
         let mut world = World::new(corpus(rng));
         (world.page_bytes, world.settings.batch_headroom) = (rng.usize(600..3000), 1000.0);
         world
-            .call(|call| call.open("w", Opening { agent_id: "lead".to_owned(), ..Opening::default() }).map(drop))
+            .call(|change| {
+                sessions::open(change, "w", Opening { agent_id: "lead".to_owned(), ..Opening::default() }).map(drop)
+            })
             .unwrap();
         let mut seen: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
         // Replies with pages still to read: the reader, the call, the words owed, and those this reply has had.
@@ -107,7 +110,7 @@ fn nothing_is_left_out_that_was_not_sent() {
             match rng.usize(0..20) {
                 roll if roll == 0 || round == 0 => {
                     let next = parse(json!({ "activity_id": format!("a{}", rng.usize(0..2)) }));
-                    world.call(|call| call.next_activity(&next, None, &[])).unwrap();
+                    world.call(|change| classic::next_activity(change, &next, None, &[])).unwrap();
                     continue;
                 }
                 1 => {

@@ -1,5 +1,9 @@
+mod amending;
+mod approvals;
 mod delegation;
 mod ledger_property;
+mod reports;
+mod runaways;
 mod stepping;
 mod stepping_property;
 mod turns;

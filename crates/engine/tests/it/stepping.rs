@@ -1,12 +1,9 @@
 //! What a guided run does with gates, loops, checkpoints and exits.
 
 use serde_json::json;
+use workflow_engine::{guided, person};
 
-use crate::world::{RUN, World, workflow};
-
-fn one_activity(header: &str, body: &str, techniques: &[&str]) -> World {
-    World::new(workflow(header, &[("only", body)], techniques))
-}
+use crate::world::{RUN, World, one_activity, reference_marker, workflow};
 
 #[test]
 fn a_turn_ends_before_a_gate_that_reads_what_it_produces() {
@@ -113,7 +110,12 @@ fn a_bad_report_is_refused_with_the_right_call_and_changes_nothing() {
     let mut world = approval_world();
     assert!(
         world
-            .call(|call| call.start_run("w", &crate::world::parse(json!({ "inputs": { "is_approved": true } })), "/"))
+            .call(|change| guided::start_run(
+                change,
+                "w",
+                &crate::world::parse(json!({ "inputs": { "is_approved": true } })),
+                "/"
+            ))
             .is_err()
     );
     world.start(json!({}));
@@ -140,7 +142,7 @@ fn a_soft_gate_takes_its_default_when_due_or_unattended() {
         let steps = format!(
             "steps: [{{kind: checkpoint, id: g, message: Go?, blocking: {blocking}, defaultOption: go, autoAdvanceMs: 5000, options: [{{id: go, label: Go}}]}}]"
         );
-        one_activity("", &steps, &[])
+        World::new([workflow("", &[("only", &steps)], &[]), vec![reference_marker()]].concat())
     };
     let decider = |world: &World| json!(world.run.session(RUN).unwrap().answers["only-g"].decided_by);
     let mut world = gate(false);
@@ -221,8 +223,8 @@ fn redo_goes_back_and_voids_the_turn_in_hand() {
     let ask = world.report(&draft, json!({ "topic": "tides" }));
     let publish = world.answer(&ask, "approve");
     let judge = world.report(&publish, json!({}));
-    assert!(world.call(|call| call.redo("check")).unwrap_err().contains("Finished: write"));
-    world.call(|call| call.redo("write")).unwrap();
+    assert!(world.call(|change| person::redo(change, "check")).unwrap_err().contains("Finished: write"));
+    world.call(|change| person::redo(change, "write")).unwrap();
     world.report(&judge, json!({ "is_poor": false })).is("work draft").says("back to activity `write`");
     assert_eq!(json!([world.variable("is_approved"), world.variable("is_poor")]), json!([false, null]));
     assert_eq!(world.run.session(RUN).unwrap().tally.count("checkpoint_response"), 1);
@@ -248,7 +250,7 @@ transitions: [{to: review}]";
     let ship = "steps: [{kind: technique, technique: send}]";
     let mut world = World::new(workflow("", &[("plan", size), ("review", review), ("ship", ship)], &["read", "send"]));
     let redo = |world: &mut World, activity| {
-        world.call(|call| call.redo(activity)).unwrap();
+        world.call(|change| person::redo(change, activity)).unwrap();
         world.advance(json!({})).unwrap()
     };
     let ask = world.start(json!({}));

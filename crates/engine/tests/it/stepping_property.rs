@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use workflow_engine::guided;
 use workflow_syntax::variables::Variables;
 
 use crate::world::{RUN, Turn, World, parse, workflow};
@@ -91,7 +92,9 @@ fn declare(step: &Step) -> Value {
         }
     };
     declared["id"] = step.id.as_str().into();
-    step.gate.iter().for_each(|(variable, value)| declared["when"] = format!("{variable} == {value}").into());
+    if let Some((variable, value)) = &step.gate {
+        declared["when"] = format!("{variable} == {value}").into();
+    }
     declared
 }
 
@@ -132,30 +135,47 @@ struct Model {
     seed: u64,
     variables: Variables,
     done: Vec<String>,
+    /// The checkpoint that last wrote `is_approved`.
+    approved_at: Option<String>,
+}
+
+fn flatten(steps: &[Step]) -> Vec<&Step> {
+    let with_body = |step| match step {
+        &Step { kind: Kind::Each(ref body) | Kind::While(_, ref body), .. } => [vec![step], flatten(body)].concat(),
+        _ => vec![step],
+    };
+    steps.iter().flat_map(with_body).collect()
 }
 
 impl Model {
     fn play(seed: u64, activities: &[Activity]) -> Self {
-        fn asks(steps: &[Step]) -> bool {
-            steps.iter().any(|step| match &step.kind {
-                Kind::Each(body) | Kind::While(_, body) => asks(body),
-                kind => matches!(kind, Kind::Ask { .. }),
-            })
-        }
-        let mut model = Self { seed, variables: defaults(), done: Vec::new() };
-        let mut path: Vec<usize> = Vec::new();
+        let mut model = Self { seed, variables: defaults(), done: Vec::new(), approved_at: None };
+        let mut previous = None;
         let mut at = 0;
         while let Some(activity) = activities.get(at) {
-            if path.contains(&at) && path.last() != Some(&at) && asks(&activity.steps) {
-                model.variables["is_approved"] = false.into();
-            }
-            path.push(at);
+            model.begin(&activity.steps, previous != Some(at));
+            previous = Some(at);
             at = model
                 .run(&activity.steps)
                 .err()
                 .unwrap_or_else(|| at + if model.variables[&activity.leap] == true { 2 } else { 1 });
         }
         model
+    }
+
+    /// A pass or a visit begins, and the approval lapses if it was given in these steps and could open a later one.
+    fn begin(&mut self, steps: &[Step], is_from_elsewhere: bool) {
+        let steps = flatten(steps);
+        let Some(asked) = steps.iter().position(|step| Some(&step.id) == self.approved_at.as_ref()) else { return };
+        let is_gated = |step: &&Step| step.gate.as_ref().is_some_and(|(variable, _)| variable == "is_approved");
+        if !is_gated(&steps[asked]) && (is_from_elsewhere || steps[asked + 1..].iter().any(is_gated)) {
+            self.variables["is_approved"] = false.into();
+        }
+    }
+
+    fn pass(&mut self, body: &[Step]) -> Result<(), usize> {
+        self.begin(body, false);
+        self.run(body)
     }
 
     /// The error is the activity to jump to.
@@ -176,13 +196,16 @@ impl Model {
                 Kind::Ask { jump: target } => {
                     match choice(self.seed, self.done.len()) {
                         "jump" => jump = Err(*target),
-                        answer => self.variables["is_approved"] = (answer == "yes").into(),
+                        answer => {
+                            self.variables["is_approved"] = (answer == "yes").into();
+                            self.approved_at = Some(step.id.clone());
+                        }
                     }
                     self.done.push(step.id.clone());
                 }
-                Kind::Each(body) => (0..2).try_for_each(|_| self.run(body))?,
+                Kind::Each(body) => (0..2).try_for_each(|_| self.pass(body))?,
                 Kind::While(flag, body) => (0..MAX_PASSES)
-                    .try_for_each(|_| if self.variables[flag] == true { self.run(body) } else { Ok(()) })?,
+                    .try_for_each(|_| if self.variables[flag] == true { self.pass(body) } else { Ok(()) })?,
             }
         }
         jump
@@ -198,6 +221,7 @@ struct Agents<'a> {
     done: Vec<String>,
     /// The `stop` turn that each worker last had.
     stops: BTreeMap<String, Value>,
+    questions_about_workers: usize,
 }
 
 impl Agents<'_> {
@@ -207,8 +231,12 @@ impl Agents<'_> {
             let request = request.clone();
             Turn::from(
                 world
-                    .call(|call| {
-                        if is_answer { call.answer_checkpoint(&parse(request)) } else { call.advance(&parse(request)) }
+                    .call(|change| {
+                        if is_answer {
+                            guided::answer_checkpoint(change, &parse(request))
+                        } else {
+                            guided::advance(change, &parse(request))
+                        }
                     })
                     .unwrap(),
             )
@@ -262,6 +290,10 @@ impl Agents<'_> {
                     self.be_worker(&turn);
                     self.send(cite)
                 }
+                "ask" if turn.meta["checkpoint"] == "blocked" => {
+                    self.questions_about_workers += 1;
+                    self.send(json!({ "turn": turn.says("3 workers").meta["number"], "option": "retry" }))
+                }
                 "ask" => {
                     assert!(self.world.advance(cite).is_err(), "seed {}: a gate was passed unanswered", self.seed);
                     let option = choice(self.seed, self.done.len());
@@ -295,7 +327,9 @@ fn the_engine_does_the_steps_of_a_plain_interpreter() {
         let model = Model::play(seed, &activities);
 
         let mut flags_by_step = BTreeMap::new();
-        activities.iter().for_each(|activity| index(&activity.steps, &mut flags_by_step));
+        for activity in &activities {
+            index(&activity.steps, &mut flags_by_step);
+        }
         let mut agents = Agents {
             seed,
             rng,
@@ -303,18 +337,18 @@ fn the_engine_does_the_steps_of_a_plain_interpreter() {
             flags_by_step,
             done: Vec::new(),
             stops: BTreeMap::new(),
+            questions_about_workers: 0,
         };
         agents.play();
 
         assert_eq!(agents.done, model.done, "seed {seed}");
-        model
-            .variables
-            .iter()
-            .for_each(|(name, value)| assert_eq!(agents.world.variable(name), *value, "seed {seed}: {name}"));
+        for (name, value) in &model.variables {
+            assert_eq!(agents.world.variable(name), *value, "seed {seed}: {name}");
+        }
         let tally = &agents.world.run.session(RUN).unwrap().tally;
         assert_eq!(
             tally.count("step_completed") + tally.count("checkpoint_response"),
-            model.done.len() as u64,
+            (model.done.len() + agents.questions_about_workers) as u64,
             "seed {seed}"
         );
     }

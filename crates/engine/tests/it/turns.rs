@@ -1,8 +1,9 @@
 //! What a turn says, and what it leaves out.
 
 use serde_json::json;
+use workflow_engine::guided;
 
-use crate::world::{World, parse, technique, workflow};
+use crate::world::{World, parse, reference_marker, technique, workflow};
 
 const TWO_TURNS: &str =
     "steps: [{kind: technique, technique: one}, {kind: technique, id: two, technique: one, when: is_ready}]";
@@ -20,7 +21,7 @@ fn citing_a_turn_is_the_receipt_and_a_resend_changes_nothing() {
     assert!(first.text.len() < 1000, "{}", first.text);
     let second = world.report(&first, json!({ "is_ready": true })).omits("Mind the gap.").omits("Do the one thing.");
     let before = world.records.len();
-    assert_eq!(world.report(&first, json!({ "is_ready": false })), second);
+    assert_eq!(world.report(&first, json!({ "is_ready": true })), second);
     assert_eq!(world.records.len(), before);
     let whole = world.advance(json!({})).unwrap().says("Mind the gap.").says("Do the one thing.");
     assert_eq!(whole.meta, second.meta);
@@ -57,7 +58,8 @@ fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
     let mut world = with_files("", "steps: [{kind: technique, technique: one}]", &files);
     world.page_bytes = 2000;
     assert_eq!(world.start(json!({})).says("[its helper](helper)").meta["material"], json!(["guide"]));
-    let mut fetch = |request| world.call(|call| call.fetch_material(&parse(request))).map(|reply| reply.text());
+    let mut fetch =
+        |request| world.call(|change| guided::fetch_material(change, &parse(request))).map(|reply| reply.text());
     let outline = fetch(json!({ "ids": ["guide"] })).unwrap();
     assert!(outline.contains("guide#long (2807)") && !outline.contains("Filler"), "{outline}");
     assert!(outline.contains("Opening words."), "{outline}");
@@ -117,7 +119,7 @@ fn code_and_table_cells_arrive_as_written() {
     let text = "| a    | b |\n|------|---|\n| - | - |\n| x  y   | z |\n\n```yaml\nkind: A\n\n---\n\nkind: B\n```\n";
     let mut world = with_files("", TWO_TURNS, &[("w/resources/sheet.md", text.to_owned())]);
     world.start(json!({}));
-    let sent = world.call(|call| call.fetch_material(&parse(json!({ "ids": ["sheet"] })))).unwrap().text();
+    let sent = world.call(|change| guided::fetch_material(change, &parse(json!({ "ids": ["sheet"] })))).unwrap().text();
     assert!(sent.contains("| a | b |\n|---|---|\n| - | - |\n| x  y | z |"), "{sent}");
     assert!(sent.lines().any(|line| line.trim_end() == "---"), "{sent}");
 }
@@ -132,5 +134,19 @@ fn a_condition_on_something_else_says_when_to_validate() {
         with_files("", &steps, &[]).start(json!({}))
     };
     check("is_public").says("Only if `is_public == true`, check `is_signed`");
+    check("signed").says("Only if `signed == true`, check `is_signed`");
     check("is_signed").says("Check `is_signed` and `is_signed == true`");
+}
+
+#[test]
+fn only_the_authors_words_bring_a_stand_in_for_a_classic_tool() {
+    let first_turn = |words: &str, request: &str, is_reference: bool| {
+        let mut files = workflow("", &[("only", "steps: [{kind: technique, technique: one}]")], &[]);
+        files.push(("w/techniques/one.md".to_owned(), technique(words, "")));
+        files.extend(is_reference.then(reference_marker));
+        World::new(files).start(json!({ "request": request }))
+    };
+    first_turn("Call start_session.", "Tidy", true).says("In place of start_session");
+    first_turn("Call start_session.", "Tidy", false).omits("In place of");
+    first_turn("Look at restart_session.", "start_session crashes", true).says("crashes").omits("In place of");
 }

@@ -3,12 +3,15 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use workflow_corpus::Corpus;
-use workflow_engine::{Call, Draft, Environment, Record, Refusal, Reply, Run, Settings, Timestamp};
+use workflow_engine::decide::{Command, execute};
+use workflow_engine::{Change, Draft, Environment, Record, Refusal, Reply, Run, Settings, Timestamp, guided, sessions};
 
 pub(crate) const RUN: &str = "RUNRUN";
 
 pub(crate) struct World {
     pub(crate) corpus: Corpus,
+    /// The definitions that the run was told to adopt.
+    next_corpus: Option<Corpus>,
     pub(crate) settings: Settings,
     pub(crate) page_bytes: usize,
     pub(crate) now: Timestamp,
@@ -52,6 +55,15 @@ pub(crate) fn workflow(header: &str, activities: &[(&str, &str)], techniques: &[
     files
 }
 
+/// The file by which the reference server's corpus is known.
+pub(crate) fn reference_marker() -> (String, String) {
+    ("meta/resources/bootstrap-protocol.md".to_owned(), "Start here.".to_owned())
+}
+
+pub(crate) fn one_activity(header: &str, body: &str, techniques: &[&str]) -> World {
+    World::new(workflow(header, &[("only", body)], techniques))
+}
+
 impl World {
     pub(crate) fn new(files: Vec<(String, String)>) -> Self {
         let corpus = Corpus::compile(files.into_iter().collect());
@@ -60,6 +72,7 @@ impl World {
         let settings = Settings { min_answer_millis: 0, ..Settings::default() };
         Self {
             corpus,
+            next_corpus: None,
             settings,
             page_bytes: 32_000,
             now: Timestamp(1_800_000_000_000),
@@ -68,10 +81,10 @@ impl World {
         }
     }
 
-    pub(crate) fn call<T>(&mut self, act: impl FnOnce(&mut Call<'_>) -> Result<T, Refusal>) -> Result<T, String> {
+    pub(crate) fn call<T>(&mut self, act: impl FnOnce(&mut Change<'_>) -> Result<T, Refusal>) -> Result<T, String> {
         let environment = Environment {
             corpus: &self.corpus,
-            next_corpus: None,
+            next_corpus: self.next_corpus.as_ref(),
             settings: &self.settings,
             page_bytes: self.page_bytes,
             form_millis: None,
@@ -79,11 +92,11 @@ impl World {
             last_duration: &|_, _| None,
         };
         let mut draft = Draft::new(self.run.clone(), self.now);
-        let outcome = draft.attempt(|draft| act(&mut Call::new(draft, RUN, environment)));
+        let outcome = draft.attempt(|draft| act(&mut Change::new(draft, RUN, environment)));
         let (run, records) = draft.into_parts();
         self.run = run;
         self.records.extend(records);
-        outcome.map_err(|refusal| refusal.message)
+        outcome.map_err(|refusal| refusal.to_string())
     }
 
     /// Keeps only what a store would: a snapshot, or the records to replay.
@@ -93,23 +106,25 @@ impl World {
             return;
         }
         self.run = Run::default();
-        parse::<Vec<Record>>(json!(self.records)).iter().for_each(|record| self.run.apply(record));
+        for record in parse::<Vec<Record>>(json!(self.records)) {
+            self.run.apply(&record);
+        }
     }
 
     pub(crate) fn forget(&mut self, agent: &str) {
-        let forget = |call: &mut Call<'_>| {
-            call.forget(Some(agent));
+        let forget = |change: &mut Change<'_>| {
+            sessions::forget(change, Some(agent));
             Ok(())
         };
         self.call(forget).unwrap();
     }
 
     pub(crate) fn start(&mut self, start: Value) -> Turn {
-        self.call(|call| call.start_run("w", &parse(start), "/plans")).unwrap().into()
+        self.call(|change| guided::start_run(change, "w", &parse(start), "/plans")).unwrap().into()
     }
 
     pub(crate) fn advance(&mut self, request: Value) -> Result<Turn, String> {
-        self.call(|call| call.advance(&parse(request))).map(Turn::from)
+        self.call(|change| guided::advance(change, &parse(request))).map(Turn::from)
     }
 
     #[track_caller]
@@ -119,8 +134,53 @@ impl World {
 
     #[track_caller]
     pub(crate) fn answer(&mut self, turn: &Turn, option: &str) -> Turn {
-        let request = json!({ "turn": turn.meta["number"], "option": option });
-        self.call(|call| call.answer_checkpoint(&parse(request))).unwrap().into()
+        self.relay(json!({ "turn": turn.meta["number"], "option": option })).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn block(&mut self, turn: &Turn) -> Turn {
+        self.advance(json!({ "turn": turn.meta["number"], "blocked": "hit rock" })).unwrap()
+    }
+
+    pub(crate) fn relay(&mut self, request: Value) -> Result<Turn, String> {
+        self.call(|change| guided::answer_checkpoint(change, &parse(request))).map(Turn::from)
+    }
+
+    pub(crate) fn amend(&mut self, request: Value) -> Result<Turn, String> {
+        self.call(|change| guided::amend_run(change, &parse(request))).map(Turn::from)
+    }
+
+    /// Starts a run under this one, and returns its first turn.
+    pub(crate) fn start_child(&mut self, index: &str, mut start: Value) -> Result<Turn, String> {
+        start["parent"] = RUN.into();
+        self.call(|change| guided::start_run(&mut change.on(index), "w", &parse(start), "/plans")).map(Turn::from)
+    }
+
+    pub(crate) fn adopt(&mut self, files: Vec<(String, String)>) {
+        let corpus = Corpus::compile(files.into_iter().collect());
+        self.call(|change| execute(change, Command::Adopt(&corpus))).unwrap();
+        self.next_corpus = Some(corpus);
+    }
+
+    /// Reports each turn with no outputs and gives these answers in order. Returns the steps and the answers as they came.
+    #[track_caller]
+    pub(crate) fn play(&mut self, mut turn: Turn, answers: &[&str]) -> String {
+        let (mut answers, mut path) = (answers.iter(), Vec::new());
+        loop {
+            turn = match turn.meta["kind"].as_str().unwrap() {
+                "work" => {
+                    path.extend(parse::<Vec<String>>(turn.meta["steps"].clone()));
+                    self.report(&turn, json!({}))
+                }
+                "ask" => {
+                    let answer =
+                        answers.next().unwrap_or_else(|| panic!("after {path:?}, one more question:\n{}", turn.text));
+                    path.push(answer.to_uppercase());
+                    self.answer(&turn, answer)
+                }
+                _ => return path.join(" "),
+            };
+        }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Value {

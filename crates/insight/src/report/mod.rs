@@ -5,7 +5,6 @@
 mod spans;
 mod usage;
 
-use std::borrow::Cow;
 use std::iter::Sum;
 
 use indexmap::IndexMap;
@@ -77,7 +76,7 @@ impl Report {
         let timeline = document::timeline(records);
         let family: Vec<_> = run.family(index).collect();
         let is_ours = |record: &&Record| family.iter().any(|session| session.index == record.session);
-        let mut records: Vec<_> = timeline.iter().map(Cow::as_ref).filter(is_ours).collect();
+        let mut records: Vec<_> = timeline.into_iter().filter(is_ours).collect();
         // An import lists one session after another.
         records.sort_by_key(|record| record.at);
 

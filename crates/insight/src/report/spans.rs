@@ -162,7 +162,7 @@ pub fn agent_of(record: &Record) -> Option<&str> {
     match &record.event {
         Event::History(History::ActivityUsage(_)) => None,
         Event::History(event) => event.agent_id(),
-        Event::Private(_) => record.text_cost().map(|cost| cost.agent_id),
+        Event::Private(_) | Event::Machine(_) => record.text_cost().map(|cost| cost.agent_id),
     }
 }
 

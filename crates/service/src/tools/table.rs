@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use workflow_engine::{Call, Refusal, Reply};
+use workflow_engine::{Change, Refusal, Reply, classic, guided};
 
 use super::parameters::Shape::{Flag, Index, Integer, List, Name, Object, OneOf, Record, Text};
 use super::parameters::{Parameter, Shape};
@@ -48,12 +48,12 @@ fn cursor(arguments: &Value) -> Option<&str> {
 /// A tool that is one engine call on its session.
 fn engine<T: DeserializeOwned>(
     service: &Service,
-    arguments: Value,
+    arguments: &Value,
     caller: &Caller,
-    act: fn(&mut Call<'_>, &T) -> Result<Reply, Refusal>,
+    act: fn(&mut Change<'_>, &T) -> Result<Reply, Refusal>,
 ) -> Result<Reply, Failure> {
-    let request = parse(&arguments)?;
-    service.on_session(index(&arguments), caller, |call| act(call, &request))
+    let request = parse(arguments)?;
+    service.on_session(index(arguments), caller, |change| act(change, &request))
 }
 
 pub(super) const CLASSIC: &[Tool] = &[
@@ -61,13 +61,13 @@ pub(super) const CLASSIC: &[Tool] = &[
         name: "discover",
         description: "Call first. Returns the steps that open a workflow session.",
         parameters: &[CURSOR],
-        run: |service, arguments, caller| service.discover(cursor(&arguments), caller),
+        run: |service, arguments, caller| service.discover(cursor(arguments), caller),
     },
     Tool {
         name: "list_workflows",
         description: "Lists the workflows: id, title, version, tags.",
         parameters: &[CURSOR],
-        run: |service, arguments, caller| service.list_workflows(cursor(&arguments), caller),
+        run: |service, arguments, caller| service.list_workflows(cursor(arguments), caller),
     },
     Tool {
         name: "health_check",
@@ -86,7 +86,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("agent_id", Name, "Default orchestrator"),
             CONTEXT_MODE,
         ],
-        run: |service, arguments, caller| service.start_session(&parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.start_session(&parse(arguments)?, caller),
     },
     Tool {
         name: "dispatch_child",
@@ -99,13 +99,13 @@ pub(super) const CLASSIC: &[Tool] = &[
             REPO,
             CONTEXT_MODE,
         ],
-        run: |service, arguments, caller| service.dispatch_child(index(&arguments), &parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.dispatch_child(index(arguments), &parse(arguments)?, caller),
     },
     Tool {
         name: "get_workflow",
         description: "For the orchestrator: its techniques and rules, then after --- the workflow's variables and activities.",
         parameters: &[SESSION, FULL, CURSOR],
-        run: |service, arguments, caller| service.get_workflow(index(&arguments), &parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.get_workflow(index(arguments), &parse(arguments)?, caller),
     },
     Tool {
         name: "next_activity",
@@ -144,7 +144,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("context_tokens", Integer { at_least: 1 }, "That worker's window, to learn if it may continue"),
             optional("progress_published", Flag, ""),
         ],
-        run: |service, arguments, caller| service.next_activity(index(&arguments), &parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.next_activity(index(arguments), &parse(arguments)?, caller),
     },
     Tool {
         name: "get_activity",
@@ -156,9 +156,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             BUNDLE,
             CURSOR,
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.get_activity(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::get_activity),
     },
     Tool {
         name: "get_technique",
@@ -173,9 +171,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             FULL,
             CURSOR,
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.get_technique(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::get_technique),
     },
     Tool {
         name: "get_resource",
@@ -189,9 +185,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             FULL,
             CURSOR,
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.get_resource(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::get_resource),
     },
     Tool {
         name: "yield_checkpoint",
@@ -214,16 +208,15 @@ pub(super) const CLASSIC: &[Tool] = &[
                 "",
             ),
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.yield_checkpoint(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::yield_checkpoint),
     },
     Tool {
         name: "present_checkpoint",
         description: "For the orchestrator: the open checkpoint's message and options, to put to the user.",
         parameters: &[SESSION, CURSOR],
         run: |service, arguments, caller| {
-            service.on_session(index(&arguments), caller, |call| call.present_checkpoint(cursor(&arguments)))
+            service
+                .on_session(index(arguments), caller, |change| classic::present_checkpoint(change, cursor(arguments)))
         },
     },
     Tool {
@@ -236,17 +229,13 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("condition_not_met", Flag, "Its gate is false"),
             optional("note", Text, "What the user added"),
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.respond_checkpoint(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::respond_checkpoint),
     },
     Tool {
         name: "resume_checkpoint",
         description: "For a resumed worker: confirms that its checkpoint is answered.",
         parameters: &[SESSION],
-        run: |service, arguments, caller| {
-            service.on_session(index(&arguments), caller, |call| call.resume_checkpoint())
-        },
+        run: |service, arguments, caller| service.on_session(index(arguments), caller, classic::resume_checkpoint),
     },
     Tool {
         name: "record_usage",
@@ -258,16 +247,15 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("basis", OneOf(&["delta", "cumulative"]), "Default delta"),
             optional("agent_id", Name, ""),
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.record_usage(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, classic::record_usage),
     },
     Tool {
         name: "get_workflow_status",
         description: "A session's status, current and completed activities, and variables.",
         parameters: &[SESSION, CURSOR],
         run: |service, arguments, caller| {
-            service.on_session(index(&arguments), caller, |call| call.get_workflow_status(cursor(&arguments)))
+            service
+                .on_session(index(arguments), caller, |change| classic::get_workflow_status(change, cursor(arguments)))
         },
     },
     Tool {
@@ -294,7 +282,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("agent_id", Name, "Filters history and usage"),
             CURSOR,
         ],
-        run: |service, arguments, caller| service.inspect_session(index(&arguments), &parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.inspect_session(index(arguments), &parse(arguments)?, caller),
     },
     Tool {
         name: "get_trace",
@@ -305,7 +293,7 @@ pub(super) const CLASSIC: &[Tool] = &[
             optional("agent_id", Name, ""),
             CURSOR,
         ],
-        run: |service, arguments, caller| service.get_trace(index(&arguments), &parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.get_trace(index(arguments), &parse(arguments)?, caller),
     },
 ];
 
@@ -326,7 +314,7 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("run", RUN_INDEX, ""),
             CURSOR,
         ],
-        run: |service, arguments, caller| service.start_run(&parse(&arguments)?, caller),
+        run: |service, arguments, caller| service.start_run(&parse(arguments)?, caller),
     },
     Tool {
         name: "advance",
@@ -338,9 +326,10 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("turn", Integer { at_least: 0 }, "The turn that you have done"),
             optional("outputs", Object, "The values that the turn asks for"),
             optional("blocked", Text, "Why you cannot do the turn. The user is asked"),
+            optional("note", Text, "What the user has said meanwhile"),
             CURSOR,
         ],
-        run: |service, arguments, caller| engine(service, arguments, caller, |call, request| call.advance(request)),
+        run: |service, arguments, caller| engine(service, arguments, caller, guided::advance),
     },
     Tool {
         name: "answer_checkpoint",
@@ -352,9 +341,20 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("note", Text, "Anything they added"),
             CURSOR,
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.answer_checkpoint(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, guided::answer_checkpoint),
+    },
+    Tool {
+        name: "amend_run",
+        description: "Records what the user said in mid-run, for every later step, and returns your turn.",
+        parameters: &[
+            RUN,
+            WORKER,
+            required("note", Text, "Their words"),
+            optional("back_to", Text, "An earlier activity or step to do again"),
+            optional("cancel", Flag, "They want the run ended"),
+            CURSOR,
+        ],
+        run: |service, arguments, caller| engine(service, arguments, caller, guided::amend_run),
     },
     Tool {
         name: "fetch_material",
@@ -367,16 +367,14 @@ pub(super) const GUIDED: &[Tool] = &[
             FULL,
             CURSOR,
         ],
-        run: |service, arguments, caller| {
-            engine(service, arguments, caller, |call, request| call.fetch_material(request))
-        },
+        run: |service, arguments, caller| engine(service, arguments, caller, guided::fetch_material),
     },
     Tool {
         name: "run_status",
         description: "A run's position, variables, decisions and cost.",
         parameters: &[RUN, CURSOR],
         run: |service, arguments, caller| {
-            service.on_session(index(&arguments), caller, |call| call.run_status(cursor(&arguments)))
+            service.on_session(index(arguments), caller, |change| guided::run_status(change, cursor(arguments)))
         },
     },
 ];

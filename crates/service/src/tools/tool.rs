@@ -12,13 +12,13 @@ pub struct Tool {
     pub description: &'static str,
     pub(super) parameters: &'static [Parameter],
     /// Is given arguments that have been checked against `parameters`.
-    pub(super) run: fn(&Service, Value, &Caller) -> Result<Reply, Failure>,
+    pub(super) run: fn(&Service, &Value, &Caller) -> Result<Reply, Failure>,
 }
 
 impl Tool {
-    /// Whether it refuses unknown arguments. These start something, which a misspelt argument would start wrongly.
+    /// Whether it refuses unknown arguments. These start or undo something, which a misspelt argument would do wrongly.
     fn is_closed(&self) -> bool {
-        ["start_session", "dispatch_child", "start_run"].contains(&self.name)
+        ["start_session", "dispatch_child", "start_run", "amend_run"].contains(&self.name)
     }
 
     /// Whether its replies are instructions, which can be long.
@@ -31,6 +31,7 @@ impl Tool {
             "start_run",
             "advance",
             "answer_checkpoint",
+            "amend_run",
             "fetch_material",
         ]
         .contains(&self.name)

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use workflow_engine::{Settings, ToolSet};
 use workflow_service::tools::offered;
-use workflow_service::{Config, Service, ToolSet};
+use workflow_service::{Config, Service};
 use workflow_store::ids::Ids;
 use workflow_store::runs::Blame;
 
@@ -39,6 +40,11 @@ fn a_folder_that_cannot_be_made_is_the_servers_fault_and_a_bad_name_the_callers(
     assert_eq!(call(&service, "start_session", bad_repo).unwrap_err().blame(), Blame::Caller);
 }
 
+fn offering(workshop: &Workshop, tools: ToolSet) -> Service {
+    let config = workshop.config();
+    Service::new(Config { settings: Settings { tools, ..config.settings.clone() }, ..config })
+}
+
 #[test]
 fn a_refusal_names_a_tool_that_is_offered_and_none_that_is_not() {
     let workshop = Workshop::new();
@@ -47,7 +53,7 @@ fn a_refusal_names_a_tool_that_is_offered_and_none_that_is_not() {
         (ToolSet::Classic, ToolSet::Guided, "get_workflow_status", "session_index", "start_session"),
     ];
     for (tools, others, tool, parameter, next) in cases {
-        let service = Service::new(Config { tools, ..workshop.config() });
+        let service = offering(&workshop, tools);
         for arguments in [json!({ parameter: "AAAAAA" }), json!({ parameter: "too long by far" }), json!({})] {
             let failure = call(&service, tool, arguments).unwrap_err();
             let message = failure.to_string();
@@ -56,6 +62,6 @@ fn a_refusal_names_a_tool_that_is_offered_and_none_that_is_not() {
             assert!(offered(others).all(|other| !message.contains(other.name)), "{message}");
         }
     }
-    let guided = Service::new(Config { tools: ToolSet::Guided, ..workshop.config() });
+    let guided = offering(&workshop, ToolSet::Guided);
     assert!(call(&guided, "discover", json!({})).unwrap_err().to_string().contains("start_run"));
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use workflow_corpus::Sources;
 use workflow_engine::{Reply, Settings};
 use workflow_service::definitions::{Definitions, Version};
-use workflow_service::{Caller, Config, Database, Failure, Identity, Service, ToolSet};
+use workflow_service::{Caller, Config, Database, Failure, Identity, Service};
 use workflow_store::clock::SystemClock;
 use workflow_store::ids::RandomIds;
 use workflow_store::layout::{Layout, LayoutOptions};
@@ -64,7 +64,6 @@ impl Workshop {
         let location = self.root.join("journal/journal.sqlite").to_string_lossy().into_owned();
         Config {
             identity: Identity { name: "workshop".to_owned(), version: "1".to_owned() },
-            tools: ToolSet::All,
             settings: Settings::default(),
             definitions: self.definitions.clone(),
             corpora: Arc::default(),

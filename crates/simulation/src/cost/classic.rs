@@ -6,10 +6,11 @@ use serde_json::Value;
 use workflow_corpus::{Activity, Step};
 use workflow_delivery::Linked;
 use workflow_engine::classic::{
-    Audience, BundleMode, GetActivity, GetResource, GetTechnique, GetWorkflow, NextActivity, RespondCheckpoint,
+    self, Audience, BundleMode, GetActivity, GetResource, GetTechnique, GetWorkflow, NextActivity, RespondCheckpoint,
     StepReport, YieldCheckpoint,
 };
-use workflow_engine::{Call, ContextMode, History, Opening, Record, Refusal, Reply, Source};
+use workflow_engine::sessions::{self, Opening};
+use workflow_engine::{Change, ContextMode, History, Record, Refusal, Reply, Source};
 use workflow_syntax::variables::Variables;
 
 use super::{Arm, CONTEXT_TOKENS, Scales, Size, Tools, Topology};
@@ -80,8 +81,10 @@ pub(super) fn replay(
     variables.extend(route.start.request.iter().map(|request| ("user_request".to_owned(), request.as_str().into())));
     let context_mode = (topology == Topology::Solo).then_some(ContextMode::Persistent);
     let opening = Opening { agent_id: ORCHESTRATOR.to_owned(), context_mode, variables, ..Opening::default() };
-    replay.server.act(|call| call.open(&simulator.workflow.name, opening).map(drop))?;
-    replay.call(|call, cursor| call.get_workflow(&GetWorkflow { cursor, ..GetWorkflow::default() }, FOLDER))?;
+    replay.server.act(|change| sessions::open(change, &simulator.workflow.name, opening).map(drop))?;
+    replay.call(|change, cursor| {
+        classic::get_workflow(change, &GetWorkflow { cursor, ..GetWorkflow::default() }, FOLDER)
+    })?;
     let mut report = NextActivity::default();
     for visit in visits {
         replay.enter(NextActivity { activity_id: visit.activity.clone(), ..report })?;
@@ -93,7 +96,7 @@ pub(super) fn replay(
 impl Replay<'_, '_> {
     fn call(
         &mut self,
-        call: impl Fn(&mut Call<'_>, Option<String>) -> Result<Reply, Refusal>,
+        call: impl Fn(&mut Change<'_>, Option<String>) -> Result<Reply, Refusal>,
     ) -> Result<(Answer, Size), String> {
         let answer = self.server.call(call)?;
         let size = self.scales.weigh(&answer.pages);
@@ -106,7 +109,7 @@ impl Replay<'_, '_> {
         if self.arm.topology == Topology::Batched && self.has_worked {
             (request.agent_id, request.context_tokens) = (Some(self.agent_id.clone()), Some(CONTEXT_TOKENS));
         }
-        let (moved, _) = self.call(|call, _| call.next_activity(&request, Some(FOLDER), &[]))?;
+        let (moved, _) = self.call(|change, _| classic::next_activity(change, &request, Some(FOLDER), &[]))?;
         let goes_on = moved.meta.get("batch").is_some_and(|batch| batch["may_continue"] == true);
         if self.arm.topology != Topology::Solo && !(goes_on && request.agent_id.is_some()) {
             (self.agent_id, self.has_worked) = (format!("worker-{}", self.arm.fresh.count + 1), false);
@@ -150,9 +153,9 @@ impl Replay<'_, '_> {
 
     fn take_activity(&mut self) -> Result<(Answer, Size), String> {
         let audience = self.audience();
-        let taken = self.call(|call, cursor| {
+        let taken = self.call(|change, cursor| {
             let audience = Audience { cursor, ..audience.clone() };
-            call.get_activity(&GetActivity { context_tokens: CONTEXT_TOKENS, audience })
+            classic::get_activity(change, &GetActivity { context_tokens: CONTEXT_TOKENS, audience })
         })?;
         self.resources.extend(ids(&taken.0, "bundled_resources"));
         self.has_worked = true;
@@ -164,18 +167,18 @@ impl Replay<'_, '_> {
         let Some(Ok(composed)) = step.binding().map(|binding| &binding.resolved) else { return Ok(()) };
         let (audience, mut linked) = (self.audience(), Linked::default());
         if !is_inlined {
-            self.call(|call, cursor| {
+            self.call(|change, cursor| {
                 let (step_id, audience) = (Some(step.id.clone()), Audience { cursor, ..audience.clone() });
-                call.get_technique(&GetTechnique { step_id, audience, ..GetTechnique::default() })
+                classic::get_technique(change, &GetTechnique { step_id, audience, ..GetTechnique::default() })
             })?;
         }
         linked.add(self.simulator.corpus, composed);
         let ids = linked.parts.iter().map(|part| part.id(&self.simulator.workflow.name));
         let unread: Vec<_> = ids.filter(|id| self.resources.insert(id.clone())).collect();
         if !unread.is_empty() {
-            self.call(|call, cursor| {
+            self.call(|change, cursor| {
                 let (resource_ids, audience) = (unread.clone(), Audience { cursor, ..audience.clone() });
-                call.get_resource(&GetResource { resource_ids, audience, ..GetResource::default() })
+                classic::get_resource(change, &GetResource { resource_ids, audience, ..GetResource::default() })
             })?;
         }
         Ok(())
@@ -183,17 +186,19 @@ impl Replay<'_, '_> {
 
     fn cross(&mut self, checkpoint: &str, option: &str) -> Result<(), String> {
         let request = YieldCheckpoint { checkpoint_id: checkpoint.to_owned(), ..YieldCheckpoint::default() };
-        if let (Answer { form: Some(form), .. }, _) = self.call(|call, _| call.yield_checkpoint(&request))? {
+        if let (Answer { form: Some(form), .. }, _) =
+            self.call(|change, _| classic::yield_checkpoint(change, &request))?
+        {
             self.server.fill_in(&form, option)?;
-            self.call(|call, _| call.yield_outcome(checkpoint))?;
+            self.call(|change, _| classic::yield_outcome(change, checkpoint))?;
         }
-        if self.server.act(|call| Ok(call.session().open_checkpoint().is_none()))? {
+        if self.server.act(|change| Ok(change.session().open_checkpoint().is_none()))? {
             return Ok(());
         }
         let response = RespondCheckpoint { option_id: Some(option.to_owned()), ..RespondCheckpoint::default() };
-        self.call(|call, cursor| call.present_checkpoint(cursor.as_deref()))?;
-        self.call(|call, _| call.respond_checkpoint(&response))?;
-        let (_, resuming) = self.call(|call, _| call.resume_checkpoint())?;
+        self.call(|change, cursor| classic::present_checkpoint(change, cursor.as_deref()))?;
+        self.call(|change, _| classic::respond_checkpoint(change, &response))?;
+        let (_, resuming) = self.call(|change, _| classic::resume_checkpoint(change))?;
         if self.arm.topology != Topology::Solo {
             let (_, retaking) = self.take_activity()?;
             self.arm.resumed.add(resuming + retaking);

@@ -39,7 +39,9 @@ pub(super) fn heaviest(
         let mut sent: BTreeMap<ContentHash, u64> = BTreeMap::new();
         for record in records {
             if let Event::Private(Private::Sent { pieces, .. } | Private::Offered { pieces, .. }) = &record.event {
-                pieces.iter().for_each(|piece| *sent.entry(*piece).or_default() += 1);
+                for piece in pieces.iter() {
+                    *sent.entry(*piece).or_default() += 1;
+                }
             }
         }
         for (piece, readers) in sent {
@@ -72,7 +74,9 @@ impl<'a> Origins<'a> {
         let steps = workflow.activities.iter().flat_map(|activity| activity.all_steps());
         let bound = steps.filter_map(|step| step.binding()?.resolved.as_ref().ok());
         let used = bound.flat_map(|composed| composed.ancestors.iter().chain([&composed.technique]));
-        used.chain(corpus.library.files.values().flatten()).for_each(|technique| origins.add_technique(technique));
+        for technique in used.chain(corpus.library.files.values().flatten()) {
+            origins.add_technique(technique);
+        }
         let own = corpus.resources.values().filter(|resource| resource.workflow == workflow.name);
         for resource in own.chain(corpus.resources.values()) {
             for segment in &resource.segments {
@@ -93,15 +97,21 @@ impl<'a> Origins<'a> {
         snippet: Snippet,
         texts: impl IntoIterator<Item = &'a String>,
     ) {
-        texts.into_iter().for_each(|text| self.add(snippet.piece(text), file, kind, text));
+        for text in texts {
+            self.add(snippet.piece(text), file, kind, text);
+        }
     }
 
     fn add_technique(&mut self, technique: &'a Technique) {
         let file = &technique.file.path;
         let kind = if file.ends_with("/TECHNIQUE.md") { "contract" } else { "technique" };
         self.add(technique.capability_hash, file, kind, &technique.capability);
-        technique.protocol.iter().for_each(|block| self.add(block.hash, file, kind, &block.text));
-        technique.rules.iter().for_each(|rule| self.add(rule.hash, file, kind, &rule.text));
+        for block in technique.protocol.iter() {
+            self.add(block.hash, file, kind, &block.text);
+        }
+        for rule in technique.rules.iter() {
+            self.add(rule.hash, file, kind, &rule.text);
+        }
         for entry in technique.inputs.iter().chain(&technique.outputs) {
             let components = entry.components.iter().map(|(_, text)| text.as_str());
             let texts: Vec<_> = [entry.description.as_str()].into_iter().chain(components).collect();

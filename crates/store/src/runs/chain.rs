@@ -1,16 +1,13 @@
 //! Reading a run back: each entry's MAC covers the one before, so no row can change, move or go missing unseen.
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use workflow_engine::{Event, Private, Record, Run};
 use workflow_syntax::clip;
 
+use super::body::{Body, FORMAT, Snapshot};
 use super::{Runs, StoreError};
 use crate::folder::Stamp;
 use crate::journal::{Entry, Tail};
-
-/// The version of entry and snapshot bodies. Raising it takes a step in [`Runs::decode`] and a stored fixture.
-const FORMAT: u32 = 1;
 
 /// This process's copy of a run.
 pub(super) struct Replica {
@@ -28,13 +25,6 @@ pub(super) struct Replica {
     pub(super) stamp: Option<Stamp>,
     /// `session.json` could not be written, so the next commit of any kind tries again.
     pub(super) owes_mirror: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Snapshot {
-    base: u64,
-    mac: String,
-    run: Run,
 }
 
 impl Replica {
@@ -57,7 +47,7 @@ impl Replica {
 pub(super) fn is_read_back(record: &Record) -> bool {
     !matches!(
         record.event,
-        Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Stepped(_) | Private::Counted)
+        Event::Machine(_) | Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Counted)
     )
 }
 
@@ -85,7 +75,7 @@ impl Runs {
     ) -> Result<Option<Entry>, StoreError> {
         let snapshot = Snapshot { base: replica.base, mac: entry.mac.clone(), run: run.clone() };
         let snapshot = self.encode(&replica.id, SNAPSHOT_LINK, entry.number, &snapshot);
-        match serde_json::from_str::<Snapshot>(&snapshot.body) {
+        match Snapshot::read(FORMAT, &snapshot.body) {
             Ok(_) => Ok(Some(snapshot)),
             // A rebuilt run can be opened only from a snapshot.
             Err(error) if replica.base > 0 => Err(StoreError::Unstorable(error.to_string())),
@@ -96,7 +86,7 @@ impl Runs {
         }
     }
 
-    fn decode<T: DeserializeOwned>(&self, run: &str, previous: &str, entry: &Entry) -> Result<T, StoreError> {
+    fn decode<T: Body>(&self, run: &str, previous: &str, entry: &Entry) -> Result<T, StoreError> {
         if entry.format > FORMAT {
             return Err(StoreError::Newer { run: run.to_owned(), found: entry.format, known: FORMAT });
         }
@@ -106,7 +96,7 @@ impl Runs {
             return Err(StoreError::Tampered { run: run.to_owned(), fault });
         }
         // Only a holder of the key can have written it, and no version commits what it cannot read itself.
-        serde_json::from_str(&entry.body).map_err(|error| StoreError::NewerContent {
+        T::read(entry.format, &entry.body).map_err(|error| StoreError::NewerContent {
             what: format!("{what} {} of run {run}", entry.number),
             reason: clip(&error.to_string()).into_owned(),
         })

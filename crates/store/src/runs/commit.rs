@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use workflow_engine::machine::MachineEvent;
 use workflow_engine::{Draft, Event, History, Private, Record, Run, Session, Timestamp, document};
 use workflow_syntax::clip;
 
+use super::body;
 use super::chain::{Replica, is_read_back};
 use super::{Runs, StoreError, lock, storable};
 use crate::canonical;
@@ -21,7 +23,7 @@ pub(super) enum Committed {
     Again,
 }
 
-/// A start, a transition or a checkpoint.
+/// A start, a transition, a checkpoint or a note from the user.
 fn is_worth_mirroring(record: &Record) -> bool {
     use History::*;
     match &record.event {
@@ -40,6 +42,7 @@ fn is_worth_mirroring(record: &Record) -> bool {
         // A resumed session, or a transition reported again, perhaps with other variables.
         Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some() || amendment.condition.is_some(),
         Event::Private(event) => matches!(event, Private::Housed { .. }),
+        Event::Machine(event) => matches!(event, MachineEvent::Noted(_)),
     }
 }
 
@@ -102,7 +105,7 @@ impl Runs {
         if draft.records().is_empty() {
             return Ok(Committed::Yes);
         }
-        let entry = self.encode(&replica.id, &replica.mac, replica.head + 1, &draft.records());
+        let entry = self.encode(&replica.id, &replica.mac, replica.head + 1, &body::grouped(draft.records()));
         storable::check(&entry.body, &draft)?;
         let is_rebuilt = replica.base > 0 && replica.base == replica.head;
         let is_due = is_rebuilt || entry.number - replica.snapshot_at >= ENTRIES_PER_SNAPSHOT;

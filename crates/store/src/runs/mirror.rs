@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use workflow_engine::{Amendment, Draft, Private, Run, document};
+use workflow_engine::document::Document;
+use workflow_engine::{Amendment, Draft, Private, Run};
 
 use super::chain::Replica;
 use super::commit::Committed;
@@ -14,7 +15,7 @@ use crate::{canonical, legacy};
 
 /// A `session.json` that has a valid shape.
 struct Found {
-    text: String,
+    document: Document,
     /// What its seal should be.
     seal: String,
     tree: Run,
@@ -87,7 +88,7 @@ impl Runs {
             return self.import(replica, folder, &found);
         }
         // A folder that takes no copy takes no new file either, and must not hold the run up.
-        if let Ok(copy) = folder.set_aside(found.text.as_bytes(), &found.seal) {
+        if let Ok(copy) = folder.set_aside(found.document.text().as_bytes(), &found.seal) {
             tracing::warn!(copy = %copy.display(), "session.json was behind the journal, and is written again");
         }
         repair(replica)
@@ -104,14 +105,15 @@ impl Runs {
         let bad_shape = |reason| StoreError::BadShape { folder: self.folders.present(folder.path()), reason };
         let seal = self.key.sign(&bytes);
         let text = String::from_utf8(bytes).map_err(|error| bad_shape(error.to_string()))?;
-        Ok(Found { tree: document::read(&text).map_err(bad_shape)?, text, seal })
+        let document = Document::parse(&text).map_err(bad_shape)?;
+        Ok(Found { tree: document.run(), document, seal })
     }
 
     /// The files stay as they are.
     fn import(&self, replica: &mut Replica, folder: &Folder<'_>, found: &Found) -> Result<(), StoreError> {
         loop {
             let mut draft = Draft::new(replica.run.clone(), self.clock.now());
-            draft.emit(&replica.id, Private::Imported { document: found.text.clone() });
+            draft.emit(&replica.id, Private::Imported { document: found.document.clone() });
             self.house(&mut draft, Some(folder.path()));
             draft.emit(&replica.id, Private::Sealed { seal: found.seal.clone() });
             if self.append(replica, draft)? == Committed::Yes {
@@ -170,7 +172,9 @@ impl Runs {
                 .map(|pair| String::from_utf8_lossy(&pair.bytes).into_owned())
                 .filter(|text| text.contains(&quoted));
             // A damaged file that names the index is the one to report on.
-            if text.is_some_and(|text| document::read(&text).map_or(true, |tree| tree.sessions.contains_key(index))) {
+            if text.is_some_and(|text| {
+                Document::parse(&text).map_or(true, |found| found.run().sessions.contains_key(index))
+            }) {
                 holders.push(path);
             }
         }
@@ -253,7 +257,7 @@ impl Runs {
             converted["sessionIndex"] = index.as_str().into();
             let found = self.shaped(folder, converted.to_string().into_bytes())?;
             let (mut replica, mut draft) = (Replica::new(&index), Draft::new(Default::default(), self.clock.now()));
-            draft.emit(&index, Private::Imported { document: found.text });
+            draft.emit(&index, Private::Imported { document: found.document });
             self.house(&mut draft, Some(folder.path()));
             if self.append_and_mirror(&mut replica, draft, folder, held)? == Committed::Yes {
                 if !replica.owes_mirror {
@@ -306,7 +310,7 @@ impl Runs {
             caught_up => caught_up?,
         }
         // The journal has all that an unchanged file says, and perhaps more. An editor's spacing is no change.
-        let tidy = serde_json::from_str(found.text.trim_start_matches('\u{feff}'))
+        let tidy = serde_json::from_str(found.document.text().trim_start_matches('\u{feff}'))
             .ok()
             .map(|value| canonical::to_bytes(&value));
         match tidy.map(|bytes| (self.key.sign(&bytes), bytes)).filter(|(seal, _)| replica.run.seals.contains(seal)) {

@@ -3,6 +3,7 @@
 //! A call brings its copy of a run up to the journal's head, decides, and appends one entry if the head has not
 //! moved meanwhile; if it has, the call starts again. So any number of threads and processes can share a run.
 
+mod body;
 mod chain;
 mod commit;
 mod error;

@@ -5,6 +5,7 @@
 
 use workflow_engine::{Draft, Record};
 
+use super::body::{Body, FORMAT};
 use super::error::StoreError;
 
 /// serde_json reads no deeper.
@@ -29,7 +30,7 @@ pub(super) fn check(body: &str, draft: &Draft) -> Result<(), StoreError> {
         let key = RESERVED_KEY.trim_end_matches(':');
         return Err(StoreError::Unstorable(format!("the key {key} is reserved. Send the call again without it")));
     }
-    match serde_json::from_str::<Vec<Record>>(body) {
+    match Vec::<Record>::read(FORMAT, body) {
         Ok(_) => Ok(()),
         Err(error) => Err(StoreError::Unstorable(workflow_syntax::clip(&error.to_string()).into_owned())),
     }

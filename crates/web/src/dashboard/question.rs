@@ -5,7 +5,8 @@ use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
-use workflow_engine::checkpoint::{Decision, Question};
+use workflow_engine::person::Asked;
+use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Decider, duration_text};
 use workflow_service::Service;
 use workflow_store::clock::{Clock, SystemClock};
@@ -80,7 +81,9 @@ impl Submission {
         };
         let decision =
             Decision { note: Some(note), approver: visitor.name.clone(), ..Decision::new(&self.option, Decider::User) };
-        service.answer(index, Some(self.serial), &decision).map_err(|failure| Problem { more, ..failure.into() })?;
+        service
+            .answer(index, Asked::Serial(self.serial), &decision)
+            .map_err(|failure| Problem { more, ..failure.into() })?;
         Ok(Redirect::to(&run_url(index)))
     }
 }

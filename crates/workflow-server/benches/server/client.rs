@@ -63,7 +63,9 @@ impl Server {
             batch
                 .clone()
                 .for_each(|number| self.send("tools/call", json!({ "name": tool, "arguments": arguments(number) })));
-            batch.for_each(|_| drop(self.receive()));
+            for _ in batch {
+                self.receive();
+            }
         }
     }
 

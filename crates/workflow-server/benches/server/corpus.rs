@@ -52,7 +52,9 @@ pub(crate) fn generate(root: PathBuf, workflows: usize) -> PathBuf {
 pub(crate) fn multiply(folder: &Path, root: PathBuf, times: usize) -> PathBuf {
     for file in read(folder).files() {
         write(&root.join(&file.path), &file.text);
-        (1..times).for_each(|copy| write(&root.join(format!("copy{copy}-{}", file.path)), &file.text));
+        for copy in 1..times {
+            write(&root.join(format!("copy{copy}-{}", file.path)), &file.text);
+        }
     }
     root
 }

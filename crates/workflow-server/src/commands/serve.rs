@@ -2,8 +2,9 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use workflow_engine::ToolSet;
 use workflow_mcp::{Ask, Handler, Overrides, Schemas};
-use workflow_service::{Service, ToolSet};
+use workflow_service::Service;
 
 use super::Outcome;
 use crate::http_options::HttpOptions;
@@ -61,7 +62,7 @@ impl Serve {
         let mut config = options.service_config()?;
         let (ask, tools, transport) = self.choices()?;
         config.settings.agents_may_answer = ask != Ask::Approver;
-        config.tools = tools.unwrap_or(config.tools);
+        config.settings.tools = tools.unwrap_or(config.settings.tools);
         let service = Arc::new(Service::new(config));
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);

@@ -37,7 +37,9 @@ fn the_folder_and_the_rules_decide_what_is_checked() {
     let project = tempfile::tempdir().unwrap();
     let run = |arguments| run(project.path(), arguments);
     assert_eq!((run(&["check"]).0, run(&["check", "."]).0), (2, 2));
-    ["a", "b"].iter().for_each(|name| misdirect(project.path(), name, "x"));
+    for name in ["a", "b"] {
+        misdirect(project.path(), name, "x");
+    }
     assert_eq!((run(&["check", "--only", "refs"]).0, run(&["check", "--only", "refs,rfs"]).0), (0, 2));
     assert!(run(&["check", "workflows/a"]).1.contains("Checked 1 workflow: 1 error,"));
     assert!(run(&["explain", "dead-output"]).1.starts_with("## binding-fidelity"));

@@ -42,7 +42,11 @@ impl Server {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // The test harness keeps what is printed this way, and shows it only for a test that fails.
         let logs = BufReader::new(process.stderr.take().unwrap()).lines();
-        std::thread::spawn(|| logs.map_while(Result::ok).for_each(|line| eprintln!("{line}")));
+        std::thread::spawn(|| {
+            for line in logs.map_while(Result::ok) {
+                eprintln!("{line}");
+            }
+        });
         let (input, output) = (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()));
         let mut server = Self { process, input, output, last_id: 0 };
         let client = json!({ "name": "tests", "version": "1" });

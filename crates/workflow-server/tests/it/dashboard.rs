@@ -200,7 +200,9 @@ fn a_classic_childs_question_is_answered_on_its_parents_page() {
 #[test]
 fn the_list_is_paged_with_those_waiting_first() {
     let mut gated = Gated::new("Oldest");
-    (0..51).for_each(|_| drop(gated.server.call("start_run", json!({ "workflow": "ship", "request": "Later" }))));
+    for _ in 0..51 {
+        gated.server.call("start_run", json!({ "workflow": "ship", "request": "Later" }));
+    }
     let dashboard = Dashboard::start(&gated.project);
     let pages = ["/", "/?page=2", "/?status=aborted"].map(|path| dashboard.get(path));
     let shape = |page: &String| (page.matches("id=\"run-").count(), page.contains("rel=\"next\""));

@@ -129,7 +129,10 @@ fn a_child_run_shows_under_its_parent_and_returns_its_results() {
     let mut server = project.serve();
     let parent = start(&mut server);
     let own_cost = status(&mut server, &parent)["cost"]["sent_chars"].as_u64().unwrap();
-    let child = server.call("start_run", json!({ "parent": parent.turn()["run"], "activity": "serve" }));
+    let start = json!({ "parent": parent.turn()["run"], "activity": "serve" });
+    let ask = server.call("start_run", start.clone());
+    assert_eq!(server.call("start_run", start.clone()).text, ask.text);
+    let child = answer(&mut server, &ask, "approve");
     assert_has(&child.text, &["Tea for two"]);
     assert_has(&report(&mut server, &child, json!({ "is_served": true })).text, &["is_served = true"]);
     let status = status(&mut server, &parent);
@@ -138,6 +141,7 @@ fn a_child_run_shows_under_its_parent_and_returns_its_results() {
         (&child.turn()["run"], &json!("completed"))
     );
     assert_eq!(status["cost"]["sent_chars"], own_cost + status["children"][0]["cost"]["sent_chars"].as_u64().unwrap());
+    assert_ne!(server.call("start_run", start).turn()["run"], child.turn()["run"]);
 }
 
 #[test]
@@ -173,7 +177,9 @@ fn a_form_that_gives_no_answer_falls_back_to_relay() {
     let bad_value = json!({ "action": "accept", "content": { "option": "maybe" } });
     for result in [Some(json!({ "action": "cancel" })), Some(unseen), Some(bad_value), None] {
         let (_, form) = reach_form(&mut server);
-        result.into_iter().for_each(|result| server.send(json!({ "id": form["id"], "result": result })));
+        if let Some(result) = result {
+            server.send(json!({ "id": form["id"], "result": result }));
+        }
         let ask = next_result(&mut server);
         answer(&mut server, &ask, "yes-pour");
         assert_eq!(status(&mut server, &ask)["decisions"][0]["decided_by"], "relayed");

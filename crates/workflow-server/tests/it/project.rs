@@ -20,7 +20,9 @@ impl Project {
         let folder = tempfile::tempdir().unwrap();
         // Both names need quoting in a shell.
         let [root, home] = ["Ann's $project", "my home"].map(|name| folder.path().canonicalize().unwrap().join(name));
-        [&root, &home].iter().for_each(|path| fs::create_dir(path).unwrap());
+        for path in [&root, &home] {
+            fs::create_dir(path).unwrap();
+        }
         Self { _folder: folder, root, home }
     }
 

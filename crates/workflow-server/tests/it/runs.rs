@@ -18,7 +18,7 @@ fn an_answer_from_the_command_line_lets_the_agent_go_on() {
     assert_eq!(gated.turn(None)["activity"], "carry-out");
     let decision = &gated.status()["decisions"][0];
     assert_eq!([&decision["decided_by"], &decision["note"]], ["user", "--quietly, please"]);
-    assert_has(&gated.project.refusal(&["runs", "answer", &run, "stop"], 1), &["answered already"]);
+    assert_has(&gated.project.refusal(&["runs", "answer", &run, "stop"], 1), &["stands: `approve`"]);
 }
 
 #[test]
@@ -163,4 +163,49 @@ fn connect_passes_on_the_database_but_never_its_password() {
         assert!(output.status.success() && !output.stderr.is_empty());
         assert!(project.files().iter().all(|(_, text)| !text.contains("hunter2")));
     }
+}
+
+#[test]
+fn the_printed_command_answers_only_the_question_that_it_was_printed_under() {
+    let mut gated = Gated::new("Plan A");
+    let run = gated.run.clone();
+    let shown = gated.project.run(&["runs", "answer", &run]);
+    let command =
+        shown.split_once("workflow-server ").unwrap().1.replace("[--note TEXT]", "").replace("OPTION", "approve");
+    let command: Vec<_> = command.split_whitespace().collect();
+
+    assert_has(&gated.project.run(&["runs", "answer", &run, "revise"]), &["`revise` to plan-review", "Plan A"]);
+    assert_eq!(gated.work(None, json!({ "plan_summary": "Plan B" }))["kind"], "ask");
+    assert_has(&gated.project.refusal(&command, 1), &["not recorded", "stands: `revise`"]);
+
+    let turn = gated.turn(None)["number"].to_string();
+    assert_has(&gated.project.run(&["runs", "answer", &run, "approve", "--turn", &turn]), &["Plan B"]);
+}
+
+#[test]
+fn a_child_of_an_aborted_run_cannot_be_revived() {
+    let mut gated = Gated::started(json!({ "request": "Plan" }));
+    let parent = gated.run.clone();
+    let child = gated.server.call("start_run", json!({ "parent": parent, "workflow": "ship" }));
+    gated.run = child.turn()["run"].as_str().unwrap().to_owned();
+    gated.work(None, json!({ "plan_summary": "Plan" }));
+    gated.project.run(&["runs", "answer", &gated.run, "approve"]);
+    gated.turn(None);
+    gated.project.run(&["runs", "abort", &parent]);
+    assert_has(&gated.project.refusal(&["runs", "redo", &gated.run, "plan"], 1), &[&parent, "aborted"]);
+}
+
+#[test]
+fn what_the_user_says_in_mid_run_is_kept_with_the_run() {
+    let mut gated = Gated::new("Plan");
+    let run = gated.run.clone();
+    gated.server.call("start_run", json!({ "run": run, "request": "Use oak" }));
+    assert_has(
+        &gated.server.refusal("amend_run", json!({ "run": run, "note": "Again", "backTo": "plan" })),
+        &["back_to"],
+    );
+    let plan = gated.server.call("amend_run", json!({ "run": run, "note": "No nails", "back_to": "plan" }));
+    assert_eq!(plan.turn()["steps"], json!(["write-plan"]));
+    assert_has(&gated.project.run(&["runs", "show", &run]), &["Notes", "Use oak", "No nails"]);
+    assert_has(&gated.project.read(gated.folder().join("session.json")), &["No nails"]);
 }

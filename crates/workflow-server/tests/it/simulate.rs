@@ -235,7 +235,9 @@ fn collect_choices(step: &Value, choices: &mut Vec<String>) {
     for option in step["options"].as_array().into_iter().flatten() {
         choices.push(format!("{}={}", step["id"].as_str().unwrap(), option["id"].as_str().unwrap()));
     }
-    step["steps"].as_array().into_iter().flatten().for_each(|inner| collect_choices(inner, choices));
+    for inner in step["steps"].as_array().into_iter().flatten() {
+        collect_choices(inner, choices);
+    }
 }
 
 #[test]

@@ -5,7 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 use workflow_engine::Decider;
-use workflow_engine::checkpoint::Decision;
+use workflow_engine::machine::TurnNumber;
+use workflow_engine::person::Asked;
+use workflow_engine::questions::{Decision, Question};
 use workflow_service::{Failure, Service};
 use workflow_store::journal::Filter;
 
@@ -51,12 +53,15 @@ enum Action {
     /// Answer a run's open question, or with no option show it
     #[command(after_help = "Examples:
   workflow-server runs answer K3F7QA
-  workflow-server runs answer K3F7QA revise --note \"Keep the old flag\"")]
+  workflow-server runs answer K3F7QA revise --turn 4 --note \"Keep the old flag\"")]
     Answer {
         #[arg(value_parser = run_index)]
         run: String,
         /// The id of the option that you choose
         option: Option<String>,
+        /// Answer only the question of this turn. The command printed under a question gives it
+        #[arg(long, value_name = "N", requires = "option")]
+        turn: Option<u64>,
         /// Words for the agent, kept with the decision
         #[arg(long, value_name = "TEXT", requires = "option", allow_hyphen_values = true)]
         note: Option<String>,
@@ -115,10 +120,19 @@ impl Action {
             }
             Self::Show { run } => show::run(service, &run),
             Self::Answer { run, option: None, .. } => show::question(service, &run),
-            Self::Answer { run, option: Some(option), note } => {
-                service.answer(&run, None, &Decision { note, ..Decision::new(&option, Decider::User) })?;
-                let text = format!("Answered `{option}`. Run {run} goes on at its agent's next call.");
-                done(json!({ "run": run, "answered": option }), text)
+            Self::Answer { run, option: Some(option), turn, note } => {
+                let asked = turn.map_or(Asked::Open, |turn| Asked::Turn(TurnNumber(turn)));
+                let question =
+                    service.answer(&run, asked, &Decision { note, ..Decision::new(&option, Decider::User) })?;
+                let Question { checkpoint, turn, message, .. } = &question;
+                let text = format!(
+                    "Answered `{option}` to {checkpoint}, turn {turn}:\n{}\n\nRun {run} goes on at its agent's next call.",
+                    show::indented(message)
+                );
+                done(
+                    json!({ "run": run, "answered": option, "checkpoint": checkpoint, "turn": turn, "message": message }),
+                    text,
+                )
             }
             Self::Abort { run } => {
                 service.abort(&run)?;

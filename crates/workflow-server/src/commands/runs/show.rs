@@ -1,7 +1,7 @@
 //! The actions that only look.
 
 use serde_json::{Value, json};
-use workflow_engine::checkpoint::Question;
+use workflow_engine::questions::Question;
 use workflow_engine::{Session, Timestamp, duration_text};
 use workflow_service::{Failure, Service};
 use workflow_store::clock::{Clock, SystemClock};
@@ -87,10 +87,16 @@ fn decisions_and_variables(session: &Session) -> impl Iterator<Item = String> {
         cells.map(str::to_owned)
     });
     let variables = session.variables.iter().map(|(name, value)| [name.clone(), clip(&value.to_string()).into_owned()]);
-    [("Decisions", table(decisions, usize::MAX)), ("Variables", table(variables, usize::MAX))]
-        .into_iter()
-        .filter(|(_, rows)| !rows.is_empty())
-        .map(|(heading, rows)| format!("{heading}\n{}", indented(&rows)))
+    let notes = session.guided.iter().flat_map(|machine| machine.notes()).filter(|note| note.checkpoint.is_none());
+    let notes = notes.map(|note| [note.text.clone()]);
+    [
+        ("Decisions", table(decisions, usize::MAX)),
+        ("Notes", table(notes, usize::MAX)),
+        ("Variables", table(variables, usize::MAX)),
+    ]
+    .into_iter()
+    .filter(|(_, rows)| !rows.is_empty())
+    .map(|(heading, rows)| format!("{heading}\n{}", indented(&rows)))
 }
 
 pub(super) fn question(service: &Service, index: &str) -> Result<Printout, Failure> {
@@ -102,17 +108,18 @@ pub(super) fn question(service: &Service, index: &str) -> Result<Printout, Failu
 }
 
 fn question_text(question: &Question) -> String {
-    let Question { session, checkpoint, message, options, .. } = question;
+    let Question { checkpoint, message, options, .. } = question;
     let options = options
         .iter()
         .map(|offer| [offer.id.clone(), offer.label.clone(), offer.description.clone().unwrap_or_default()]);
     format!(
-        "Waiting on {checkpoint}\n{}\n\n{}\n\nAnswer with: workflow-server runs answer {session} OPTION [--note TEXT]",
+        "Waiting on {checkpoint}\n{}\n\n{}\n\nAnswer with: {} [--note TEXT]",
         indented(message),
-        indented(&table(options, usize::MAX))
+        indented(&table(options, usize::MAX)),
+        question.answer_command()
     )
 }
 
-fn indented(text: &str) -> String {
+pub(super) fn indented(text: &str) -> String {
     text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }

@@ -31,7 +31,9 @@ fn definitions_saved_by_any_editor_are_served_alike() {
     ];
     for save in savers {
         let project = Project::bakery();
-        project.files().iter().for_each(|(path, text)| project.write(path, &save(text)));
+        for (path, text) in project.files().iter() {
+            project.write(path, &save(text));
+        }
         assert_eq!(deliveries(project), clean);
     }
     let project = Project::bakery();

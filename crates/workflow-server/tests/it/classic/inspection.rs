@@ -6,7 +6,9 @@ use crate::project::assert_has;
 #[test]
 fn usage_sums_deltas_and_keeps_the_latest_running_totals() {
     let mut bakery = Bakery::at("mix");
-    ["prove", "bake"].iter().for_each(|activity| drop(bakery.enter(activity)));
+    for activity in ["prove", "bake"] {
+        bakery.enter(activity);
+    }
     for (position, (basis, agent_id, tokens)) in
         [(None, "a", 10), (Some("delta"), "b", 5), (Some("cumulative"), "a", 100), (Some("cumulative"), "a", 300)]
             .into_iter()

@@ -92,7 +92,9 @@ fn resuming_adopts_a_new_version_and_adds_no_event() {
 fn a_refused_start_writes_nothing() {
     let mut bakery = Bakery::new();
     bakery.server.call("start_session", json!({ "planning_folder": bakery.folder, "repo": "acme/shop" }));
-    ["a/twin", "b/twin"].iter().for_each(|copy| copy_tree(&bakery.folder, &bakery.project.plan(copy)));
+    for copy in ["a/twin", "b/twin"] {
+        copy_tree(&bakery.folder, &bakery.project.plan(copy));
+    }
     let before = bakery.project.files();
     for (arguments, parts) in [
         (json!({ "workflow_id": "bakry", "planning_folder": "/x/new" }), &["`bakry`", "bakery"][..]),

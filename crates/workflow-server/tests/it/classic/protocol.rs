@@ -12,7 +12,7 @@ use crate::project::{Project, assert_has};
 #[test]
 fn each_tool_set_is_small_and_the_corpus_picks_the_default() {
     for (project, count, limit, other) in
-        [(Project::bakery(), 18, 12_000, "advance"), (Project::new(), 5, 5_000, "discover")]
+        [(Project::bakery(), 18, 12_000, "advance"), (Project::new(), 6, 4_000, "discover")]
     {
         let mut server = Server::start(project.server_command().env_remove("WORKFLOW_TOOLS"), json!({}));
         let tools = server.request("tools/list", json!({}))["result"]["tools"].take();

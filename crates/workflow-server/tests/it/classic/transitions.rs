@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::bakery::{Bakery, column};
+use crate::client::Server;
 use crate::project::assert_has;
 
 fn steps(ids: &[&str]) -> Value {
@@ -103,9 +104,9 @@ fn each_fault_in_a_report_gives_one_warning() {
 #[test]
 fn undeclared_files_in_the_folder_are_named() {
     let mut bakery = Bakery::new();
-    ["README.md", ".draft", "01-recipe.md", "stray.md"]
-        .iter()
-        .for_each(|name| bakery.project.write(bakery.folder.join(name), "x"));
+    for name in ["README.md", ".draft", "01-recipe.md", "stray.md"] {
+        bakery.project.write(bakery.folder.join(name), "x");
+    }
     let found = warnings(&mut bakery, &json!({ "artifacts_produced": [{ "id": "recipe", "name": "The recipe" }] }));
     assert!(found.len() == 1 && found[0].ends_with(": stray.md."), "{found:?}");
 }
@@ -141,4 +142,33 @@ fn the_announcement_names_the_gate_and_learns_the_duration() {
     bakery.index = bakery.server.open(&bakery.project.plan("tuesday"));
     let second = bakery.enter("mix").json()["announcement"].take();
     assert!(second.to_string().len() > first.to_string().len(), "{first}\n{second}");
+}
+
+#[test]
+fn an_aborted_session_goes_no_further() {
+    let mut bakery = Bakery::at("mix");
+    bakery.project.run(&["runs", "abort", &bakery.index]);
+    for (tool, arguments) in [
+        ("next_activity", json!({ "activity_id": "__terminal__" })),
+        ("get_activity", json!({ "context_tokens": 1000 })),
+        ("yield_checkpoint", json!({ "checkpoint_id": "taste" })),
+        ("dispatch_child", json!({ "workflow_id": "bakery" })),
+    ] {
+        assert_has(&bakery.refusal(tool, arguments), &["aborted"]);
+    }
+    assert_eq!(bakery.call("get_workflow_status", json!({})).json()["status"], "aborted");
+}
+
+#[test]
+fn a_session_of_the_other_kind_is_not_sent_to_tools_that_the_server_lacks() {
+    let mut bakery = Bakery::at("mix");
+    let guided = bakery.server.call("start_run", json!({ "workflow": "bakery" })).turn()["run"].clone();
+    for (tools, tool, arguments, absent) in [
+        ("guided", "advance", json!({ "run": bakery.index }), "next_activity"),
+        ("classic", "get_workflow", json!({ "session_index": guided }), "advance"),
+    ] {
+        let mut server = Server::start(bakery.project.server_command().env("WORKFLOW_TOOLS", tools), json!({}));
+        let refusal = server.refusal(tool, arguments);
+        assert!(refusal.contains("--tools all") && !refusal.contains(absent), "{refusal}");
+    }
 }

@@ -39,7 +39,9 @@ fn a_missing_folder_is_not_ready_until_it_is_there() {
     command.args(["--workspace", "work", "--workflow-dir", "flows"]).env("WORKFLOW_SERVER_ENGINEERING_DIR", "plans");
     let replica = Replica::start(&mut command);
     assert_eq!(failed_checks(&replica), ["engineeringDir", "workflowDir", "workspaceDir"]);
-    ["work", "flows", "plans"].iter().for_each(|name| fs::create_dir(project.root.join(name)).unwrap());
+    for name in ["work", "flows", "plans"] {
+        fs::create_dir(project.root.join(name)).unwrap();
+    }
     assert!(failed_checks(&replica).is_empty());
 }
 

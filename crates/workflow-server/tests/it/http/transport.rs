@@ -1,9 +1,9 @@
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::replica::{MCP_HEADERS, Replica, citing, message, rest_of, start_up_error};
+use super::replica::{Client, MCP_HEADERS, Replica, citing, message, rest_of, start_up_error};
 use crate::client::Reply;
 use crate::project::{Project, assert_has};
 
@@ -44,6 +44,48 @@ fn a_form_opened_on_one_replica_is_answered_on_another() {
     call["inputResponses"] = json!({ "checkpoint": { "action": "accept", "content": { "option": "approve" } } });
     assert_eq!(Reply::from(other.call_with_forms("2026-07-28", call.clone())).turn()["activity"], "post");
     assert_eq!(one.decision(&call["arguments"])["decided_by"], "user");
+}
+
+/// A call that has met a form, as the client sends it again with this answer.
+fn form_answered(client: &Client, option: &str) -> Value {
+    let mut call = json!({ "name": "advance", "arguments": client.start_notice() });
+    call["requestState"] = client.call_with_forms("2026-07-28", call.clone())["result"]["requestState"].take();
+    call["inputResponses"] = json!({ "checkpoint": { "action": "accept", "content": { "option": option } } });
+    call
+}
+
+#[test]
+fn a_forms_state_is_bound_to_its_run_and_its_tool() {
+    let project = Project::new();
+    let replica = project.replica(&[]);
+    let client = replica.client();
+    let call = form_answered(&client, "approve");
+    for (key, value) in [("arguments", client.start_notice()), ("name", json!("run_status"))] {
+        let mut astray = call.clone();
+        astray[key] = value;
+        let reply = Reply::from(client.call_with_forms("2026-07-28", astray));
+        assert!(reply.is_error && reply.text.contains("another run or another tool"), "{reply:?}");
+    }
+    assert_eq!(client.decision(&call["arguments"]), Value::Null);
+}
+
+#[test]
+fn a_form_that_has_expired_or_was_answered_elsewhere_records_nothing_and_says_so() {
+    let project = Project::new();
+    let replica = Replica::start(project.http_command().env("CHECKPOINT_FORM_SECONDS", "0.3"));
+    let client = replica.client();
+    let call = form_answered(&client, "approve");
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    let ask = Reply::from(client.call_with_forms("2026-07-28", call.clone()));
+    assert_has(&ask.text, &["expired"]);
+
+    let answer =
+        json!({ "run": ask.turn()["run"], "turn": ask.turn()["number"], "option": "approve", "note": "Relayed" });
+    client.call("answer_checkpoint", answer);
+    let mut late = call.clone();
+    late["inputResponses"]["checkpoint"]["content"]["note"] = "Too late".into();
+    assert_has(&Reply::from(client.call_with_forms("2026-07-28", late)).text, &["not recorded", "stands: `approve`"]);
+    assert_eq!(client.decision(&call["arguments"])["note"], "Relayed");
 }
 
 #[test]

@@ -154,7 +154,9 @@ fn a_full_disk_under_the_plans_leaves_a_whole_pair() {
     let mut bakery = Bakery::with(project, &[]);
     let before = read_pair(&bakery.folder);
     disk.fill();
-    ["mix", "prove"].iter().for_each(|activity| drop(bakery.enter(activity)));
+    for activity in ["mix", "prove"] {
+        bakery.enter(activity);
+    }
     assert_eq!(read_pair(&bakery.folder), before);
     disk.make_room();
     bakery.restart();

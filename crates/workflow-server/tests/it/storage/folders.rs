@@ -80,7 +80,9 @@ fn of_two_clones_the_further_one_wins_and_the_other_file_is_kept() {
     let mut busy = Bakery::at("mix");
     let mut further = clone_of(&busy);
     further.enter("prove");
-    (0..5).for_each(|number| drop(busy.call("record_usage", usage(&busy.index, number))));
+    for number in 0..5 {
+        busy.call("record_usage", usage(&busy.index, number));
+    }
     busy.server.open(&busy.folder);
     let (busy_pair, further_pair) = (read_pair(&busy.folder), read_pair(&further.folder));
     write_pair(&busy.folder, &further_pair);
@@ -111,7 +113,9 @@ fn a_folder_rolled_back_however_far_does_not_take_the_run_with_it() {
     let mut bakery = Bakery::at("mix");
     let old = read_pair(&bakery.folder);
     for visits in [1, 10] {
-        ["prove", "bake"].repeat(visits).iter().for_each(|activity| drop(bakery.enter(activity)));
+        for activity in ["prove", "bake"].repeat(visits) {
+            bakery.enter(activity);
+        }
         write_pair(&bakery.folder, &old);
         assert_eq!(bakery.current(), "bake");
         assert!(bakery.is_sealed() && bakery.saved()["currentActivity"] == "bake");

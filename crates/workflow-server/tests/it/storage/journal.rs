@@ -10,7 +10,9 @@ use crate::project::{BINARY, Project, assert_has};
 
 fn with_history() -> Bakery {
     let mut bakery = Bakery::at("mix");
-    (0..3).for_each(|number| drop(bakery.call("record_usage", usage(&bakery.index, number))));
+    for number in 0..3 {
+        bakery.call("record_usage", usage(&bakery.index, number));
+    }
     bakery.enter("prove");
     bakery
 }
@@ -44,7 +46,9 @@ fn a_changed_deleted_or_reordered_row_is_detected_and_the_folder_brings_the_run_
 fn a_snapshot_gives_the_same_session_and_neither_it_nor_what_it_covers_can_be_changed() {
     let mut bakery = with_history();
     bakery.take("w1");
-    (3..130).for_each(|number| drop(bakery.call("record_usage", usage(&bakery.index, number))));
+    for number in 3..130 {
+        bakery.call("record_usage", usage(&bakery.index, number));
+    }
     let summary = bakery.view("summary");
     bakery.restart();
     assert_eq!(bakery.view("summary"), summary);
@@ -82,7 +86,7 @@ fn a_newer_format_is_refused_even_by_reseal() {
 
 #[test]
 fn a_signed_entry_or_snapshot_that_does_not_read_is_newer_and_reseal_keeps_it() {
-    let future = r#"[{"session":"AAAAAA","at":0,"event":{"private":{"type":"glazed"}}}]"#;
+    let future = r#"[{"session":"AAAAAA","at":"2026-01-01T00:00:00Z","events":[{"private":{"type":"glazed"}}]}]"#;
     for table in ["entries", "snapshots"] {
         let mut bakery = with_history();
         let journal = bakery.project.journal();

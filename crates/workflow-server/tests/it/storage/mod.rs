@@ -55,7 +55,9 @@ impl Bakery {
     pub(crate) fn lose_journal(&mut self) {
         self.restart();
         let files = self.project.state_dir().read_dir().unwrap().map(|entry| entry.unwrap().path());
-        files.filter(|path| !path.ends_with("secret")).for_each(|path| fs::remove_file(path).unwrap());
+        for path in files.filter(|path| !path.ends_with("secret")) {
+            fs::remove_file(path).unwrap();
+        }
     }
 
     fn is_sealed(&self) -> bool {

@@ -94,7 +94,7 @@ fn a_wrong_shape_or_a_newer_version_is_reported_as_such() {
         ("variables", json!([]), &["variables"][..]),
         ("startedAt", json!("Monday"), &["startedAt"]),
         ("schemaVersion", json!(2), &["schemaVersion", "upgrade"]),
-        ("guidedRun", json!({ "format": 2 }), &["guidedRun", "upgrade"]),
+        ("guidedRun", json!({ "format": 3 }), &["guidedRun", "upgrade"]),
     ] {
         let mut document = session("PARENT");
         document[field] = value;

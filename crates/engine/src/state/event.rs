@@ -5,8 +5,10 @@ use serde_json::Value;
 use workflow_syntax::ContentHash;
 use workflow_syntax::variables::Variables;
 
-use crate::guided::Guided;
-use crate::{Artifact, ContextMode, Effects, Form, OpenCheckpoint, Timestamp};
+use super::document::Document;
+use super::{Artifact, ContextMode, Effects, Form, OpenCheckpoint};
+use crate::machine::MachineEvent;
+use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -22,10 +24,10 @@ pub struct Record {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[expect(clippy::large_enum_variant, reason = "nearly every record that is kept in memory is of the larger kind")]
 pub enum Event {
     History(History),
     Private(Private),
+    Machine(MachineEvent),
 }
 
 /// The events that `session.json` lists, under the reference server's names.
@@ -87,9 +89,9 @@ pub enum Private {
         slug: String,
         folder: Option<String>,
     },
-    /// The whole tree is now what this `session.json` text says.
+    /// The whole tree is now what this `session.json` says.
     Imported {
-        document: String,
+        document: Document,
     },
     /// A `session.json` with this seal stands for the run as it is now.
     Sealed {
@@ -109,6 +111,10 @@ pub enum Private {
     },
     VariableCleared {
         name: String,
+    },
+    VariableExtended {
+        name: String,
+        items: Vec<Value>,
     },
     /// These pieces reached the agent.
     Sent {
@@ -135,8 +141,8 @@ pub enum Private {
     },
     /// The open checkpoint went away unanswered.
     GateWithdrawn,
-    /// Where a guided run now stands.
-    Stepped(Box<Guided>),
+    /// The record's time is well before the open checkpoint was reached.
+    ClockSetBack,
     TurnSent(TurnSent),
     /// The run went back to the record's activity.
     Redone,
@@ -248,7 +254,7 @@ pub enum Source {
     Checkpoint,
     SetAction,
     LoopItem,
-    /// An activity was entered again, so its approvals lapsed.
+    /// It returned to its default, because an approval or a skipped step's output lapsed.
     Reset,
 }
 
@@ -377,6 +383,12 @@ impl From<History> for Event {
 impl From<Private> for Event {
     fn from(event: Private) -> Self {
         Self::Private(event)
+    }
+}
+
+impl From<MachineEvent> for Event {
+    fn from(event: MachineEvent) -> Self {
+        Self::Machine(event)
     }
 }
 

@@ -1,19 +1,22 @@
+//! The events of one call, from when they are decided until they are committed.
+
 use std::sync::Arc;
 
 use workflow_corpus::{Corpus, Workflow};
 
-use crate::guided::Trail;
-use crate::{Event, History, Private, Record, Refusal, Run, Session, Settings, Timestamp};
+use crate::machine::Machine;
+use crate::refusal::Refusal;
+use crate::settings::{Settings, ToolSet};
+use crate::state::{Event, History, Private, Record, Run, Session};
+use crate::time::Timestamp;
 
-/// A run, with the events of one call applied but not yet committed.
+/// Events that are not committed yet, and the run as they leave it.
 #[derive(Debug)]
 pub struct Draft {
     run: Run,
     now: Timestamp,
     records: Vec<Record>,
     finished: Vec<Finished>,
-    /// Only a rehearsal keeps one.
-    pub(crate) trail: Option<Trail>,
 }
 
 /// An activity that a draft finished.
@@ -26,7 +29,7 @@ pub struct Finished {
 
 impl Draft {
     pub fn new(run: Run, now: Timestamp) -> Self {
-        Self { run, now, records: Vec::new(), finished: Vec::new(), trail: None }
+        Self { run, now, records: Vec::new(), finished: Vec::new() }
     }
 
     pub fn run(&self) -> &Run {
@@ -61,27 +64,36 @@ impl Draft {
     }
 
     fn push(&mut self, record: Record) {
-        if let (Some(History::ActivityExited), Some(session)) = (record.history(), self.run.session(&record.session)) {
-            self.finished.extend(session.visit.has_begun.then(|| Finished {
+        if let Some(History::ActivityExited) = record.history()
+            && let Some(session) = self.run.session(&record.session).filter(|session| session.visit.has_begun)
+        {
+            self.finished.push(Finished {
                 workflow: session.header.workflow_id.clone(),
                 activity: session.header.current_activity.clone(),
                 millis: record.at.millis_since(session.visit.entered_at),
-            }));
+            });
         }
         self.run.apply(&record);
         self.records.push(record);
     }
 
+    /// Takes on the events of a draft that began where this one ends.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.run = later.run;
+        self.records.extend(later.records);
+        self.finished.extend(later.finished);
+    }
+
     /// Runs `act`. If it is refused, the draft is as it was, but for an event that the refusal itself records.
     pub fn attempt<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T, Refusal>) -> Result<T, Refusal> {
-        let (run, records, finished) = (self.run.clone(), self.records.len(), self.finished.len());
-        act(self).map_err(|mut refusal| {
-            self.run = run;
-            self.records.truncate(records);
-            self.finished.truncate(finished);
-            refusal.record.take().into_iter().for_each(|record| self.push(*record));
-            refusal
-        })
+        let mut trial = Self::new(self.run.clone(), self.now);
+        let outcome = act(&mut trial);
+        match &outcome {
+            Ok(_) => self.append(trial),
+            Err(Refusal::BatchBound { record: Some(record), .. }) => self.push((**record).clone()),
+            Err(_) => {}
+        }
+        outcome
     }
 }
 
@@ -103,38 +115,58 @@ pub struct Environment<'a> {
     pub last_duration: &'a dyn Fn(&str, &str) -> Option<u64>,
 }
 
-/// One call on one session.
-pub struct Call<'a> {
-    pub(crate) draft: &'a mut Draft,
-    pub(crate) index: &'a str,
-    pub(crate) env: Environment<'a>,
+/// A draft as one session sees it. It only reads and records: what to record is for the functions that take it.
+pub struct Change<'a> {
+    pub draft: &'a mut Draft,
+    pub index: &'a str,
+    pub env: Environment<'a>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Change<'a> {
     pub fn new(draft: &'a mut Draft, index: &'a str, env: Environment<'a>) -> Self {
         Self { draft, index, env }
     }
 
-    /// The session as it is now. Later events do not show in it.
-    pub fn session(&self) -> Arc<Session> {
-        self.draft.run.session(self.index).cloned().unwrap_or_default()
+    /// The same change, as another session of the run sees it.
+    pub fn on<'b>(&'b mut self, index: &'b str) -> Change<'b> {
+        Change { draft: self.draft, index, env: self.env }
     }
 
-    /// The same call, on another session of the run.
-    pub fn on<'b>(&'b mut self, index: &'b str) -> Call<'b> {
-        Call { draft: self.draft, index, env: self.env }
+    pub fn run(&self) -> &Run {
+        &self.draft.run
     }
 
-    pub fn draft(&mut self) -> &mut Draft {
-        self.draft
-    }
-
-    pub(crate) fn now(&self) -> Timestamp {
+    pub fn now(&self) -> Timestamp {
         self.draft.now
     }
 
+    /// The session as it is now. Later events do not show in it.
+    pub fn session(&self) -> Arc<Session> {
+        self.run().session(self.index).cloned().unwrap_or_default()
+    }
+
+    /// The same for its machine, which only a guided run has.
+    pub(crate) fn machine(&self) -> Result<Arc<Machine>, Refusal> {
+        let machine = self.run().session(self.index).and_then(|session| session.guided.clone());
+        machine.ok_or_else(|| {
+            let way_on = match self.env.settings.tools {
+                ToolSet::Guided => {
+                    "the classic tools, which this server does not offer. Tell the user that it needs `--tools all`"
+                }
+                ToolSet::Classic | ToolSet::All => "next_activity and the other classic tools",
+            };
+            format!("Session {} is stepped by its agent, with {way_on}.", self.index).into()
+        })
+    }
+
+    /// The definitions that the session goes by now, which may be ones that it adopted during this change.
+    pub(crate) fn corpus(&self) -> &'a Corpus {
+        let pinned = self.run().session(self.index).and_then(|session| Some(session.guided.as_ref()?.definitions));
+        self.env.next_corpus.filter(|next| Some(next.hash) == pinned).unwrap_or(self.env.corpus)
+    }
+
     pub fn workflow(&self) -> Result<&'a Workflow, Refusal> {
-        Ok(self.env.corpus.workflow(&self.session().header.workflow_id)?)
+        Ok(self.corpus().workflow(&self.session().header.workflow_id)?)
     }
 
     /// A record of something that happens in the current activity.
@@ -158,6 +190,6 @@ impl<'a> Call<'a> {
 
     /// Counts the call in the session's `seq`.
     pub(crate) fn count(&mut self) {
-        self.draft.emit(self.index, Private::Counted);
+        self.emit(Private::Counted);
     }
 }

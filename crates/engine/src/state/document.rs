@@ -1,19 +1,27 @@
 //! A run as the reference server's `session.json`, in both directions.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::guided::Guided;
-use crate::{Child, Event, Header, History, Private, Record, Run, Session, Status, Timestamp};
+use super::{Child, Event, Header, History, Private, Record, Run, Session, Status, format_1};
+use crate::machine::Machine;
+use crate::time::Timestamp;
 
 const SCHEMA_VERSION: u64 = 1;
-/// Holds a guided run's position. The reference server ignores fields that it does not know.
+/// Holds a guided run's machine. The reference server ignores fields that it does not know.
 const GUIDED_FIELD: &str = "guidedRun";
-const GUIDED_FORMAT: u64 = 1;
+const GUIDED_FORMAT: u64 = 2;
+
+/// A `session.json` that is known to read. It is stored as its text, so an import that no longer reads fails its entry.
+#[derive(Debug, Clone)]
+pub struct Document {
+    text: Arc<str>,
+    imported: Arc<Imported>,
+}
 
 /// What a `session.json` says.
 #[derive(Debug, Default)]
@@ -23,16 +31,35 @@ struct Imported {
     events: Vec<(Record, Value)>,
 }
 
-/// Reads a `session.json`. The error names the field that has the wrong shape.
-pub fn read(text: &str) -> Result<Run, String> {
-    Ok(Run { sessions: import(text)?.sessions, ..Run::default() })
+impl Document {
+    /// The error names the field that has the wrong shape.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let document = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let mut imported = Imported::default();
+        imported.add(document, None)?;
+        Ok(Self { text: text.into(), imported: Arc::new(imported) })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn run(&self) -> Run {
+        Run { sessions: self.imported.sessions.clone(), ..Run::default() }
+    }
 }
 
-fn import(text: &str) -> Result<Imported, String> {
-    let document = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
-    let mut imported = Imported::default();
-    imported.add(document, None)?;
-    Ok(imported)
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parsed = Self::parse(&String::deserialize(deserializer)?);
+        parsed.map_err(|reason| serde::de::Error::custom(format!("the imported session.json does not read: {reason}")))
+    }
 }
 
 impl Imported {
@@ -64,8 +91,8 @@ impl Imported {
             let prefix = format!("{}-", session.header.current_activity);
             session.visit.answered =
                 session.answers.keys().filter_map(|key| Some(key.strip_prefix(&prefix)?.to_owned())).collect();
-            (session.visit.has_begun, session.visit.entered_at) =
-                (true, Timestamp(session.header.ts.saturating_mul(1000)));
+            session.visit.has_begun = true;
+            session.visit.entered_at = Timestamp(session.header.ts.saturating_mul(1000));
         }
         let mut states = Vec::new();
         for mut entry in entries {
@@ -86,9 +113,14 @@ fn check_version(field: &str, found: u64, known: u64) -> Result<(), String> {
     ))
 }
 
-fn read_guided(mut fields: Map<String, Value>) -> Result<Option<Arc<Guided>>, String> {
-    check_version("guidedRun.format", take(&mut fields, "format")?, GUIDED_FORMAT)?;
-    take(&mut fields, "state")
+fn read_guided(mut fields: Map<String, Value>) -> Result<Option<Arc<Machine>>, String> {
+    let format = take(&mut fields, "format")?;
+    check_version("guidedRun.format", format, GUIDED_FORMAT)?;
+    if format == GUIDED_FORMAT {
+        return take(&mut fields, "state");
+    }
+    let position: Option<format_1::Guided> = take(&mut fields, "state")?;
+    Ok(position.map(|position| Arc::new(position.upgrade())))
 }
 
 fn take<T: DeserializeOwned + Default>(fields: &mut Map<String, Value>, name: &str) -> Result<T, String> {
@@ -120,21 +152,25 @@ fn typed(index: &str, written: &Value) -> Record {
 }
 
 /// What an import brought in, and the records since. Earlier records tell of a tree that it replaced.
-fn since_import<'r>(records: impl IntoIterator<Item = &'r Record>) -> (Vec<(Record, Value)>, Vec<&'r Record>) {
-    let (mut last_import, mut later) = (None, Vec::new());
+fn since_import<'r>(records: impl IntoIterator<Item = &'r Record>) -> (&'r [(Record, Value)], Vec<&'r Record>) {
+    let mut imported: &[_] = &[];
+    let mut later = Vec::new();
     for record in records {
         match &record.event {
-            Event::Private(Private::Imported { document }) => (last_import, later) = (Some(document), Vec::new()),
+            Event::Private(Private::Imported { document }) => {
+                imported = &document.imported.events;
+                later.clear();
+            }
             _ => later.push(record),
         }
     }
-    (last_import.and_then(|document| import(document).ok()).unwrap_or_default().events, later)
+    (imported, later)
 }
 
 /// A run's records with any import unpacked into the events that it brought. Each session's are in order.
-pub fn timeline(records: &[Record]) -> Vec<Cow<'_, Record>> {
+pub fn timeline(records: &[Record]) -> Vec<&Record> {
     let (imported, later) = since_import(records);
-    imported.into_iter().map(|(record, _)| Cow::Owned(record)).chain(later.into_iter().map(Cow::Borrowed)).collect()
+    imported.iter().map(|(record, _)| record).chain(later).collect()
 }
 
 /// The document for a run, from its state and all of its records.
@@ -142,14 +178,16 @@ pub fn write<'r>(run: &Run, records: impl IntoIterator<Item = &'r Record>) -> Va
     let (imported, later) = since_import(records);
     let mut histories: IndexMap<String, Vec<Value>> = IndexMap::new();
     for (record, written) in imported {
-        histories.entry(record.session).or_default().push(written);
+        histories.entry(record.session.clone()).or_default().push(written.clone());
     }
     for record in later {
         let Some(event) = record.history() else { continue };
         let mut written = json!(event);
         written["timestamp"] = record.at.to_string().into();
         for (key, value) in [("activity", &record.activity), ("checkpoint", &record.checkpoint)] {
-            value.iter().for_each(|value| written[key] = value.as_str().into());
+            if let Some(value) = value {
+                written[key] = value.as_str().into();
+            }
         }
         histories.entry(record.session.clone()).or_default().push(written);
     }

@@ -1,0 +1,83 @@
+//! From a command to the events that it causes. Each command has a file, which holds all that it does.
+
+mod advance;
+mod amend;
+mod answer;
+mod control;
+mod report;
+mod start;
+mod turns;
+mod workers;
+
+pub use advance::Advance;
+pub use amend::Amend;
+pub use answer::AnswerCheckpoint;
+pub use start::Start;
+
+pub(crate) use start::open_run;
+pub(crate) use turns::{agent_named, is_overtaken};
+
+use workflow_corpus::Corpus;
+
+use crate::change::{Change, Draft, Environment};
+use crate::machine::AgentId;
+use crate::questions::{Decision, Question};
+use crate::refusal::Refusal;
+use crate::state::Run;
+use crate::time::Timestamp;
+
+/// Everything that can be asked of a guided run.
+#[derive(Debug, Clone, Copy)]
+pub enum Command<'c> {
+    /// `folder` is the planning folder as the agent knows it.
+    Start {
+        workflow: &'c str,
+        start: &'c Start,
+        folder: &'c str,
+    },
+    Advance(AgentId, &'c Advance),
+    /// The coordinator passes on the user's answer.
+    Relay(&'c AnswerCheckpoint),
+    Amend(AgentId, &'c Amend),
+    /// The agent wants its turn as things now stand, and has lost nothing.
+    Refresh(AgentId),
+    /// A person answers the open question from outside the conversation.
+    Answer(&'c Question, &'c Decision),
+    /// A person sends the run back to an activity that it has finished.
+    Redo(&'c str),
+    /// Move on to these definitions at the next activity.
+    Adopt(&'c Corpus),
+    /// The run came without its definitions, and goes on with the environment's.
+    ReplaceLostDefinitions,
+}
+
+/// The events that a command causes in one session of a run, with the run as they leave it. It changes nothing.
+pub fn decide(
+    run: &Run,
+    index: &str,
+    env: Environment<'_>,
+    command: Command<'_>,
+    now: Timestamp,
+) -> Result<Draft, Refusal> {
+    let mut draft = Draft::new(run.clone(), now);
+    let change = &mut Change::new(&mut draft, index, env);
+    match command {
+        Command::Start { workflow, start, folder } => start::start(change, workflow, start, folder),
+        Command::Advance(agent, request) => advance::advance(change, agent, request),
+        Command::Relay(request) => answer::relay(change, request),
+        Command::Amend(agent, request) => amend::amend(change, agent, request),
+        Command::Refresh(agent) => turns::repeat(change, agent),
+        Command::Answer(question, decision) => answer::record(change, question, decision),
+        Command::Redo(activity) => control::redo(change, activity),
+        Command::Adopt(corpus) => control::adopt(change, corpus),
+        Command::ReplaceLostDefinitions => control::replace_lost_definitions(change),
+    }?;
+    Ok(draft)
+}
+
+/// Decides a command, and adds its events to the change.
+pub fn execute(change: &mut Change<'_>, command: Command<'_>) -> Result<(), Refusal> {
+    let decided = decide(change.run(), change.index, change.env, command, change.now())?;
+    change.draft.append(decided);
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! Starting a run, at the top or under another.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use workflow_corpus::Workflow;
+use workflow_syntax::ContentHash;
+use workflow_syntax::variables::Variables;
+
+use super::{report, turns, workers};
+use crate::change::Change;
+use crate::machine::{AgentId, Attendance, Branch, COORDINATOR, Machine, MachineEvent, Next, Setup, Wait};
+use crate::refusal::Refusal;
+use crate::sessions::{self, Opening};
+use crate::state::{DispatchKind, Run, Session, Status};
+use crate::stepping;
+
+const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    pub request: Option<String>,
+    pub inputs: Variables,
+    pub delegate: bool,
+    pub unattended: bool,
+    pub context_tokens: Option<u64>,
+    pub parent: Option<String>,
+    pub activity: Option<String>,
+}
+
+impl Start {
+    /// The child that this very call started, if that has not moved since. Its reply may have been lost.
+    pub fn resent_child<'r>(&self, run: &'r Run, workflow: &str) -> Option<&'r str> {
+        let digest = Some(self.digest(workflow));
+        let children = run.session(self.parent.as_ref()?)?.children.iter();
+        let mut children = children.filter_map(|child| run.session(&child.session_index));
+        let is_unmoved = |child: &Session| child.guided.as_ref().is_some_and(|machine| machine.start_digest == digest);
+        Some(&children.rfind(|child| child.header.status == Status::Running && is_unmoved(child))?.index)
+    }
+
+    fn digest(&self, workflow: &str) -> ContentHash {
+        let Self { request, inputs, delegate, unattended, context_tokens, parent: _, activity } = self;
+        report::digest(json!([
+            workflow,
+            request,
+            report::given(inputs),
+            delegate,
+            unattended,
+            context_tokens,
+            activity
+        ]))
+    }
+}
+
+pub(super) fn start(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<(), Refusal> {
+    open_run(change, workflow, start, folder)?;
+    turns::issue(change, AgentId::Coordinator)?;
+    if !start.delegate {
+        workers::note_dispatch(change, AgentId::Coordinator, DispatchKind::Fresh);
+    }
+    Ok(())
+}
+
+/// Opens the session and its machine, with no turn yet.
+pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<(), Refusal> {
+    let workflow = change.env.corpus.workflow(workflow)?;
+    check_definitions(workflow)?;
+    let first = start.activity.as_deref().or(workflow.first_activity());
+    let first =
+        &workflow.activity(first.ok_or_else(|| format!("Workflow `{}` has no activities.", workflow.name))?)?.id;
+    let parent = start.parent.as_ref().and_then(|parent| change.run().session(parent)).cloned();
+    let variables = starting_variables(change, workflow, start, parent.as_deref(), folder)?;
+    let opening = Opening {
+        agent_id: COORDINATOR.to_owned(),
+        parent: start.parent.clone(),
+        repo: parent.as_ref().and_then(|parent| parent.header.repo.clone()),
+        planning_folder_path: change.run().folder.clone(),
+        variables,
+        ..Opening::default()
+    };
+    sessions::open(change, &workflow.name, opening)?;
+
+    let parents_machine = parent.as_ref().and_then(|parent| parent.guided.as_deref());
+    let setup = Setup {
+        delegate: start.delegate,
+        attendance: attendance(change, start, parents_machine),
+        context_tokens: start.context_tokens.unwrap_or(DEFAULT_CONTEXT_TOKENS),
+    };
+    let branch = Branch {
+        wait: Wait::Ready(Next::Enter(first.clone())),
+        missing_inputs: missing_inputs(workflow, &change.session().variables),
+        ..Branch::default()
+    };
+    change.emit(MachineEvent::Started(Box::new(Machine {
+        notes: parents_machine.map(|machine| machine.notes.clone()).unwrap_or_default(),
+        start_digest: parent.as_ref().map(|_| start.digest(&workflow.name)),
+        ..Machine::new(change.env.corpus.hash, setup, branch)
+    })));
+    if start.unattended && setup.attendance == Attendance::Approver {
+        let message =
+            "On this server `unattended` has no effect: each question waits for an approver, or for its timer.";
+        change.emit(MachineEvent::Relayed(message.to_owned()));
+    }
+    let same_workflow = parent.as_deref().filter(|parent| parent.header.workflow_id == workflow.name);
+    if start.activity.is_some() && stepping::is_behind_checkpoint(workflow, first, same_workflow) {
+        stepping::ask_side_door(change, first)?;
+    }
+    Ok(())
+}
+
+/// A key that is passed over in an option or a transition could turn "stop" into "go on".
+pub(super) fn check_definitions(workflow: &Workflow) -> Result<(), Refusal> {
+    const SHOWN: usize = 10;
+    let faults: Vec<_> = workflow.misplaced_keys().iter().take(SHOWN).map(ToString::to_string).collect();
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let (name, faults) = (&workflow.name, faults.join("\n"));
+    Err(format!("Workflow `{name}` has keys that would be passed over. Mend them and call again:\n{faults}").into())
+}
+
+fn attendance(change: &Change<'_>, start: &Start, parent: Option<&Machine>) -> Attendance {
+    match parent.map(|parent| parent.setup.attendance) {
+        _ if !change.env.settings.agents_may_answer => Attendance::Approver,
+        Some(inherited @ (Attendance::Approver | Attendance::Unattended)) => inherited,
+        _ if start.unattended => Attendance::Unattended,
+        _ => Attendance::Attended,
+    }
+}
+
+fn starting_variables(
+    change: &Change<'_>,
+    workflow: &Workflow,
+    start: &Start,
+    parent: Option<&Session>,
+    folder: &str,
+) -> Result<Variables, Refusal> {
+    // A null input is one that the caller does not have. The first turn asks for it if it is required.
+    let inputs = report::given(&start.inputs);
+    let faults = report::faults(workflow, &inputs, &workflow.defaults());
+    if !faults.is_empty() {
+        return Err(format!("In `inputs`: {} No run was started.", faults.join(" ")).into());
+    }
+    let mut variables = parent.map(|parent| inherited(change, parent, workflow, start)).unwrap_or_default();
+    variables.extend(inputs);
+    if let Some(request) = start.request.as_ref().filter(|request| !request.trim().is_empty()) {
+        variables.insert("user_request".to_owned(), request.as_str().into());
+    }
+    variables.insert("planning_folder_path".to_owned(), folder.into());
+    Ok(variables)
+}
+
+/// What a child run takes from its parent: the request, what a trigger passes, or for a sub-activity everything.
+fn inherited(change: &Change<'_>, parent: &Session, workflow: &Workflow, start: &Start) -> Variables {
+    let mut variables = (*parent.variables).clone();
+    if parent.header.workflow_id == workflow.name
+        && let Some(activity) = start.activity.as_ref().and_then(|id| workflow.find_activity(id))
+    {
+        // It is a new visit to that activity, whichever run makes it.
+        for name in stepping::lapsing_on_visit(parent, workflow, activity) {
+            variables.shift_remove(&name);
+        }
+        return variables;
+    }
+    let parents_workflow = change.env.corpus.workflow(&parent.header.workflow_id).ok();
+    let activity = parents_workflow.and_then(|theirs| theirs.find_activity(&parent.header.current_activity));
+    let triggers = activity.into_iter().flat_map(|activity| &activity.triggers);
+    let triggers = triggers.filter(|trigger| trigger.workflow.value == workflow.name);
+    let passed: Vec<_> = triggers.flat_map(|trigger| &trigger.pass_context).collect();
+    variables
+        .retain(|name, _| name == "user_request" || (passed.contains(&name) && !workflow.data_flow.is_protected(name)));
+    variables
+}
+
+fn missing_inputs(workflow: &Workflow, variables: &Variables) -> Vec<String> {
+    let required = workflow.variables.iter().filter(|variable| variable.required).map(|variable| &variable.name);
+    let missing = required.filter(|name| variables.get(*name).is_none_or(Value::is_null));
+    missing.filter(|name| !workflow.data_flow.is_protected(name)).cloned().collect()
+}

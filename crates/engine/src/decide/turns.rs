@@ -1,0 +1,124 @@
+//! Which turn each agent has: issuing one, taking its receipt, and replacing one that events have overtaken.
+
+use workflow_syntax::clip;
+
+use super::workers;
+use crate::change::Change;
+use crate::machine::{AgentId, Effect, Machine, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, WorkerState};
+use crate::refusal::Refusal;
+use crate::state::{Private, Session, Status};
+use crate::{next_call, stepping};
+
+/// The agent that a call names, or with no name the coordinator.
+pub(crate) fn agent_named(change: &Change<'_>, name: Option<&str>) -> Result<AgentId, Refusal> {
+    let machine = change.machine()?;
+    let Some(name) = name else { return Ok(AgentId::Coordinator) };
+    match AgentId::parse(name) {
+        Some(agent) if machine.agents.contains_key(&agent) => Ok(agent),
+        Some(agent @ AgentId::Worker(number)) if (1..=machine.workers_started).contains(&number) => {
+            Err(Refusal::Retired(agent))
+        }
+        _ => Err(Refusal::OutOfTurn {
+            fault: format!("Run {} has no agent `{}`.", change.index, clip(name)),
+            next_call: format!(
+                "A worker uses the id in its prompt; anyone else omits `agent`: {}",
+                next_call::call_text("advance", change.index, AgentId::Coordinator, "")
+            ),
+        }),
+    }
+}
+
+/// Steps the run on, and gives the agent a new turn in place of any that it has.
+pub(super) fn issue(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
+    // The coordinator speaks only once its worker has returned, so a worker that is still at work was lost.
+    let lost = change.machine()?.active_worker().filter(|_| agent == AgentId::Coordinator);
+    if lost.is_some() {
+        workers::retire_lost(change)?;
+    }
+    stepping::settle(change)?;
+    let machine = change.machine()?;
+    let kind = match machine.pending().first() {
+        effect if agent != AgentId::Coordinator => workers::next_turn(change, &machine, effect),
+        Some(Effect::Work(plan)) if machine.setup.delegate => {
+            TurnKind::Dispatch(workers::dispatch(change, plan, lost)?)
+        }
+        Some(Effect::Work(_)) => TurnKind::Work,
+        Some(Effect::Ask(_)) => TurnKind::Ask,
+        None => TurnKind::Done,
+    };
+    let mark = change.session().context(&agent.to_string()).ledger.mark();
+    change.emit(MachineEvent::TurnIssued { agent, kind, mark });
+    change.count();
+    Ok(())
+}
+
+/// Takes the citing of a turn as proof that it arrived, and issues the next.
+pub(super) fn accept(change: &mut Change<'_>, agent: AgentId, turn: &Turn, receipt: Receipt) -> Result<(), Refusal> {
+    change.emit(Private::Cited { agent_id: agent.to_string(), turn: turn.number.0 });
+    change.emit(MachineEvent::TurnCited { agent, receipt });
+    issue(change, agent)
+}
+
+/// Replaces the agent's turn if events elsewhere have overtaken it.
+pub(super) fn refresh(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
+    let machine = change.machine()?;
+    if machine.turn(agent).is_none_or(|turn| is_overtaken(&change.session(), &machine, turn)) {
+        issue(change, agent)?;
+    }
+    Ok(())
+}
+
+/// The same, and a turn that stays is brought up to date with the user's notes and its worker's progress.
+pub(super) fn repeat(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
+    refresh(change, agent)?;
+    let machine = change.machine()?;
+    let is_behind = |turn: &Turn| turn.note_count < machine.notes.len() || matches!(turn.kind, TurnKind::Dispatch(_));
+    if machine.turn(agent).is_some_and(is_behind) {
+        change.emit(MachineEvent::TurnRepeated { agent, mark: None });
+    }
+    Ok(())
+}
+
+pub(crate) fn is_overtaken(session: &Session, machine: &Machine, turn: &Turn) -> bool {
+    match (&turn.kind, machine.worker().map(|worker| worker.state)) {
+        (TurnKind::Dispatch(_), _) => session.header.status == Status::Aborted,
+        (TurnKind::Stop, Some(WorkerState::Active)) => true,
+        // Until the coordinator hears that it stopped, a worker whose question is answered can simply go on.
+        (TurnKind::Stop, Some(WorkerState::PausedAt(_))) => {
+            let coordinators = machine.turn(AgentId::Coordinator);
+            turn.has_branch_moved && coordinators.is_some_and(|turn| matches!(turn.kind, TurnKind::Dispatch(_)))
+        }
+        (TurnKind::Stop, _) => false,
+        (TurnKind::Work | TurnKind::Ask | TurnKind::Done, _) => turn.has_branch_moved,
+    }
+}
+
+/// What is on record for a turn that led to the agent's current one. Any other is refused.
+pub(super) fn receipt_for(change: &Change<'_>, id: AgentId, cited: TurnNumber) -> Result<Receipt, Refusal> {
+    let machine = change.machine()?;
+    if let Some(agent) = machine.agents.get(&id) {
+        if let Some((_, receipt)) = agent.last_cited.as_ref().filter(|(number, _)| *number == cited) {
+            return Ok(receipt.clone());
+        }
+        if agent.replaced_turns.contains(&cited) {
+            return Ok(Receipt::Void);
+        }
+    }
+    // A worker that left out its id would retire itself by making the coordinator's call.
+    if id == AgentId::Coordinator
+        && let Some(worker) = machine.worker()
+        && let Some(turn) = machine.turn(worker.id).filter(|turn| turn.number == cited)
+    {
+        let fault = format!("Turn {cited} is for worker `{}`, whose call is", worker.id);
+        return Err(Refusal::OutOfTurn { fault, next_call: next_call::answering(change, worker.id, turn)? });
+    }
+    Err(out_of_turn(change, id, &format!("Turn {cited} is not your current turn.")))
+}
+
+/// A refusal that ends with the call to make instead.
+pub(super) fn out_of_turn(change: &Change<'_>, agent: AgentId, fault: &str) -> Refusal {
+    match next_call::correction(change, agent) {
+        Ok(next_call) => Refusal::OutOfTurn { fault: fault.to_owned(), next_call },
+        Err(refusal) => refusal,
+    }
+}

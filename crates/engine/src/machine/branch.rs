@@ -1,0 +1,185 @@
+//! One line of work through a workflow: where it stands, and what it waits for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use workflow_syntax::ContentHash;
+
+use super::agent::Worker;
+use super::ids::{StepIndex, TurnNumber};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub wait: Wait,
+    /// Already past the work or the checkpoint that the branch waits on.
+    pub place: Place,
+    /// For each loop under way, outermost first, its list as it was on entry. Empty unless it is a `forEach`.
+    pub lists: Vec<Arc<[Value]>>,
+    /// The hash of the activity that `place` is in, as it was defined on entry.
+    pub activity_text: Option<ContentHash>,
+    /// How often the branch has come to each activity.
+    pub arrivals: BTreeMap<String, u64>,
+    /// Required variables that the run started without, until the agent has been asked for them.
+    pub missing_inputs: Vec<String>,
+    /// Names and members that the agent was asked for because a gate reads them. It is asked only once.
+    pub asked_for: BTreeSet<String>,
+    pub briefings: Vec<Briefing>,
+    pub worker: Option<Worker>,
+    /// How many workers have left the present work unfinished.
+    pub workers_lost: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// For an agent's next call. An answer from outside the conversation leaves a branch here.
+    Ready(Next),
+    Report(Plan),
+    /// For the answer to the session's open question, which `turn` and the turns after it name.
+    Answer {
+        turn: TurnNumber,
+        reason: Reason,
+    },
+    #[default]
+    Ended,
+}
+
+/// The server's own next move.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Next {
+    Enter(String),
+    /// On from the branch's place.
+    Walk,
+    /// Take this activity's exit without doing its steps.
+    PassThrough(String),
+}
+
+/// Why the user is being asked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Checkpoint,
+    /// The agent could not do this work, or worker after worker left it unfinished.
+    Blocked(Plan),
+    /// This activity keeps coming round, does not load, or runs away.
+    Entry(String),
+    /// The run is to start at this activity, which lies behind a checkpoint.
+    SideDoor(String),
+    /// This `when` does not parse, so the user says whether it holds.
+    UnreadableGate {
+        when: String,
+        then: Next,
+    },
+}
+
+/// A position in an activity.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// The top-level list first, then the body of each loop that is under way.
+    pub frames: Vec<Frame>,
+    /// The target that a checkpoint chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<String>,
+    /// Whether each `when` that does not parse holds, as the user has just ruled.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rulings: BTreeMap<String, bool>,
+}
+
+/// A position in one list of steps.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub step: usize,
+    /// The next action of that step, once the step has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<usize>,
+    /// Passes finished.
+    pub passes: u64,
+}
+
+/// One work turn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub items: Vec<Item>,
+    /// The ids of its technique steps.
+    pub steps: Vec<String>,
+    pub expects: Vec<String>,
+    /// Names with no value that a relayed message or the next question would show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub optional_outputs: Vec<String>,
+    /// The names and members that it asks for although none of its steps produces them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asks_for: Vec<String>,
+    /// The outputs that came with a report that the agent is blocked. They are this turn's own, so a skip keeps them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delivered: Vec<String>,
+}
+
+/// Something that happens in a turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item {
+    Technique {
+        step: StepIndex,
+    },
+    /// A `message`, a `validate`, or a `set` without a value.
+    Action {
+        step: StepIndex,
+        action: usize,
+    },
+    /// The agent reports the required variables that the run started without.
+    Gather(Vec<String>),
+    /// A `set` that the server does.
+    Set {
+        step: StepIndex,
+        action: usize,
+    },
+    /// A `forEach` moves on to this element of its list.
+    Element {
+        name: String,
+        value: Value,
+    },
+    /// This variable held an approval of an earlier pass, and returns to its default.
+    Lapse(String),
+    Notice(String),
+}
+
+/// What whoever does the next work is told first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Briefing {
+    /// A question and its answer. `note` is a position among the machine's notes.
+    Answer {
+        text: String,
+        note: Option<usize>,
+    },
+    Notice(String),
+}
+
+impl Default for Place {
+    /// The start of an activity.
+    fn default() -> Self {
+        Self { frames: vec![Frame::default()], leaving: None, rulings: BTreeMap::new() }
+    }
+}
+
+impl Item {
+    pub(crate) fn is_for_agent(&self) -> bool {
+        matches!(self, Self::Technique { .. } | Self::Action { .. } | Self::Gather(_))
+    }
+
+    pub(crate) fn step(&self) -> Option<StepIndex> {
+        match self {
+            Self::Technique { step } | Self::Action { step, .. } | Self::Set { step, .. } => Some(*step),
+            Self::Gather(_) | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_) => None,
+        }
+    }
+}
+
+impl Plan {
+    pub(crate) fn first_step(&self) -> Option<StepIndex> {
+        self.items.iter().find_map(Item::step)
+    }
+}

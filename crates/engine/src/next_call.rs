@@ -1,0 +1,50 @@
+//! The tool calls that turns and refusals end with.
+
+use serde_json::json;
+
+use crate::change::Change;
+use crate::machine::{AgentId, Turn, TurnKind, TurnNumber, Wait};
+use crate::refusal::Refusal;
+
+/// A tool call on a run. `more` is further members, each after a comma.
+pub(crate) fn call_text(tool: &str, run: &str, agent: AgentId, more: &str) -> String {
+    let agent = if agent == AgentId::Coordinator { String::new() } else { format!(",\"agent\":\"{agent}\"") };
+    format!("{tool} {{\"run\":\"{run}\"{agent}{more}}}")
+}
+
+/// `advance`, citing a turn and saying nothing else.
+pub(crate) fn citing(run: &str, agent: AgentId, turn: TurnNumber) -> String {
+    call_text("advance", run, agent, &format!(",\"turn\":{turn}"))
+}
+
+/// The call that answers a turn.
+pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Result<String, Refusal> {
+    let (run, number) = (change.index, turn.number);
+    Ok(match (&turn.kind, &change.machine()?.branch().wait) {
+        (TurnKind::Work, Wait::Report(plan)) if !plan.expects.is_empty() && !turn.has_branch_moved => {
+            let workflow = change.workflow()?;
+            let slots = plan.expects.iter().map(|name| {
+                let value_type = workflow.variable(name).map_or("value", |variable| variable.value_type.name());
+                format!("{}:<{value_type}>", json!(name))
+            });
+            let slots = slots.collect::<Vec<_>>().join(",");
+            call_text("advance", run, agent, &format!(",\"turn\":{number},\"outputs\":{{{slots}}}"))
+        }
+        (TurnKind::Ask, _) if change.env.settings.agents_may_answer && !turn.has_branch_moved => {
+            call_text("answer_checkpoint", run, agent, &format!(",\"turn\":{number},\"option\":<id>"))
+        }
+        _ => citing(run, agent, number),
+    })
+}
+
+/// Where the agent stands, and the call to make instead of the one that is being refused.
+pub(crate) fn correction(change: &Change<'_>, agent: AgentId) -> Result<String, Refusal> {
+    let again = call_text("advance", change.index, agent, "");
+    Ok(match change.machine()?.turn(agent).filter(|turn| turn.kind != TurnKind::Done) {
+        Some(turn) => {
+            let (number, call) = (turn.number, answering(change, agent, turn)?);
+            format!("You are at turn {number}, which ends with {call} To read it again, call {again}")
+        }
+        None => format!("Call {again}"),
+    })
+}

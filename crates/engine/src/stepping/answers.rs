@@ -1,0 +1,84 @@
+//! Takes a branch past a question. It is left ready, and the next call steps on from there.
+
+use super::asking::{ABORT, RETRY, RUN};
+use super::script::Script;
+use super::{boundary, work};
+use crate::change::Change;
+use crate::machine::{Briefing, MachineEvent, Next, Note, Plan, Reason, Wait};
+use crate::questions::{self, Decision, Question};
+use crate::refusal::Refusal;
+use crate::sessions;
+use crate::state::Decider;
+
+pub(crate) fn answer(
+    change: &mut Change<'_>,
+    question: &Question,
+    reason: &Reason,
+    decision: &Decision,
+) -> Result<(), Refusal> {
+    let effects = questions::answer(change, question, decision)?.effects;
+    brief(change, question, decision)?;
+    let mut place = change.machine()?.branch().place.clone();
+    match (reason, decision.option.as_str()) {
+        (Reason::Checkpoint, _) => {
+            if let Some(target) = effects.and_then(|effects| effects.transitioned_to) {
+                place.leaving = Some(target);
+                change.emit(MachineEvent::Moved(place));
+            }
+            boundary::go(change, Next::Walk);
+        }
+        (_, ABORT) => sessions::abort(change),
+        (Reason::Blocked(plan), RETRY) => retry_work(change, plan)?,
+        (Reason::Blocked(plan), _) => work::skip(change, plan)?,
+        (Reason::Entry(target), RETRY) => boundary::retry_entry(change, target)?,
+        (Reason::Entry(target), _) => boundary::go(change, Next::PassThrough(target.clone())),
+        (Reason::SideDoor(activity), _) => boundary::go(change, Next::Enter(activity.clone())),
+        (Reason::UnreadableGate { when, then }, option) => {
+            place.rulings.insert(when.clone(), option == RUN);
+            change.emit(MachineEvent::Moved(place));
+            boundary::go(change, then.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Records something that the user said, for this run and for those under it.
+pub(crate) fn note(change: &mut Change<'_>, note: &Note) {
+    change.emit(MachineEvent::Noted(note.clone()));
+    for index in sessions::unfinished_descendants(change) {
+        let mut child = change.on(&index);
+        if child.session().guided.is_some() {
+            child.emit(MachineEvent::Noted(note.clone()));
+        }
+    }
+}
+
+/// Many options have no effect but that the agent reads them, so it gets every word.
+fn brief(change: &mut Change<'_>, question: &Question, decision: &Decision) -> Result<(), Refusal> {
+    let offer = question.option(&decision.option)?;
+    let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
+    let description = offer.description.as_ref().map(|description| format!(" — {description}")).unwrap_or_default();
+    let text = format!("Question: {}\n{by}: {}{description}", question.message, offer.label);
+    let mut position = None;
+    if let Some(text) = decision.note() {
+        position = Some(change.machine()?.notes.len());
+        note(change, &Note { text: text.to_owned(), checkpoint: Some(question.checkpoint.clone()) });
+    }
+    change.emit(MachineEvent::Briefed(Briefing::Answer { text, note: position }));
+    if decision.decider != Decider::Preset {
+        change.emit(MachineEvent::UserAnswered);
+    }
+    Ok(())
+}
+
+/// Work whose technique is missing cannot succeed until mended definitions are taken up, which needs a fresh start.
+fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
+    let script = Script::current(change)?;
+    let mut bindings = plan.items.iter().filter_map(|item| script.step(item)?.binding());
+    if change.machine()?.next_definitions.is_some() && bindings.any(|binding| binding.resolved.is_err()) {
+        boundary::go(change, Next::Enter(script.activity.id.clone()));
+    } else {
+        change.emit(MachineEvent::Waiting(Wait::Report(plan.clone())));
+    }
+    Ok(())
+}

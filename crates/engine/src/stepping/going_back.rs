@@ -1,0 +1,155 @@
+//! Sends a branch back to an activity or a step that it has been through. Approvals from there on lapse.
+
+use std::collections::BTreeSet;
+
+use workflow_corpus::{Step, Workflow, base_id, flatten};
+use workflow_syntax::{clip, did_you_mean};
+
+use super::script::Script;
+use super::{approvals, boundary};
+use crate::change::Change;
+use crate::machine::{Branch, Frame, MachineEvent, Next, Place, Reason, StepIndex, Wait};
+use crate::refusal::Refusal;
+use crate::state::{Private, Session, Writer};
+use crate::{questions, sessions, variables};
+
+pub(crate) enum Target<'a> {
+    Activity(String),
+    Step {
+        script: Script<'a>,
+        step: &'a Step,
+        /// The step's place. The loops that it stands in are under way, and keep their passes.
+        frames: Vec<Frame>,
+    },
+}
+
+impl Target<'_> {
+    pub(crate) fn description(&self) -> String {
+        match self {
+            Self::Activity(id) => format!("activity `{id}`"),
+            Self::Step { script, step, .. } => format!("step `{}` of activity `{}`", step.id, script.activity.id),
+        }
+    }
+}
+
+/// An activity on the way that the run came, or a step that it got as far as. Anything else could lie past a checkpoint.
+pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Refusal> {
+    let (session, machine, workflow) = (change.session(), change.machine()?, change.workflow()?);
+    let route = session.tally.route();
+    if route.contains(&name) {
+        return Ok(Target::Activity(name.to_owned()));
+    }
+    let mut step_ids = Vec::new();
+    for activity in route.iter().rev().filter_map(|id| workflow.find_activity(id)) {
+        let script = Script::new(workflow, activity);
+        let in_hand = step_in_hand(&script, &session, machine.branch());
+        let Some(furthest) = in_hand.or_else(|| furthest_step(&script, &session)) else { continue };
+        let reached = &script.own_steps()[..=furthest.0];
+        if let Some(step) = reached.iter().copied().find(|step| step.id == name || base_id(&step.id) == name) {
+            let under_way = if in_hand.is_some() { &machine.branch().place.frames[..] } else { &[] };
+            let (step, frames) = place_of(step, &activity.steps, under_way);
+            return Ok(Target::Step { script, step, frames });
+        }
+        step_ids.extend(reached.iter().map(|step| base_id(&step.id)));
+    }
+    let hint = did_you_mean(name, route.iter().chain(&step_ids));
+    let activities = if route.is_empty() { "none yet".to_owned() } else { route.join(", ") };
+    Err(format!(
+        "`{}` is not an activity or a step that run {} has come through, so nothing was changed.{hint} Its activities: {activities}. \
+         Call amend_run again with one of those or of their steps, or without `back_to`.",
+        clip(name),
+        change.index
+    )
+    .into())
+}
+
+/// The first step of the work or the checkpoint that the branch waits on, if that is one of this activity's own.
+fn step_in_hand(script: &Script<'_>, session: &Session, branch: &Branch) -> Option<StepIndex> {
+    let index = match &branch.wait {
+        _ if session.current_activity() != Some(&script.activity.id) => None,
+        Wait::Report(plan) | Wait::Answer { reason: Reason::Blocked(plan), .. } => plan.first_step(),
+        Wait::Answer { reason: Reason::Checkpoint, .. } => session.open_checkpoint()?.step,
+        Wait::Answer { .. } | Wait::Ready(_) | Wait::Ended => None,
+    };
+    index.filter(|index| index.0 < script.own_steps().len())
+}
+
+/// The last step in the text that the latest visit is known to have reached.
+fn furthest_step(script: &Script<'_>, session: &Session) -> Option<StepIndex> {
+    let is_chore = |id: &String| script.workflow.after_activity.iter().any(|chore| chore.id == *id);
+    let reached = session.tally.reached.get(&script.activity.id)?.iter().filter(|id| !is_chore(id));
+    let position = |id: &String| script.own_steps().iter().position(|step| approvals::is_known_as(step, id));
+    reached.filter_map(position).max().map(StepIndex)
+}
+
+/// The frames that lead to a step. A loop that is not under way has no pass to return to, so it stands in for the step.
+fn place_of<'a>(target: &'a Step, mut steps: &'a [Step], mut under_way: &[Frame]) -> (&'a Step, Vec<Frame>) {
+    let holds_target =
+        |step: &Step| flatten(std::slice::from_ref(step)).iter().any(|inner| std::ptr::eq(*inner, target));
+    let mut frames = Vec::new();
+    loop {
+        let position = steps.iter().position(holds_target).unwrap_or_default();
+        let step = &steps[position];
+        frames.push(Frame { step: position, action: None, passes: under_way.first().map_or(0, |frame| frame.passes) });
+        match (step.as_loop(), under_way) {
+            (Some(repeat), [frame, _, ..]) if frame.step == position && !std::ptr::eq(step, target) => {
+                steps = &repeat.steps;
+                under_way = &under_way[1..];
+            }
+            _ => return (step, frames),
+        }
+    }
+}
+
+pub(crate) fn go_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<(), Refusal> {
+    let (activity, first_undone) = match target {
+        Target::Activity(id) => (id.as_str(), 0),
+        Target::Step { script, step, .. } => (script.activity.id.as_str(), script.index_of(step).0),
+    };
+    let machine = change.machine()?;
+    questions::withdraw(change);
+    sessions::abort_children(change);
+    lapse_from(change, change.workflow()?, activity, first_undone);
+    change.emit_about(activity, Private::Redone);
+    change.emit_about(activity, Private::Unskipped);
+    let Target::Step { script, frames, .. } = target else {
+        boundary::go(change, Next::Enter(activity.to_owned()));
+        return Ok(());
+    };
+    boundary::begin_visit(change, script.activity);
+    change.emit(MachineEvent::Moved(Place { frames: frames.clone(), ..Place::default() }));
+    for (depth, items) in machine.branch().lists.iter().take(frames.len() - 1).enumerate() {
+        change.emit(MachineEvent::ListTaken { depth, items: items.clone() });
+    }
+    Ok(())
+}
+
+/// Undoes what the user decided in an activity from this step on, and in every activity since.
+pub(crate) fn lapse_from(change: &mut Change<'_>, workflow: &Workflow, activity: &str, first_undone: usize) {
+    let session = change.session();
+    let later = activities_since(&session, activity);
+    let mut lapsing: Vec<&str> = Vec::new();
+    for (name, writer) in session.writers.iter() {
+        if let Writer::User { activity: asked_in, .. } = writer
+            && (later.contains(asked_in.as_str()) || (asked_in == activity && first_undone == 0))
+        {
+            lapsing.push(name);
+        }
+    }
+    if let Some(activity) = workflow.find_activity(activity) {
+        let undone = &activity.all_steps()[first_undone..];
+        lapsing.extend(approvals::standing(&session, activity, undone).iter().map(|approval| approval.name));
+        boundary::lift_skips(change, undone);
+    }
+    for activity in later.iter().filter_map(|id| workflow.find_activity(id)) {
+        boundary::lift_skips(change, &activity.all_steps());
+    }
+    for name in lapsing {
+        variables::lapse(change, workflow, name);
+    }
+}
+
+/// The other activities that the run has entered since it last entered this one.
+fn activities_since<'s>(session: &'s Session, activity: &str) -> BTreeSet<&'s str> {
+    session.tally.entries().rev().take_while(|id| *id != activity).collect()
+}

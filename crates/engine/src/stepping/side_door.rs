@@ -1,0 +1,115 @@
+//! Whether starting at an activity would get round a checkpoint.
+
+use std::collections::BTreeSet;
+
+use workflow_corpus::{Activity, LoopType, Step, Workflow};
+use workflow_syntax::expr::{Expr, Test};
+use workflow_syntax::variables::{Variables, root};
+
+use super::approvals::is_known_as;
+use crate::state::{Session, Status};
+
+/// Whether the workflow goes to the activity only through a checkpoint that `parent`, a run of it, has not passed.
+/// An activity that no exit leads to is there to be started directly.
+pub(crate) fn is_behind_checkpoint(workflow: &Workflow, target: &str, parent: Option<&Session>) -> bool {
+    let first: Vec<_> = workflow.first_activity().into_iter().collect();
+    let all_exits = |activity| Activity::exits(activity).iter().map(|exit| exit.to.value.as_str()).collect();
+    if !reachable(workflow, &first, all_exits).contains(target) {
+        return false;
+    }
+    let unasked = Unasked { workflow, answers: &workflow.defaults(), parent: None };
+    if reachable(workflow, &first, |activity| unasked.exits(activity)).contains(target) {
+        return false;
+    }
+    let Some(parent) = parent else { return true };
+    let unasked = Unasked { workflow, answers: &parent.variables, parent: Some(parent) };
+    !reachable(workflow, &parent.tally.route(), |activity| unasked.exits(activity)).contains(target)
+}
+
+fn reachable<'a>(
+    workflow: &'a Workflow,
+    starts: &[&'a str],
+    exits: impl Fn(&'a Activity) -> Vec<&'a str>,
+) -> BTreeSet<&'a str> {
+    let (mut reached, mut next) = (BTreeSet::new(), starts.to_vec());
+    while let Some(id) = next.pop() {
+        if reached.insert(id)
+            && let Some(activity) = workflow.find_activity(id)
+        {
+            next.extend(exits(activity));
+        }
+    }
+    reached
+}
+
+/// Where a run could go with nobody asked anything more, whatever its agent reported.
+struct Unasked<'a> {
+    workflow: &'a Workflow,
+    /// Only the variables that checkpoints alone write count.
+    answers: &'a Variables,
+    parent: Option<&'a Session>,
+}
+
+impl Unasked<'_> {
+    fn exits<'w>(&self, activity: &'w Activity) -> Vec<&'w str> {
+        let visiting = self.parent.filter(|parent| parent.current_activity() == Some(&activity.id));
+        let answered = visiting.map_or(&[][..], |parent| &parent.visit.answered);
+        if let Some(parent) = visiting {
+            let chosen = answered.last().and_then(|id| {
+                activity.checkpoint(id)?.1.option(&parent.answer_in_visit(id)?.option_id)?.transition_to.as_ref()
+            });
+            if let Some(target) = chosen {
+                return vec![&target.value];
+            }
+            if parent.header.status != Status::Running || parent.open_checkpoint().is_some() {
+                return Vec::new();
+            }
+        }
+        if self.must_ask(activity, &activity.steps, answered) {
+            return Vec::new();
+        }
+        let exits = activity.exits();
+        let (transitions, others) = exits.split_at(activity.transitions.len());
+        let in_order = others.iter().filter(|exit| exit.chosen.is_none()).chain(transitions);
+        let mut targets = Vec::new();
+        for exit in in_order.clone().filter(|exit| exit.unreadable.is_none()) {
+            match exit.condition.map_or(Some(!exit.is_default), |condition| self.decide(condition)) {
+                Some(false) => {}
+                None => targets.push(exit.to.value.as_str()),
+                Some(true) => {
+                    targets.push(&exit.to.value);
+                    return targets;
+                }
+            }
+        }
+        targets.extend(in_order.filter(|exit| exit.is_default).take(1).map(|exit| exit.to.value.as_str()));
+        targets
+    }
+
+    /// Whether there is no way through these steps but by a checkpoint that has yet to be answered.
+    fn must_ask(&self, activity: &Activity, steps: &[Step], answered: &[String]) -> bool {
+        steps.iter().any(|step| match step.as_loop() {
+            Some(repeat) => {
+                let is_tested_first =
+                    repeat.loop_type != LoopType::DoWhile || self.workflow.is_tested_first(activity, step);
+                let gate = if is_tested_first { step.gate() } else { step.inline_gate() };
+                // A list may be empty.
+                repeat.loop_type != LoopType::ForEach
+                    && self.decide(&gate) == Some(true)
+                    && self.must_ask(activity, &repeat.steps, answered)
+            }
+            None => {
+                let is_unreadable = step.when.as_ref().is_some_and(|when| when.parsed.is_err());
+                step.checkpoint().is_some()
+                    && !answered.iter().any(|id| is_known_as(step, id))
+                    && (is_unreadable || self.decide(&step.gate()) == Some(true))
+            }
+        })
+    }
+
+    /// `None` if it is up to the agent.
+    fn decide(&self, gate: &Expr) -> Option<bool> {
+        let is_the_users = |test: &Test| self.workflow.data_flow.is_protected(root(&test.path));
+        gate.decide(&|test| is_the_users(test).then(|| test.holds(self.answers))).ok()
+    }
+}

@@ -1,0 +1,284 @@
+//! The body of a work turn: the activity, its steps with their values, and what to report.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, Verb, flatten};
+use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
+use workflow_syntax::expr::{Expr, parse_when};
+use workflow_syntax::template;
+use workflow_syntax::variables::root;
+
+use super::stand_ins::Authored;
+use super::standing::{paragraph, without_stepping_contract, write_list};
+use super::values::{Need, Values};
+use crate::fetch::step_heading;
+use crate::machine::{Item, Plan};
+use crate::state::Session;
+use crate::stepping::script::Script;
+use crate::stepping::work::RUN_VARIABLES;
+
+pub(super) struct WorkText<'w, 'c, 'a> {
+    composer: &'w mut Composer<'c>,
+    authored: &'w mut Authored,
+    corpus: &'a Corpus,
+    script: &'w Script<'a>,
+    values: Values<'w>,
+    linked: Linked<'a>,
+}
+
+impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
+    pub(super) fn new(
+        composer: &'w mut Composer<'c>,
+        authored: &'w mut Authored,
+        corpus: &'a Corpus,
+        script: &'w Script<'a>,
+        session: &'w Session,
+    ) -> Self {
+        Self {
+            composer,
+            authored,
+            corpus,
+            script,
+            values: Values::new(script.workflow, session),
+            linked: Linked::default(),
+        }
+    }
+
+    /// Returns the ids of the material on offer. `fetch_call` is how to fetch it.
+    pub(super) fn write(mut self, plan: &Plan, fetch_call: &str) -> Vec<String> {
+        self.write_activity();
+        self.write_items(plan);
+        if plan.items.is_empty() {
+            paragraph(
+                self.composer,
+                "There is no step to do. The next gate reads values that only you can supply, from the work so far or the planning folder.",
+            );
+        }
+        self.write_lacking_members(plan);
+        let material = self.write_material(fetch_call);
+        self.write_expectations(plan);
+        material
+    }
+
+    fn write_activity(&mut self) {
+        let activity = self.script.activity;
+        let triggers = activity.triggers.iter().map(|trigger| {
+            format!("{}: {}", trigger.workflow.value, trigger.description.as_deref().unwrap_or_default())
+        });
+        let triggers: Vec<_> = triggers.collect();
+        self.authored.record(self.composer, |composer| {
+            composer.heading(format!("# activity {}: {}", activity.id, activity.name), "");
+            for (piece, description) in composer.unsent(Snippet::Description, &activity.description) {
+                composer.place(piece, description);
+            }
+            write_list(composer, "rules:", Snippet::Rule, &activity.rules);
+            write_list(composer, "By its end:", Snippet::Outcome, &activity.outcome);
+            write_list(composer, "Workflows that its steps may start:", Snippet::Trigger, &triggers);
+        });
+    }
+
+    fn write_items(&mut self, plan: &Plan) {
+        let mut last_step = None;
+        for item in &plan.items {
+            match (item, self.script.step(item), self.script.action(item)) {
+                (Item::Technique { .. }, Some(step), _) => self.write_technique(step),
+                (Item::Action { step: index, .. }, Some(step), Some(action)) => {
+                    if last_step != Some(*index) {
+                        self.composer.heading(format!("▼ STEP {}", step.id), "");
+                    }
+                    self.write_action(action);
+                }
+                (Item::Gather(names), ..) => {
+                    paragraph(self.composer, &format!("First find out {}, from the user if need be.", names.join(", ")))
+                }
+                (Item::Notice(notice), ..) => paragraph(self.composer, notice),
+                (Item::Set { .. }, _, Some(set)) => self.write_pending_set(set),
+                _ => {}
+            }
+            last_step = item.step().filter(|_| item.is_for_agent()).or(last_step);
+            // A `set` over the limit leaves the listed value as it was, and it is the report that is refused for it.
+            let _ = self.values.scratch.pass(self.script, item);
+        }
+    }
+
+    fn write_technique(&mut self, step: &Step) {
+        let Some(binding) = step.binding() else { return };
+        let composed = match &binding.resolved {
+            Ok(composed) => without_stepping_contract(&self.corpus.profile, composed),
+            Err(fault) => {
+                self.composer.heading(step_heading(&step.id, &binding.reference.value), "");
+                return self.composer.line(format!("{fault} Report `blocked`."));
+            }
+        };
+        self.composer.heading(step_heading(&step.id, &composed.id), format!("step {}", step.id));
+        self.authored.record(self.composer, |composer| composer.technique(&composed, Rules::Included));
+        self.linked.add(self.corpus, &composed);
+        self.write_technique_values(step, binding, &composed);
+        for (id, target) in &binding.outputs {
+            self.composer.line(format!("Report output `{id}` as `{}`.", target.value));
+        }
+    }
+
+    fn write_technique_values(&mut self, step: &Step, binding: &Binding, composed: &Composed) {
+        let mut lines = Vec::new();
+        if let Some(prefix) = &self.script.activity.artifact_prefix
+            && self.corpus.profile.numbers_artifacts(composed)
+            && self.values.listed.insert("artifact_prefix".to_owned(), prefix.clone()).is_none()
+        {
+            lines.push(format!("artifact_prefix = {}", Value::from(prefix.as_str())));
+        }
+        let mut variables = IndexMap::new();
+        for (id, bound) in &binding.inputs {
+            let names_a_variable = binding
+                .produces()
+                .iter()
+                .any(|(_, kind)| matches!(kind, ProducerKind::NamedByInput(input) if input == id));
+            let value = if names_a_variable { bound.value.to_string() } else { self.values.bound(&bound.value) };
+            if let Some(text) = bound.value.as_str() {
+                self.authored.add(text);
+                variables.extend(names_a_variable.then_some((text, Need::Mention)));
+            }
+            lines.push(format!("{id} = {value}"));
+            self.values.listed.insert(id.clone(), value);
+        }
+        for (owner, input) in composed.inputs() {
+            variables.insert(&input.id, if composed.is_own(owner) { Need::Input } else { Need::Mention });
+        }
+        for name in mentioned_in(composed) {
+            variables.entry(name).or_insert(Need::Mention);
+        }
+        // A loop's item is what the step is about, whether or not the technique names it.
+        let items = self.values.scratch.variables.keys().filter(|name| self.is_item_for(step, name));
+        let items: Vec<_> = items.cloned().collect();
+        let wanted = variables
+            .into_iter()
+            .chain(items.iter().map(|name| (name.as_str(), Need::Input)))
+            .chain(RUN_VARIABLES.map(|name| (name, Need::Mention)));
+        self.values.write(self.composer, lines, wanted.filter(|(name, _)| !binding.inputs.contains_key(*name)));
+    }
+
+    fn is_item_for(&self, step: &Step, name: &str) -> bool {
+        let mut loops = self.script.steps.iter().filter_map(|outer| outer.as_loop());
+        loops.any(|repeat| {
+            repeat.variable.as_deref() == Some(name)
+                && flatten(&repeat.steps).iter().any(|inner| std::ptr::eq(*inner, step))
+        })
+    }
+
+    /// A `set` that reads this turn's outputs has no value to list yet, so the steps after it get the formula.
+    fn write_pending_set(&mut self, set: &Action) {
+        let Some((target, value)) = set.target.as_ref().zip(set.value.as_ref()) else { return };
+        if self.values.scratch.awaited_by(set).next().is_some() {
+            paragraph(self.composer, &format!("From here on, {target} = {}", self.values.fill(&value.to_string())));
+        }
+    }
+
+    fn write_action(&mut self, action: &Action) {
+        let mut words = Vec::new();
+        for text in action.message.iter().chain(&action.description) {
+            self.authored.add(text);
+            words.push(self.values.fill(text));
+        }
+        let (words, target) = (words.join(" "), action.target.as_deref().unwrap_or_default());
+        match action.verb {
+            Verb::Validate => {
+                let condition = action.condition.as_ref().map(|condition| &condition.value);
+                let line =
+                    format!("{}, and if that fails, stop and report `blocked`: {words}", check_text(target, condition));
+                self.composer.line(line.trim_end_matches([':', ' ']));
+                let inline = parse_when(target).ok();
+                let tests = condition.into_iter().chain(&inline).flat_map(|expr| expr.tests());
+                self.values.write(self.composer, Vec::new(), tests.map(|test| (root(&test.path), Need::Input)));
+            }
+            Verb::Set => {
+                self.composer.line(format!("Work out `{target}`. {words}").trim_end());
+                self.values.write(self.composer, Vec::new(), [(root(target), Need::Input)]);
+            }
+            _ => self.composer.line(format!("Tell the user: {words}")),
+        }
+    }
+
+    fn write_lacking_members(&mut self, plan: &Plan) {
+        let members: Vec<_> = plan.asks_for.iter().map(String::as_str).filter(|path| path.contains('.')).collect();
+        if members.is_empty() {
+            return;
+        }
+        let names: IndexSet<_> = members.iter().map(|path| root(path)).collect();
+        self.composer.line(format!(
+            "What was reported lacks {}. Report the whole value again with what it lacks, or null if that cannot be known.",
+            members.join(", ")
+        ));
+        self.values.write(self.composer, Vec::new(), names.into_iter().map(|name| (name, Need::Input)));
+    }
+
+    fn write_material(&mut self, fetch_call: &str) -> Vec<String> {
+        let unsent = self.linked.parts.iter().filter(|part| self.composer.resource_presence(part) == Presence::New);
+        let unsent: Vec<_> = unsent.collect();
+        if !unsent.is_empty() {
+            let offers = unsent.iter().map(|part| self.composer.offer(part)).collect::<Vec<_>>().join(", ");
+            paragraph(self.composer, &format!("material (characters), for {fetch_call} as a step needs it: {offers}"));
+        }
+        unsent.iter().map(|part| part.id(&self.script.workflow.name)).collect()
+    }
+
+    fn write_expectations(&mut self, plan: &Plan) {
+        let workflow = self.script.workflow;
+        let mut has_title = false;
+        for name in &plan.expects {
+            let description = workflow.variable(name).and_then(|variable| variable.description.as_ref());
+            let description = description.filter(|_| !self.is_described_by_step(plan, name));
+            let description = self.composer.unsent(Snippet::Variable, description).pop();
+            let paths = workflow.data_flow.paths_read(name).filter(|path| path != name);
+            let paths: Vec<_> = paths.map(|path| path.replace(".[]", "[]")).collect();
+            let reads = (!paths.is_empty()).then(|| format!("The run reads {}.", paths.join(", ")));
+            let remarks: Vec<_> = description.iter().map(|(_, text)| *text).chain(reads.as_deref()).collect();
+            if remarks.is_empty() {
+                continue;
+            }
+            if !has_title {
+                paragraph(self.composer, "Report:");
+                has_title = true;
+            }
+            self.composer.line(format!("- {name}: {}", remarks.join(" ")));
+            if let Some((piece, text)) = description {
+                self.composer.claim(piece);
+                self.authored.add(text);
+            }
+        }
+        if !plan.optional_outputs.is_empty() {
+            let names = plan.optional_outputs.join(", ");
+            paragraph(self.composer, &format!("The user will be shown these, so report them too if you can: {names}"));
+        }
+    }
+
+    fn is_described_by_step(&self, plan: &Plan, name: &str) -> bool {
+        let mut techniques = plan.items.iter().filter(|item| matches!(item, Item::Technique { .. }));
+        let composed = plan.items.iter().filter_map(|item| self.script.step(item)?.binding()?.resolved.as_ref().ok());
+        let mut outputs = composed.flat_map(|composed| &composed.technique.outputs);
+        techniques.any(|item| self.script.produced_by(item).contains(&name))
+            && outputs.any(|output| output.id == name && !output.description.is_empty())
+    }
+}
+
+/// The variables that a technique's text has in braces.
+fn mentioned_in(composed: &Composed) -> impl Iterator<Item = &str> {
+    let protocol = composed.protocol().into_iter().map(|(_, block)| &block.text);
+    let rules = composed.rules().into_iter().map(|(_, rule)| &rule.text);
+    let artifacts = composed.technique.outputs.iter().flat_map(|output| &output.artifact);
+    let texts = protocol.chain(rules).chain([&composed.technique.capability]).chain(artifacts);
+    texts.flat_map(|text| template::placeholders(text)).map(|(_, path)| root(path))
+}
+
+/// A `validate`'s condition says when the check applies if it is about other variables than the target.
+fn check_text(target: &str, condition: Option<&Expr>) -> String {
+    let is_named = |name: &str| target.split(|c: char| !(c.is_alphanumeric() || c == '_')).any(|word| word == name);
+    match condition {
+        None if target.is_empty() => "Check".to_owned(),
+        None => format!("Check `{target}`"),
+        Some(condition) if target.is_empty() => format!("Check `{condition}`"),
+        Some(both) if both.tests().iter().any(|test| is_named(root(&test.path))) => {
+            format!("Check `{target}` and `{both}`")
+        }
+        Some(only_if) => format!("Only if `{only_if}`, check `{target}`"),
+    }
+}

@@ -1,5 +1,6 @@
 mod failures;
 mod listing;
+mod mirroring;
 mod reading_back;
 mod versions;
 mod workshop;

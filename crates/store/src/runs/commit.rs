@@ -47,7 +47,7 @@ fn is_worth_mirroring(record: &Record) -> bool {
 }
 
 impl Runs {
-    pub(super) fn commit(&self, replica: &mut Replica, draft: Draft) -> Result<Committed, StoreError> {
+    pub(super) fn commit(&self, replica: &mut Replica, mut draft: Draft) -> Result<Committed, StoreError> {
         let is_due = draft.records().iter().any(|record| replica.owes_mirror || is_worth_mirroring(record));
         let Some(path) = draft.run().folder.as_ref().filter(|_| is_due) else {
             return self.append(replica, draft);
@@ -57,7 +57,10 @@ impl Runs {
             Ok(held) => held,
             Err(error) => {
                 tracing::warn!(%error, "session.json was not written; the journal has the run");
-                (replica.stamp, replica.owes_mirror) = (None, true);
+                replica.stamp = None;
+                replica.owes_mirror = true;
+                // By the seal, any later process can tell that the file is behind, though this call be the run's last.
+                self.seal(replica, &mut draft)?;
                 return self.append(replica, draft);
             }
         };
@@ -86,10 +89,7 @@ impl Runs {
         folder: &Folder<'_>,
         _held: &FolderLock,
     ) -> Result<Committed, StoreError> {
-        let records = self.records_of(replica)?;
-        let bytes = canonical::to_bytes(&document::write(draft.run(), records.iter().chain(draft.records())));
-        let seal = self.key.sign(&bytes);
-        draft.emit(&replica.id, Private::Sealed { seal: seal.clone() });
+        let (bytes, seal) = self.seal(replica, &mut draft)?;
         let committed = self.append(replica, draft)?;
         if committed == Committed::Yes {
             let written = folder.write(&bytes, &seal);
@@ -99,6 +99,15 @@ impl Runs {
             }
         }
         Ok(committed)
+    }
+
+    /// Returns `session.json` as the draft leaves it, and its seal, which the draft now records.
+    fn seal(&self, replica: &mut Replica, draft: &mut Draft) -> Result<(Vec<u8>, String), StoreError> {
+        let records = self.records_of(replica)?;
+        let bytes = canonical::to_bytes(&document::write(draft.run(), records.iter().chain(draft.records())));
+        let seal = self.key.sign(&bytes);
+        draft.emit(&replica.id, Private::Sealed { seal: seal.clone() });
+        Ok((bytes, seal))
     }
 
     pub(super) fn append(&self, replica: &mut Replica, draft: Draft) -> Result<Committed, StoreError> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use workflow_engine::document::Document;
-use workflow_engine::{Amendment, Draft, Private, Run};
+use workflow_engine::{Amendment, Draft, Event, Private, Record, Run};
 
 use super::chain::Replica;
 use super::commit::Committed;
@@ -75,6 +75,11 @@ impl Runs {
         if seals.contains(&actual) && pair.seal.as_ref().is_none_or(is_ours) {
             return repair(replica);
         }
+        // While a torn pair cannot be written again, its seals may drop out of the few that the run keeps at hand.
+        let is_torn = pair.seal.as_ref() != Some(&actual);
+        if is_torn && self.has_ever_sealed(replica, [Some(&actual), pair.seal.as_ref()].into_iter().flatten())? {
+            return repair(replica);
+        }
         let found = self.verified(folder, pair)?;
         if found.tree.root() != replica.id {
             return if self.follow_move(replica, folder)? { Ok(()) } else { self.rehouse(replica, None) };
@@ -92,6 +97,16 @@ impl Runs {
             tracing::warn!(copy = %copy.display(), "session.json was behind the journal, and is written again");
         }
         repair(replica)
+    }
+
+    fn has_ever_sealed<'s>(
+        &self,
+        replica: &mut Replica,
+        mut seals: impl Iterator<Item = &'s String>,
+    ) -> Result<bool, StoreError> {
+        let records = self.records_of(replica)?;
+        let is_of = |record: &Record, wanted| matches!(&record.event, Event::Private(Private::Sealed { seal }) if seal == wanted);
+        Ok(seals.all(|seal| records.iter().any(|record| is_of(record, seal))))
     }
 
     fn verified(&self, folder: &Folder<'_>, pair: Pair) -> Result<Found, StoreError> {

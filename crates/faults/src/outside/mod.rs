@@ -1,0 +1,9 @@
+//! All that the processes share, and the faults that strike when they reach for it.
+
+mod folders;
+mod journal;
+mod shared;
+
+pub(crate) use folders::MemoryFolders;
+pub(crate) use journal::MemoryJournal;
+pub(crate) use shared::{Outside, Visit};

@@ -9,7 +9,7 @@ use workflow_syntax::variables::{Variables, root};
 use workflow_syntax::yaml::Node;
 use workflow_syntax::{ContentHash, Diagnostic, SourceFile, Span};
 
-use crate::{Composed, Spanned};
+use crate::{Command, Composed, Spanned};
 
 /// The target that ends a workflow.
 pub const TERMINAL: &str = "__terminal__";
@@ -52,6 +52,10 @@ pub struct Step {
     pub when: Option<When>,
     pub condition: Option<Spanned<Expr>>,
     pub required: bool,
+    /// The files that it must leave in the planning folder. They may hold `{references}`.
+    pub writes: Vec<String>,
+    /// Whether it may change the project's files: its own `edits`, else that of the loop around it.
+    pub may_edit: bool,
     pub kind: StepKind,
 }
 
@@ -69,6 +73,7 @@ pub enum StepKind {
     Action(Vec<Action>),
     Checkpoint(Checkpoint),
     Loop(Loop),
+    Command(Command),
 }
 
 /// A step's technique, and how its inputs and outputs map onto variables.
@@ -293,6 +298,10 @@ impl Step {
 
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         if let StepKind::Checkpoint(checkpoint) = &self.kind { Some(checkpoint) } else { None }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        if let StepKind::Command(command) = &self.kind { Some(command) } else { None }
     }
 
     pub fn as_loop(&self) -> Option<&Loop> {

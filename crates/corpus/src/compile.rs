@@ -38,7 +38,7 @@ pub(crate) fn compile(sources: Sources) -> Corpus {
         }
     }
 
-    let scope = Scope { library: &library, fragments: &fragments, workflow: "", activity: None };
+    let scope = Scope { library: &library, fragments: &fragments, workflow: "", activity: None, may_edit: true };
     let mut files = ActivityFiles { sources: &sources, scope, loaded: BTreeMap::new() };
     // Files in subfolders belong to no workflow until one borrows them, but they are still checked.
     let under = |name| sources.paths_under(&format!("{name}/activities/")).map(move |path| (path, name));

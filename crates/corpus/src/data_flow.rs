@@ -37,6 +37,8 @@ pub enum ProducerKind {
     Set,
     Checkpoint,
     LoopVariable,
+    /// The result of a command.
+    Command,
 }
 
 impl Binding {
@@ -76,6 +78,7 @@ impl Step {
             StepKind::Loop(repeat) => {
                 repeat.variable.iter().map(|name| (name.as_str(), ProducerKind::LoopVariable)).collect()
             }
+            StepKind::Command(command) => vec![(command.result.as_str(), ProducerKind::Command)],
         };
         produced.extend(self.actions().iter().filter_map(|action| Some((action.sets()?, ProducerKind::Set))));
         produced
@@ -110,7 +113,15 @@ impl Step {
             StepKind::Loop(repeat) => {
                 paths.extend(tested(&repeat.break_condition).chain(repeat.over.as_deref().map(over_path)))
             }
+            StepKind::Command(command) => {
+                for text in command.env.values().chain(&command.fix) {
+                    paths.extend(placeholders(text));
+                }
+            }
             StepKind::Action(_) => {}
+        }
+        for file in &self.writes {
+            paths.extend(placeholders(file));
         }
         paths
     }
@@ -209,6 +220,11 @@ impl DataFlow {
     /// Whether some step gives an input of this name a value other than the variable's.
     pub fn is_shadowed(&self, name: &str) -> bool {
         self.bound_inputs.contains(name)
+    }
+
+    /// Whether a command writes it, so that nobody but the server may.
+    pub fn is_command_result(&self, name: &str) -> bool {
+        self.producers(name).iter().any(|producer| producer.kind == ProducerKind::Command)
     }
 
     /// Whether only checkpoints write it, so that an agent must not.

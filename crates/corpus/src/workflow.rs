@@ -10,7 +10,7 @@ use workflow_syntax::variables::Variables;
 use workflow_syntax::yaml::Node;
 use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
 
-use crate::{Activity, Checkpoint, DataFlow, Spanned, Step};
+use crate::{Activity, Checkpoint, DataFlow, Schema, Spanned, Step};
 
 #[derive(Debug)]
 pub struct Workflow {
@@ -70,6 +70,7 @@ pub struct Variable {
     pub description: Option<String>,
     pub default: Option<Value>,
     pub required: bool,
+    pub schema: Option<Arc<Schema>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]

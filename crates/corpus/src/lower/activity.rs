@@ -16,6 +16,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) fragments: &'a FragmentIndex,
     pub(crate) workflow: &'a str,
     pub(crate) activity: Option<&'a str>,
+    /// What a step with no `edits` of its own inherits.
+    pub(crate) may_edit: bool,
 }
 
 const KEYS: [&str; 15] = [

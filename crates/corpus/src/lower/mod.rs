@@ -1,6 +1,7 @@
 //! From YAML trees to typed definitions, reporting every fault of a file at once.
 
 pub(crate) mod activity;
+mod command;
 mod condition;
 mod step;
 mod unknown_keys;
@@ -163,6 +164,11 @@ impl<'a> Field<'a> {
         let is_bare_scalar = self.node.scalar().is_some_and(|value| !value.is_null());
         let text = self.node.as_str().map(str::to_owned);
         text.or_else(|| self.expected(if is_bare_scalar { "text in quotes" } else { "text" }))
+    }
+
+    fn filled_string(&self) -> Option<String> {
+        let text = self.string()?;
+        if text.trim().is_empty() { self.fault("is empty") } else { Some(text) }
     }
 
     fn spanned_string(&self) -> Option<Spanned<String>> {

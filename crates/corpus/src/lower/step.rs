@@ -7,6 +7,7 @@ use workflow_syntax::{Span, clip};
 
 use super::Field;
 use super::activity::Scope;
+use super::command::command;
 use super::condition::{condition, when};
 use super::unknown_keys::StrictMap;
 use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, fault};
@@ -25,17 +26,19 @@ pub(super) fn steps(field: &Field<'_>, scope: &Scope<'_>) -> Option<Vec<Step>> {
 }
 
 fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
-    const KINDS: [(&str, &[&str]); 4] = [
-        ("technique", &["technique", "actions"]),
-        ("action", &["actions"]),
+    const KINDS: [(&str, &[&str]); 5] = [
+        ("technique", &["technique", "actions", "writes", "edits"]),
+        ("action", &["actions", "writes", "edits"]),
         ("checkpoint", &["ref", "message", "options", "defaultOption", "autoAdvanceMs", "blocking"]),
-        ("loop", &["loopType", "steps", "name", "variable", "over", "breakCondition", "maxIterations"]),
+        ("loop", &["loopType", "steps", "name", "variable", "over", "breakCondition", "maxIterations", "edits"]),
+        ("command", &["check", "run", "env", "expect", "timeout", "fix", "max", "on_fail", "as", "edits"]),
     ];
     field.members()?;
     let own_keys = field.required("kind", |kind| kind.one_of(&KINDS))?;
     field.closed(&[&["kind", "id", "when", "condition", "required"], own_keys].concat())?;
 
     let mut gate = field.optional("condition", condition);
+    let may_edit = field.optional("edits", Field::boolean).unwrap_or(scope.may_edit);
     let actions = || field.optional_list("actions", action);
     let kind = match field.node.get("kind")?.as_str()? {
         "technique" => {
@@ -44,7 +47,8 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         }
         "action" => Some(StepKind::Action(actions())),
         "checkpoint" => checkpoint(field, scope, &mut gate).map(StepKind::Checkpoint),
-        _ => repeat(field, scope).map(StepKind::Loop),
+        "command" => command(field).map(StepKind::Command),
+        _ => repeat(field, &Scope { may_edit, ..*scope }).map(StepKind::Loop),
     };
     let id = match &kind {
         Some(StepKind::Technique(binding, _)) => {
@@ -67,8 +71,32 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         when,
         condition: gate,
         required: required.unwrap_or(true),
+        writes: field.optional("writes", written_files).unwrap_or_default(),
+        may_edit,
         kind: kind?,
     })
+}
+
+fn written_files(field: &Field<'_>) -> Option<Vec<String>> {
+    match field.node.kind {
+        Kind::List(_) => field.list(1, written_file),
+        _ => Some(vec![written_file(field)?]),
+    }
+}
+
+fn written_file(field: &Field<'_>) -> Option<String> {
+    if let Kind::Map(_) = field.node.kind {
+        return field.expected("a file name (one that starts with a `{reference}` needs quotes)");
+    }
+    let path = field.filled_string()?;
+    if path.starts_with(['/', '\\']) || path.split(['/', '\\']).any(|part| part == "..") {
+        return field
+            .fault("must be a path inside the planning folder, such as `plan.md`, with no `..` or leading `/`");
+    }
+    if matches!(path.rsplit('/').next(), Some("" | ".")) {
+        return field.fault("names a folder; name each file that the step must write");
+    }
+    Some(path)
 }
 
 /// A step that is nothing but a technique reference.
@@ -76,7 +104,16 @@ pub(super) fn bare_step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
     let binding = binding(field, scope)?;
     let id = derived_id(&binding.reference.value);
     let kind = StepKind::Technique(binding, Vec::new());
-    Some(Step { id, span: field.node.span, when: None, condition: None, required: true, kind })
+    Some(Step {
+        id,
+        span: field.node.span,
+        when: None,
+        condition: None,
+        required: true,
+        writes: Vec::new(),
+        may_edit: true,
+        kind,
+    })
 }
 
 fn derived_id(reference: &str) -> String {

@@ -11,7 +11,8 @@ use super::step::{CHECKPOINT_BODY, bare_step, checkpoint_body};
 use super::{Faults, Field};
 use crate::compile::ActivityFiles;
 use crate::{
-    Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Summary, Variable, VariableType, Workflow, fault,
+    Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Schema, Summary, Variable, VariableType, Workflow,
+    fault,
 };
 
 /// A fault's code and its message.
@@ -219,17 +220,33 @@ fn variable(field: &Field<'_>) -> Option<Variable> {
     });
     let types = VariableType::ALL.map(|value_type| (value_type.name(), value_type));
     let value_type = field.required("type", |written| written.one_of(&types));
+    let schema = field.optional("schema", schema);
+    let default = field.get("defaultValue");
+    if let (Some(name), Some(schema), Some(default)) = (&name, &schema, &default)
+        && let Err(why) = schema.check(name, &default.node.to_json())
+    {
+        return default.fault(format!("{why} Change the default or the schema"));
+    }
     Some(Variable {
         span: field.node.span,
         description: field.optional("description", Field::string),
-        default: field.get("defaultValue").map(|value| value.node.to_json()),
+        default: default.map(|value| value.node.to_json()),
         required: field.optional("required", Field::boolean).unwrap_or(false),
+        schema,
         name: name?,
         value_type: value_type?,
     })
 }
 
-fn is_snake_case(name: &str) -> bool {
+fn schema(field: &Field<'_>) -> Option<Arc<Schema>> {
+    field.members()?;
+    match Schema::compile(field.node.to_json()) {
+        Ok(schema) => Some(Arc::new(schema)),
+        Err(why) => field.fault(why),
+    }
+}
+
+pub(super) fn is_snake_case(name: &str) -> bool {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
     name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('_').all(is_word)

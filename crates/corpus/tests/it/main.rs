@@ -1,5 +1,7 @@
+mod commands;
 mod definitions;
 mod exits;
 mod loading;
 mod profile;
 mod reference_corpus;
+mod schemas;

@@ -56,7 +56,7 @@ fn has_effect(step: &Step) -> bool {
     match &step.kind {
         StepKind::Checkpoint(_) => false,
         StepKind::Action(actions) => actions.iter().any(|action| !matches!(action.verb, Verb::Message | Verb::Log)),
-        StepKind::Technique(..) | StepKind::Loop(_) => true,
+        StepKind::Technique(..) | StepKind::Loop(_) | StepKind::Command(_) => true,
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Config {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Settings {
     pub(crate) check: CheckTable,
+    /// The project's commands, which the server reads when a run begins.
+    #[serde(rename = "commands")]
+    _commands: serde::de::IgnoredAny,
     pub(crate) suppress: Vec<Spanned<Suppression>>,
     pub(crate) review_mode_gating: Vec<Spanned<review_mode_gating::Setting>>,
     pub(crate) stealth_isolation: Vec<Spanned<stealth_isolation::Setting>>,

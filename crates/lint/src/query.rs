@@ -1,6 +1,6 @@
 //! Questions about definitions that several rules ask.
 
-use workflow_corpus::{Activity, ExitGate, Spanned, Step, Technique, When};
+use workflow_corpus::{Activity, Command, ExitGate, Spanned, Step, Technique, When};
 use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::markdown::{self, Line};
 use workflow_syntax::variables::{Variables, root};
@@ -95,6 +95,10 @@ pub(crate) fn file_name(path: &str) -> &str {
 /// A technique by its workflow and its name there.
 pub(crate) fn qualified(technique: &Technique) -> String {
     format!("{}::{}", technique.workflow, technique.name)
+}
+
+pub(crate) fn commands(activity: &Activity) -> impl Iterator<Item = (&Step, &Command)> {
+    activity.all_steps().into_iter().filter_map(|step| Some((step, step.command()?)))
 }
 
 /// A step's `when`, if it parses, and its `condition`.

@@ -41,8 +41,9 @@ pub(super) enum Stem {
     ToNext(i32),
 }
 
-/// A checkpoint's name on its card.
+/// The name of a command or a checkpoint on its card.
 pub(super) struct Chip {
+    pub(super) is_command: bool,
     pub(super) text: String,
     pub(super) x: i32,
     pub(super) y: i32,
@@ -167,16 +168,18 @@ impl Lane {
 fn chips(node: &Node, top: i32) -> Vec<Chip> {
     let (left, right) = (PADDING - HALF_CARD, HALF_CARD - PADDING);
     let (mut x, mut y) = (left, top);
-    let place = |id: &String| {
-        let text = shorten(&format!("◆ {id}"), columns_in(right - left - 14));
+    let place = |(text, is_command): (String, bool)| {
+        let text = shorten(&text, columns_in(right - left - 14));
         let width = text.width() as i32 * COLUMN / 10 + 14;
         if x + width > right {
             (x, y) = (left, y + CHIP_HEIGHT + 4);
         }
         x += width + 5;
-        Chip { text, x: x - width - 5, y, width }
+        Chip { is_command, text, x: x - width - 5, y, width }
     };
-    node.checkpoints.iter().map(place).collect()
+    let commands = node.commands.iter().map(|id| (format!("$ {id}"), true));
+    let checkpoints = node.checkpoints.iter().map(|id| (format!("◆ {id}"), false));
+    commands.chain(checkpoints).map(place).collect()
 }
 
 /// How much monospace text fits a width.

@@ -6,13 +6,15 @@ impl Graph {
         let mut lines = vec!["flowchart TD".to_owned(), "  start((Start)) --> n0".to_owned()];
         for (position, node) in self.nodes.iter().enumerate() {
             let name = escape(&node.name);
-            let checkpoints: String = node.checkpoints.iter().map(|id| format!("<br>◆ {}", escape(id))).collect();
+            let commands = node.commands.iter().map(|id| format!("$ {id}"));
+            let checkpoints = node.checkpoints.iter().map(|id| format!("◆ {id}"));
+            let steps: String = commands.chain(checkpoints).map(|line| format!("<br>{}", escape(&line))).collect();
             lines.push(match node.kind {
                 Kind::End => format!("  n{position}([{name}])"),
                 Kind::Missing => format!("  n{position}[\"{name}: {}\"]:::missing", escape(&node.id)),
-                Kind::Unreachable => format!("  n{position}[\"{name} (unreachable){checkpoints}\"]:::unreachable"),
-                Kind::Activity if checkpoints.is_empty() => format!("  n{position}[\"{name}\"]"),
-                Kind::Activity => format!("  n{position}[\"{name}{checkpoints}\"]:::checkpoint"),
+                Kind::Unreachable => format!("  n{position}[\"{name} (unreachable){steps}\"]:::unreachable"),
+                Kind::Activity if node.checkpoints.is_empty() => format!("  n{position}[\"{name}{steps}\"]"),
+                Kind::Activity => format!("  n{position}[\"{name}{steps}\"]:::checkpoint"),
             });
         }
         let positions = self.positions();

@@ -1,4 +1,4 @@
-//! A workflow as a picture: its activities in flow order, their checkpoints, and what takes a run from one to the next.
+//! A workflow as a picture: its activities in flow order, their commands and checkpoints, and what takes a run from one to the next.
 
 mod layout;
 mod mermaid;
@@ -32,6 +32,7 @@ struct Node {
     id: String,
     name: String,
     kind: Kind,
+    commands: Vec<String>,
     checkpoints: Vec<String>,
     /// One per target, in the order in which a run tries them.
     edges: Vec<Edge>,
@@ -91,7 +92,14 @@ impl Graph {
 
 impl Node {
     fn bare(id: &str, name: &str, kind: Kind) -> Self {
-        Self { id: id.to_owned(), name: name.to_owned(), kind, checkpoints: Vec::new(), edges: Vec::new() }
+        Self {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            kind,
+            commands: Vec::new(),
+            checkpoints: Vec::new(),
+            edges: Vec::new(),
+        }
     }
 
     fn of(activity: &Activity) -> Self {
@@ -107,7 +115,9 @@ impl Node {
             only.when.clear();
         }
         let checkpoints = activity.checkpoints().map(|(step, _)| step.id.clone()).collect();
-        Self { checkpoints, edges, ..Self::bare(&activity.id, &activity.name, Kind::Activity) }
+        let steps = activity.all_steps().into_iter();
+        let commands = steps.filter(|step| step.command().is_some()).map(|step| step.id.clone()).collect();
+        Self { commands, checkpoints, edges, ..Self::bare(&activity.id, &activity.name, Kind::Activity) }
     }
 }
 
@@ -125,11 +135,19 @@ fn ways_out(activity: &Activity) -> Vec<(&str, Reason)> {
 
 impl Reason {
     fn of(exit: &Exit<'_>) -> Self {
-        match (exit.chosen, exit.condition) {
-            (Some((step, choice)), _) => Self::Answer { checkpoint: step.id.clone(), option: choice.id.clone() },
-            (None, Some(condition)) if !exit.is_default => Self::Condition { expression: condition.to_string() },
-            (None, _) => Self::Otherwise,
+        if let Some((step, choice)) = exit.chosen {
+            return Self::Answer { checkpoint: step.id.clone(), option: choice.id.clone() };
         }
+        if exit.is_default {
+            return Self::Otherwise;
+        }
+        let expression = match (exit.unreadable, exit.condition) {
+            (Some(when), Some(condition)) => format!("({}) && ({condition})", when.text),
+            (Some(when), None) => when.text.clone(),
+            (None, Some(condition)) => condition.to_string(),
+            (None, None) => return Self::Otherwise,
+        };
+        Self::Condition { expression }
     }
 
     fn text(&self) -> String {

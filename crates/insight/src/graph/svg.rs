@@ -77,9 +77,9 @@ fn card(card: &Card<'_>, progress: Progress<'_>) -> String {
     }
     for chip in chips {
         let (x, y, width) = (chip.x, chip.y, chip.width);
-        markup +=
-            &format!(r#"<rect class="checkpoint" x="{x}" y="{y}" width="{width}" height="{CHIP_HEIGHT}" rx="9"/>"#);
-        markup += &text("answer", x + 7, y + 13, &chip.text);
+        let (shape, lettering) = if chip.is_command { ("command", "command-name") } else { ("checkpoint", "answer") };
+        markup += &format!(r#"<rect class="{shape}" x="{x}" y="{y}" width="{width}" height="{CHIP_HEIGHT}" rx="9"/>"#);
+        markup += &text(lettering, x + 7, y + 13, &chip.text);
     }
     markup + "</g>"
 }

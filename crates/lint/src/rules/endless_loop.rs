@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "Every loop has a way to end.",
     explanation: "If nothing in a loop's body writes what its conditions read, the loop runs not at all or until\n\
         `maxIterations` (100 unless set), and every pass is paid for. A step writes a variable through an output of its\n\
-        technique, a `set`, or a checkpoint option.",
+        technique, a `set`, a checkpoint option, or the result of its command.",
     checks: &[LOOP, CYCLE],
     run,
 };

@@ -10,6 +10,8 @@ mod bootstrap_self_contained;
 mod branch_as_step;
 mod checkpoint_entry;
 mod checkpoint_placement;
+mod command_results;
+mod command_values;
 mod decision_order;
 mod description_hygiene;
 mod do_while_tested_first;
@@ -66,6 +68,9 @@ pub static RULES: &[crate::Rule] = &[
     set_action_values::RULE,
     self_provisioned_input::RULE,
     self_composed_set::RULE,
+    // Commands
+    command_results::RULE,
+    command_values::RULE,
     // Checkpoints
     checkpoint_entry::RULE,
     checkpoint_placement::RULE,

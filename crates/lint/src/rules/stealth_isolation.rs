@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
-use workflow_corpus::{Activity, ProducerKind, Step, Workflow};
+use workflow_corpus::{Activity, CommandSource, ProducerKind, Step, Workflow};
 use workflow_syntax::variables::Variables;
 
 use super::prelude::*;
@@ -21,7 +21,7 @@ pub(crate) const RULE: Rule = Rule {
         workflow = \"private-fix\"\n\
         defaults = { stealth_mode = true }\n\
         forbidden-techniques = [\"tracker::*\"]               # globs, with or without the workflow\n\
-        forbidden-patterns = ['gh (issue|pr create)']       # regular expressions, sought in protocols\n\
+        forbidden-patterns = ['gh (issue|pr create)']       # regular expressions, sought in protocols and commands\n\
         preceded-by = { push-commits = [\"verify-remote\"] }  # step ids, within one activity\n\
         ```",
     checks: &[DEFAULT, TECHNIQUE, PATTERN, ORDER, STALE_SETTING],
@@ -37,7 +37,7 @@ const TECHNIQUE: Check = Check::error(
 );
 const PATTERN: Check = Check::error(
     "forbidden-pattern",
-    "the protocol of a live step matches a forbidden pattern",
+    "the protocol or the command of a live step matches a forbidden pattern",
     "gate the step so that this workflow skips it",
 );
 const ORDER: Check = Check::error(
@@ -111,6 +111,12 @@ fn defaults(setting: &Setting, workflow: &Workflow, report: &mut Report) {
 }
 
 fn forbidden(setting: &Setting, file: &workflow_syntax::SourceFile, step: &Step, report: &mut Report) {
+    if let Some(CommandSource::Text(text)) = step.command().map(|command| &command.source)
+        && let Some(found) = setting.forbidden_patterns.iter().find_map(|pattern| pattern.0.find(text))
+    {
+        let message = format!("`{}` can run `{}`, whose command has `{}`", setting.workflow, step.id, found.as_str());
+        report.add(&PATTERN, (file, step.span), format!("{}::{}", setting.workflow, step.id), message);
+    }
     let Some(binding) = step.binding() else { return };
     let (at, subject) = ((file, binding.reference.span), format!("{}::{}", setting.workflow, step.id));
     let runs = format!("`{}` can run `{}`", setting.workflow, binding.reference.value);

@@ -7,10 +7,11 @@ use workflow_lint::RULES;
 
 use crate::support::{check, names};
 
-const CASES: [&str; 6] = [
+const CASES: [&str; 7] = [
     include_str!("cases/loading.txt"),
     include_str!("cases/flow.txt"),
     include_str!("cases/data.txt"),
+    include_str!("cases/commands.txt"),
     include_str!("cases/checkpoints.txt"),
     include_str!("cases/prose.txt"),
     include_str!("cases/configured.txt"),
@@ -70,6 +71,10 @@ fn one_mistake_gives_one_finding() {
         ("@@ w/activities/02-b.yaml\ntransitions: [{to: __terminal__, wen: x}]", "ignored-key/misplaced-key"),
         ("@@ w/activities/02-b.yaml\ntransitions: [{to: a, when: is late}]", "when-expression/when-syntax"),
         ("@@ w/activities/02-b.yaml\ntransitions: [{to: a, when: is_late}]", "binding-fidelity/read-resolution"),
+        (
+            "@@ w/activities/02-b.yaml\nsteps: [{kind: command, id: c, run: x, env: {A: '{is_late}'}}]",
+            "command-values/unset-env-reference",
+        ),
         ("@@ w/workflow.yaml\ntags: 3", "workflow-yaml/invalid-workflow"),
         (
             "@@ w/activities/02-b.yaml\nsteps: [{kind: action, id: s, when: is_late}]",
@@ -78,6 +83,31 @@ fn one_mistake_gives_one_finding() {
     ] {
         assert_eq!(names(&check(&format!("{start}{rest}"), &[]).unwrap()), [expected]);
     }
+}
+
+#[test]
+fn no_rule_objects_to_sound_commands() {
+    let fixture = r#"@@ w/activities/01-a.yaml
+steps:
+- {kind: command, id: list, check: "ls | awk '{print}'"}
+- {kind: technique, technique: mix, writes: '{dough_name}.md', edits: false}
+- kind: loop
+  id: until-done
+  loopType: doWhile
+  condition: {type: simple, variable: bake.ok, operator: ==, value: false}
+  steps: [{kind: command, id: bake, run: 'bake "${DOUGH}"', env: {DOUGH: '{dough_name}'}, on_fail: continue}]
+- kind: loop
+  id: each-loaf
+  loopType: forEach
+  over: list.json
+  variable: loaf
+  steps: [{kind: command, id: taste, check: {project: taste}, env: {LOAF: '{loaf}'}, fix: 'Read {taste.log}.'}]
+transitions: [{to: __terminal__, when: taste.exit_code == 0}]
+@@ w/techniques/mix.md
+## Outputs
+### dough_name
+"#;
+    assert_eq!(names(&check(fixture, &[]).unwrap()), [""; 0]);
 }
 
 #[test]

@@ -69,3 +69,16 @@ fn authors_text_stays_text() {
 fn an_unknown_workflow_gets_the_nearest() {
     assert_has(&Project::new().refusal(&["graph", "featur", "-o", "out.svg"], 2), &["not found", "feature"]);
 }
+
+#[test]
+fn commands_and_an_exit_that_does_not_parse_are_shown() {
+    let project = tea("Brew");
+    let boil = "id: boil\nversion: 1.0.0\nname: Boil\nsteps: [{kind: command, id: is-hot, check: feel}]
+transitions: [{to: serve, when: water is hot}, {to: brew, isDefault: true}]";
+    project.write("workflows/tea/activities/01-boil.yaml", boil);
+    let node = &project.json(&["graph", "tea"])["nodes"][0];
+    assert_eq!(node["commands"], json!(["is-hot"]));
+    assert_eq!(node["edges"][0]["when"], json!([{ "kind": "condition", "expression": "water is hot" }]));
+    assert_has(&project.run(&["graph", "tea"]), &[">$ is-hot</text>", ">water is hot</text>"]);
+    assert_has(&project.run(&["graph", "tea", "--format", "mermaid"]), &[r#"n0["Boil<br>#36; is-hot"]"#]);
+}

@@ -16,7 +16,8 @@ pub(super) const RULE: Rule = Rule {
     id: "binding-fidelity",
     summary: "Every value that a step needs has a source, and every output a reader.",
     explanation: "Where a value has no source, the agent invents one. A workflow's sources are its variables, `set` and\n\
-        `setVariable` targets, loop variables, and the outputs of the techniques that its steps bind. Order is ignored.\n\n\
+        `setVariable` targets, loop variables, the results of commands, and the outputs of the techniques that its steps\n\
+        bind. Order is ignored.\n\n\
         A read is a `{name}` outside a code fence, a variable in a condition, or the subject of a `validate`. Besides the\n\
         sources, it may name any input or output of the workflow's or `meta`'s techniques, or a `{$name}` in its own file.\n\
         Common stand-ins such as `{name}`, `{path}` and `{n}` are not reads.",
@@ -53,7 +54,9 @@ fn run(context: &Context<'_>, report: &mut Report) {
     for workflow in context.whole_workflows() {
         let scope = Scope::of(context, workflow);
         orphans(&scope, report);
-        let unresolved = |read: &&Read<'_>| read.workflow == workflow.name && !scope.resolves(read.file, read.name);
+        let unresolved = |read: &&Read<'_>| {
+            read.workflow == workflow.name && read.origin != Origin::Command && !scope.resolves(read.file, read.name)
+        };
         for Read { file, span, name, origin, .. } in reads.iter().filter(unresolved) {
             let message = format!("nothing in `{}` declares or produces `{name}`", workflow.name);
             let finding = report.add(&READ, (file, *span), *name, message);

@@ -135,3 +135,19 @@ fn no_id_or_link_leads_out_of_the_corpus() {
         assert_lacks(&bakery.refusal("dispatch_child", json!({ "workflow_id": id })), &["hidden here"]);
     }
 }
+
+#[test]
+fn a_command_step_goes_to_the_agent_and_is_not_run() {
+    let project = Project::bakery();
+    let activity = "id: mix\nversion: 1.0.0\nname: Mix\nsteps:
+- {kind: command, id: weigh, run: touch weighed, env: {UNIT: grams}, fix: Level the scales.}";
+    project.write("workflows/bakery/activities/01-mix.yaml", activity);
+    let mut bakery = Bakery::with(project, &[]);
+    bakery.enter("mix");
+    let parts = ["kind: command", "id: weigh", "run: touch weighed", "UNIT: grams", "fix: Level the scales."];
+    assert_has(&bakery.take("w1").text, &parts);
+    let manifest = json!([{ "step_id": "weigh", "output": "Exit code 0." }]);
+    let moved = bakery.call("next_activity", json!({ "activity_id": "__terminal__", "step_manifest": manifest }));
+    assert_lacks(&moved.warnings().join("\n"), &["step_manifest"]);
+    assert!(!bakery.project.root.join("weighed").exists());
+}

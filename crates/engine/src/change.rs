@@ -7,6 +7,7 @@ use workflow_corpus::{Corpus, Workflow};
 use crate::machine::Machine;
 use crate::refusal::Refusal;
 use crate::settings::{Settings, ToolSet};
+use crate::site::Site;
 use crate::state::{Event, History, Private, Record, Run, Session};
 use crate::time::Timestamp;
 
@@ -105,10 +106,13 @@ pub struct Environment<'a> {
     /// The definitions that a guided run moves on to at its next activity, if it was told to.
     pub next_corpus: Option<&'a Corpus>,
     pub settings: &'a Settings,
+    pub site: &'a dyn Site,
     /// The most that the client takes in one reply. 0 is unlimited.
     pub page_bytes: usize,
     /// For how many milliseconds the client can show the user a form, if it can at all.
     pub form_millis: Option<u64>,
+    /// Whether the caller waits for a command that is running, and so needs no turn that says to.
+    pub waits_for_jobs: bool,
     /// The name on the caller's access token, if that is an approver's. It goes on the answers that the call gives.
     pub approver: Option<&'a str>,
     /// How long a workflow's activity took the last time.

@@ -13,15 +13,17 @@
 //! | `view` | An agent's turn as text |
 //! | [`guided`] | The tools: decide, then show the turn |
 //!
-//! Invariant: no files, clock or randomness here. Callers pass them in, which is why replaying a journal always
+//! Invariant: no files, processes, clock or randomness here. Callers pass them in, which is why replaying a journal always
 //! gives the same run, and why `simulate` can use the very same code with no store at all.
 
 mod announcement;
 mod change;
 pub mod classic;
 pub mod decide;
+pub mod evidence;
 mod fetch;
 pub mod guided;
+pub mod jobs;
 mod json;
 pub mod machine;
 mod next_call;
@@ -31,6 +33,7 @@ mod refusal;
 mod reply;
 pub mod sessions;
 mod settings;
+mod site;
 mod state;
 mod stepping;
 mod time;
@@ -41,5 +44,6 @@ pub use change::{Change, Draft, Environment, Finished};
 pub use refusal::{Limit, Refusal};
 pub use reply::Reply;
 pub use settings::{PromptCache, Settings, ToolSet};
+pub use site::{CommandPolicy, Imagined, Site};
 pub use state::*;
 pub use time::{Timestamp, duration_text};

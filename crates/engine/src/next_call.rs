@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::change::Change;
-use crate::machine::{AgentId, Turn, TurnKind, TurnNumber, Wait};
+use crate::machine::{AgentId, Item, Reason, Turn, TurnKind, TurnNumber, Wait};
 use crate::refusal::Refusal;
 
 /// A tool call on a run. `more` is further members, each after a comma.
@@ -23,8 +23,9 @@ pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Res
     Ok(match (&turn.kind, &change.machine()?.branch().wait) {
         (TurnKind::Work, Wait::Report(plan)) if !plan.expects.is_empty() && !turn.has_branch_moved => {
             let workflow = change.workflow()?;
+            let undeclared = if matches!(plan.items[..], [Item::Run(_)]) { "number" } else { "value" };
             let slots = plan.expects.iter().map(|name| {
-                let value_type = workflow.variable(name).map_or("value", |variable| variable.value_type.name());
+                let value_type = workflow.variable(name).map_or(undeclared, |variable| variable.value_type.name());
                 format!("{}:<{value_type}>", json!(name))
             });
             let slots = slots.collect::<Vec<_>>().join(",");
@@ -35,6 +36,21 @@ pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Res
         }
         _ => citing(run, agent, number),
     })
+}
+
+pub(crate) fn is_asking_consent(change: &Change<'_>) -> bool {
+    change
+        .machine()
+        .is_ok_and(|machine| matches!(machine.branch().wait, Wait::Answer { reason: Reason::Consent { .. }, .. }))
+}
+
+/// How the user allows commands. It names only a command that changes nothing, since an eager agent may run it.
+pub(crate) fn after_consent(run: &str, turn: TurnNumber) -> String {
+    format!(
+        "Only the user can choose `allow`, and you must not do it for them. Tell them to answer in the dashboard, or in \
+         their own terminal, where `workflow-server runs show {run}` says how. Once they have, call {}",
+        citing(run, AgentId::Coordinator, turn)
+    )
 }
 
 /// Where the agent stands, and the call to make instead of the one that is being refused.

@@ -75,9 +75,10 @@ pub fn abort(change: &mut Change<'_>) -> Result<(), Refusal> {
 /// Goes back to a finished activity. The earlier attempt stays in the history.
 pub fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusal> {
     let (session, run) = (change.session(), change.index);
-    if let Some(above) = change.run().ancestors(&session).find(|above| above.header.status == Status::Aborted) {
-        let above = &above.index;
-        return Err(format!("Run {run} is under run {above}, which was aborted. Redo that one instead.").into());
+    if let Some(above) = change.run().ancestors(&session).find(|above| above.header.status.is_stopped()) {
+        let (above, how) =
+            (&above.index, if above.header.status == Status::Failed { "has failed" } else { "was aborted" });
+        return Err(format!("Run {run} is under run {above}, which {how}. Redo that one instead.").into());
     }
     let finished = &session.header.completed_activities;
     if !finished.iter().any(|id| id == activity) {

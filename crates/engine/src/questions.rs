@@ -6,7 +6,7 @@ use workflow_syntax::variables::Variables;
 use workflow_syntax::{clip, template};
 
 use crate::change::Change;
-use crate::machine::{Attendance, TurnNumber};
+use crate::machine::{Attendance, Machine, TurnNumber};
 use crate::refusal::Refusal;
 use crate::state::{
     ClosedQuestion, Decider, Effects, Form, History, Offer, OpenCheckpoint, Private, Response, Session, Source,
@@ -16,6 +16,11 @@ use crate::variables::{self, SetFault};
 
 /// Clocks of machines that share a run may differ by this much without one of them having been set back.
 const CLOCK_SKEW_MILLIS: u64 = 5000;
+
+/// The id of the question whether the server may run commands.
+pub const CONSENT: &str = "allow-commands";
+/// The option of it that only the user can give, and no agent can pass on.
+pub const ALLOW: &str = "allow";
 
 /// The open checkpoint, as a person is asked it.
 #[derive(Debug, Clone, Serialize)]
@@ -33,6 +38,8 @@ pub struct Question {
     /// When the default may be taken with nobody asked. Only a soft checkpoint has one.
     pub due_at: Option<Timestamp>,
     pub asked_at: Timestamp,
+    /// What the server had seen for itself when it asked.
+    pub evidence: Vec<String>,
 }
 
 /// An answer, and who gave it.
@@ -79,6 +86,7 @@ impl Question {
             default_option: None,
             due_at: None,
             asked_at: open.timed_from(),
+            evidence: session.guided.as_ref().map(|machine| machine.evidence_lines().to_vec()).unwrap_or_default(),
         };
         if let Some((_, checkpoint)) = declaration(open, workflow)? {
             let fill = |text: &String| template::fill(text, &session.variables);
@@ -182,6 +190,12 @@ pub(crate) fn is_unattended(change: &Change<'_>) -> bool {
         Some(Attendance::Unattended) => true,
         Some(Attendance::Attended) | None => headless.is_some_and(|flag| *flag == true),
     }
+}
+
+/// Whether the run was started unattended. No variable has a say in this, since an agent could write it.
+pub(crate) fn is_run_unattended(change: &Change<'_>) -> bool {
+    let is_unattended = |machine: std::sync::Arc<Machine>| machine.setup.attendance == Attendance::Unattended;
+    change.env.settings.agents_may_answer && change.machine().is_ok_and(is_unattended)
 }
 
 pub(crate) fn ask(change: &mut Change<'_>, open: OpenCheckpoint) {

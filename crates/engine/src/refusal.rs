@@ -24,6 +24,8 @@ pub enum Refusal {
     Ended { run: String, status: Status },
     #[error("Run {0} was aborted by the user, so nothing can go on in it or under it. Stop.")]
     Aborted(String),
+    #[error("Run {0} has failed, so nothing can go on in it or under it. Stop, and tell the user.")]
+    Failed(String),
     #[error("The session's variables would be {0}. Put long values in files and report their paths.")]
     OverLimit(Limit),
     /// The one refusal that is itself on record, the first time.

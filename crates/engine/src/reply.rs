@@ -14,6 +14,8 @@ pub struct Reply {
     pub meta: Map<String, Value>,
     /// A question to put to the user before this reply is sent. Should they answer, the reply is out of date.
     pub form: Option<Question>,
+    /// The session whose job the caller is to wait for, before asking for its turn again.
+    pub awaits_job_of: Option<String>,
 }
 
 impl Reply {

@@ -4,10 +4,10 @@ use workflow_corpus::Workflow;
 use workflow_syntax::variables::Variables;
 
 use crate::change::Change;
-use crate::machine::{MachineEvent, Wait};
+use crate::machine::{Finding, MachineEvent, Wait};
 use crate::refusal::Refusal;
 use crate::state::{Amendment, ContextMode, History, Private, Run, Session, Status};
-use crate::{questions, variables};
+use crate::{evidence, questions, variables};
 
 /// `session.json` nests each child three levels deeper, and JSON readers stop near 128.
 const MAX_NESTING: usize = 16;
@@ -84,6 +84,7 @@ pub fn forget(change: &mut Change<'_>, agent_id: Option<&str>) {
 }
 
 pub(crate) fn complete(change: &mut Change<'_>) {
+    evidence::record(change);
     let session = change.session();
     change.draft.emit(change.index, History::WorkflowCompleted);
     if let Some(parent) = &session.parent {
@@ -96,6 +97,7 @@ pub(crate) fn complete(change: &mut Change<'_>) {
 pub(crate) fn abort(change: &mut Change<'_>) {
     abort_children(change);
     questions::withdraw(change);
+    evidence::record(change);
     change.draft.emit(change.index, History::WorkflowAborted);
     if change.session().guided.is_some() {
         change.emit(MachineEvent::Waiting(Wait::Ended));
@@ -103,10 +105,21 @@ pub(crate) fn abort(change: &mut Change<'_>) {
     change.count();
 }
 
-/// The same, for an agent that has no other way of learning why its run has ended.
+/// Ends a guided run because its workflow cannot go on.
+pub(crate) fn fail(change: &mut Change<'_>, reason: String) {
+    abort(change);
+    change.emit(Finding::Failure(reason));
+    change.emit(Private::Failed);
+}
+
+/// An abort, for an agent that has no other way of learning why its run has ended.
 pub(crate) fn abort_with_notice(change: &mut Change<'_>) {
+    abort_saying(change, "The user aborted the run.");
+}
+
+fn abort_saying(change: &mut Change<'_>, notice: &str) {
     if change.session().guided.is_some() {
-        change.emit(MachineEvent::notice("The user aborted the run."));
+        change.emit(MachineEvent::notice(notice));
     }
     abort(change);
 }
@@ -116,7 +129,7 @@ pub(crate) fn abort_children(change: &mut Change<'_>) {
         let mut child = change.on(&index);
         // It may have gone with a nearer ancestor.
         if child.session().header.status == Status::Running {
-            abort_with_notice(&mut child);
+            abort_saying(&mut child, "The run that started this one was stopped or sent back.");
         }
     }
 }
@@ -126,10 +139,11 @@ pub(crate) fn unfinished_descendants(change: &Change<'_>) -> Vec<String> {
     below.filter(|member| member.header.status == Status::Running).map(|member| member.index.clone()).collect()
 }
 
-/// Refuses a call on a session that the user has aborted, itself or through an ancestor.
+/// Refuses a call on a session that was aborted or has failed, itself or through an ancestor.
 pub fn refuse_if_aborted(run: &Run, session: &Session) -> Result<(), Refusal> {
     let mut lineage = [session].into_iter().chain(run.ancestors(session).map(AsRef::as_ref));
-    match lineage.find(|session| session.header.status == Status::Aborted) {
+    match lineage.find(|session| session.header.status.is_stopped()) {
+        Some(failed) if failed.header.status == Status::Failed => Err(Refusal::Failed(failed.index.clone())),
         Some(aborted) => Err(Refusal::Aborted(aborted.index.clone())),
         None => Ok(()),
     }

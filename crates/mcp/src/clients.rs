@@ -1,5 +1,7 @@
 //! What each client takes: how long a reply, and how long a wait.
 
+use std::time::Duration;
+
 use http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::model::ProtocolVersion;
@@ -15,14 +17,17 @@ pub(super) const CLAUDE_CODE_PAGE_BYTES: usize = 120_000;
 const MAX_REFUSAL_BYTES: usize = 4000;
 
 /// Most clients give up on a call after a minute.
-const DEFAULT_FORM_SECONDS: u64 = 50;
-const PATIENT_FORM_SECONDS: u64 = 600;
+const DEFAULT_WAIT_SECONDS: u64 = 50;
+const PATIENT_WAIT_SECONDS: u64 = 600;
+/// Gemini CLI gives up after ten minutes, whatever progress it is sent.
+const GEMINI_WAIT_SECONDS: u64 = 540;
 
 /// The operator's settings, which beat what is known of a client.
 #[derive(Debug, Clone, Copy)]
 pub struct Overrides {
     pub page_bytes: Option<usize>,
     pub form_millis: Option<u64>,
+    pub command_wait_millis: Option<u64>,
 }
 
 /// What the HTTP layer knows of a request, left in its extensions.
@@ -41,6 +46,11 @@ pub(super) fn sender(context: &RequestContext<RoleServer>) -> Option<&Sender> {
 
 fn client_name(context: &RequestContext<RoleServer>) -> String {
     context.client_info().map(|client| client.name.to_lowercase()).unwrap_or_default()
+}
+
+fn waits_on_progress(context: &RequestContext<RoleServer>) -> bool {
+    let name = client_name(context);
+    name == "claude-code" || name.contains("visual studio code")
 }
 
 /// Whether a form goes back as the call's result, with the call made again to bring the answer.
@@ -64,11 +74,22 @@ impl Overrides {
             return None;
         }
         let elicitation = context.client_capabilities()?.elicitation?;
-        let name = client_name(context);
-        let is_patient = retries_for_input(context) || name == "claude-code" || name.contains("visual studio code");
+        let is_patient = retries_for_input(context) || waits_on_progress(context);
         let millis =
-            self.form_millis.unwrap_or(1000 * if is_patient { PATIENT_FORM_SECONDS } else { DEFAULT_FORM_SECONDS });
+            self.form_millis.unwrap_or(1000 * if is_patient { PATIENT_WAIT_SECONDS } else { DEFAULT_WAIT_SECONDS });
         (elicitation.form.is_some() || elicitation.url.is_none()).then_some(millis).filter(|millis| *millis > 0)
+    }
+
+    /// For how long one call may wait for commands.
+    pub(super) fn patience(&self, context: &RequestContext<RoleServer>) -> Duration {
+        let seconds = match sender(context) {
+            // A proxy may give up sooner than the client would.
+            Some(_) => DEFAULT_WAIT_SECONDS,
+            None if waits_on_progress(context) => PATIENT_WAIT_SECONDS,
+            None if client_name(context).starts_with("gemini-cli") => GEMINI_WAIT_SECONDS,
+            None => DEFAULT_WAIT_SECONDS,
+        };
+        Duration::from_millis(self.command_wait_millis.unwrap_or(1000 * seconds))
     }
 
     pub(super) fn refusal(&self, mut message: String) -> Reply {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{CallToolResponse, InputRequiredResult, InputResponses, ProgressNotificationParam};
+use rmcp::model::{CallToolResponse, InputRequiredResult, InputResponses};
 use rmcp::service::{PeerRequestOptions, RequestContext};
 use serde_json::{Value, json};
 use tokio::time::{Instant, interval};
@@ -14,37 +14,23 @@ use workflow_service::tools::ToolCall;
 use workflow_service::{AfterForm, Caller, Failure, Service};
 
 use crate::blocking::blocking;
-use crate::clients::retries_for_input;
-use crate::wire::{tool_result, wire};
+use crate::waiting::{POLL, PROGRESS_EVERY, Progress};
+use crate::wire::wire;
 
-/// How often a waiting call looks for an answer given elsewhere, perhaps on another replica.
-const POLL: Duration = Duration::from_millis(200);
-const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 const INPUT_NAME: &str = "checkpoint";
 const MAX_NOTE_CHARS: usize = 20_000;
 
-/// Shows each form that the call runs into, until it has a reply for the agent.
-pub(super) async fn settle(
+/// Returns the form as the call's result. The client shows it, and makes the call again.
+pub(super) async fn hand_over(
     service: &Arc<Service>,
-    mut reply: Reply,
+    question: &Question,
+    after: AfterForm,
     call: &ToolCall,
     caller: &Caller,
-    context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, Failure> {
-    while let Some(question) = reply.form.take() {
-        let request = elicitation(&question);
-        let after = AfterForm::of(&question, caller);
-        if retries_for_input(context) {
-            let (call, caller) = (call.clone(), caller.clone());
-            let state = blocking(service, move |service| service.form_state(after, &call, &caller)).await?;
-            return Ok(InputRequiredResult::new(Some(wire(json!({ INPUT_NAME: request }))), Some(state)).into());
-        }
-        let patience = Duration::from_millis(caller.form_millis.unwrap_or_default());
-        let decision = wait_for_answer(service, request, &after, patience, context).await;
-        let caller = caller.clone();
-        reply = blocking(service, move |service| service.after_form(&after, decision.as_ref(), &caller)).await?;
-    }
-    Ok(tool_result(reply, false))
+    let (call, caller) = (call.clone(), caller.clone());
+    let state = blocking(service, move |service| service.form_state(after, &call, &caller)).await?;
+    Ok(InputRequiredResult::new(Some(wire(json!({ INPUT_NAME: elicitation(question) }))), Some(state)).into())
 }
 
 /// The client has made a call again, with what came of its form. Only the first answer to a question counts, so
@@ -61,23 +47,27 @@ pub(super) async fn resume(
     blocking(service, move |service| service.resume_form(&state, decision.as_ref(), &call, &caller)).await
 }
 
-async fn wait_for_answer(
+/// Shows the form, and waits for its answer.
+pub(super) async fn show(
     service: &Arc<Service>,
-    request: Value,
+    question: &Question,
     after: &AfterForm,
-    patience: Duration,
+    caller: &Caller,
+    progress: &Progress<'_>,
     context: &RequestContext<RoleServer>,
 ) -> Option<Decision> {
-    let sent = context.peer.send_cancellable_request(wire(request), PeerRequestOptions::no_options()).await;
+    let patience = Duration::from_millis(caller.form_millis.unwrap_or_default());
+    let sent =
+        context.peer.send_cancellable_request(wire(elicitation(question)), PeerRequestOptions::no_options()).await;
     let mut form = sent.inspect_err(|error| tracing::warn!(%error, "could not show a form")).ok()?;
-    let (opened, mut poll, mut progress) = (Instant::now(), interval(POLL), interval(PROGRESS_EVERY));
+    let (opened, mut poll, mut reports) = (Instant::now(), interval(POLL), interval(PROGRESS_EVERY));
     loop {
         tokio::select! {
             biased;
             result = &mut form.rx => return decision(&json!(result.ok()?.ok()?)),
             () = context.ct.cancelled() => break,
             () = tokio::time::sleep_until(opened + patience) => break,
-            _ = progress.tick() => report_waiting(context, opened.elapsed()).await,
+            _ = reports.tick() => progress.report("Waiting for the user's answer").await,
             _ = poll.tick() => if is_settled(service, after).await { break },
         }
     }
@@ -92,18 +82,6 @@ async fn is_settled(service: &Arc<Service>, after: &AfterForm) -> bool {
     matches!(blocking(service, move |service| service.is_form_open(&after)).await, Ok(false))
 }
 
-/// Keeps a client that asked for progress from giving up on the call.
-async fn report_waiting(context: &RequestContext<RoleServer>, waited: Duration) {
-    let Some(token) = context.meta.get_progress_token() else { return };
-    let progress =
-        ProgressNotificationParam::new(token, waited.as_secs_f64()).with_message("Waiting for the user's answer");
-    context
-        .peer
-        .notify_progress(progress)
-        .await
-        .unwrap_or_else(|error| tracing::debug!(%error, "could not report progress"));
-}
-
 /// The option has no default: some clients accept a form unseen, and that must not pass for an answer.
 fn elicitation(question: &Question) -> Value {
     let described = question
@@ -111,12 +89,14 @@ fn elicitation(question: &Question) -> Value {
         .iter()
         .filter_map(|offer| Some(format!("\n- {}: {}", offer.label, offer.description.as_ref()?)));
     let described: String = described.collect();
+    let evidence: String = question.evidence.iter().map(|line| format!("\n* {line}")).collect();
+    let evidence = if evidence.is_empty() { evidence } else { format!("\n\nEvidence from the server:{evidence}") };
     let (ids, labels): (Vec<_>, Vec<_>) = question.options.iter().map(|offer| (&offer.id, &offer.label)).unzip();
     json!({
         "method": "elicitation/create",
         "params": {
             "mode": "form",
-            "message": format!("{}\n{described}", question.message).trim_end(),
+            "message": format!("{}\n{described}", question.message).trim_end().to_owned() + &evidence,
             "requestedSchema": {
                 "type": "object",
                 "properties": {

@@ -19,8 +19,8 @@ use workflow_telemetry::{CallTimer, Outcome, Place};
 use crate::blocking::blocking;
 use crate::catalog::{self, Schemas};
 use crate::clients::{self, Overrides};
-use crate::forms;
 use crate::wire::{tool_result, wire};
+use crate::{forms, waiting};
 
 /// How checkpoints are answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +58,7 @@ impl Handler {
         let mut caller = call.caller(Caller {
             page_bytes: self.limits.page_bytes(context, call.tool),
             form_millis: self.limits.form_millis(context).filter(|_| self.ask == Ask::Direct),
+            waits_for_jobs: true,
             approver: clients::sender(context).and_then(|sender| sender.approver.clone()),
             ..Caller::default()
         });
@@ -73,7 +74,7 @@ impl Handler {
                 blocking(&self.service, move |service| call.run(service, &caller)).await?
             }
         };
-        forms::settle(&self.service, reply, &call, &caller, context).await
+        waiting::settle(&self.service, reply, &call, caller, self.limits.patience(context), context).await
     }
 }
 

@@ -8,7 +8,9 @@ mod catalog;
 mod clients;
 mod forms;
 mod handler;
+mod jobs;
 mod stdio;
+mod waiting;
 mod wire;
 
 pub use catalog::Schemas;

@@ -12,6 +12,8 @@ pub struct Caller {
     pub page_bytes: usize,
     /// For how long it can show the user a form.
     pub form_millis: Option<u64>,
+    /// Whether it runs a command that the call reaches and waits for it, in place of taking a turn that says to wait.
+    pub waits_for_jobs: bool,
     /// The name on its access token, if that is an approver's.
     pub approver: Option<String>,
     /// Is shown the run and the index of the session that the call turns out to be about.

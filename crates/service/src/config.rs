@@ -5,6 +5,7 @@ use workflow_store::runs::{Observer, World};
 
 use crate::corpora::Corpora;
 use crate::definitions::Definitions;
+use crate::host::Host;
 use crate::storage::Storage;
 
 /// All that a service is told.
@@ -14,6 +15,7 @@ pub struct Config {
     pub definitions: Arc<dyn Definitions>,
     pub corpora: Arc<Corpora>,
     pub world: World,
+    pub host: Arc<dyn Host>,
     pub storage: Box<dyn Storage>,
     pub observer: Observer,
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use workflow_engine::decide::{Command, execute};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
-use workflow_engine::{Session, guided};
+use workflow_engine::{Draft, Session, evidence, guided};
 use workflow_store::journal;
 use workflow_store::layout::Slug;
 use workflow_store::runs::StoreError;
@@ -15,11 +15,20 @@ use crate::failure::Failure;
 use crate::service::Service;
 
 impl Service {
+    /// The open question, with the evidence as it is now: the agent may have gone on working since it was asked.
     pub fn question(&self, session: &Session) -> Result<Option<Question>, Failure> {
         if session.open_checkpoint().is_none() {
             return Ok(None);
         }
-        Ok(Question::of(session, self.corpus_of(session)?.workflow(&session.header.workflow_id)?)?)
+        let corpus = self.corpus_of(session)?;
+        let Some(question) = Question::of(session, corpus.workflow(&session.header.workflow_id)?)? else {
+            return Ok(None);
+        };
+        let mut draft = Draft::new(self.runs()?.view(&session.index)?, self.now());
+        let evidence = self.engine_call(&mut draft, &session.index, &Caller::default(), (&corpus, None), |change| {
+            evidence::current(change)
+        });
+        Ok(Some(Question { evidence, ..question }))
     }
 
     /// Returns the question that was answered.

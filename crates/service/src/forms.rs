@@ -75,6 +75,13 @@ impl Service {
         caller: &Caller,
     ) -> Result<Reply, Failure> {
         let Some(decision) = decision else { return self.close_form(after, None, caller) };
+        if after.checkpoint == questions::CONSENT {
+            // Saving may edit the project's settings, which must not be taken for the work of the next step.
+            let remark = self.on_session(&after.session, &Caller { tool: None, ..caller.clone() }, |change| {
+                Ok(after.record(change, decision))
+            })?;
+            return self.on_session(&after.session, caller, |change| after.reply(change, remark.as_deref()));
+        }
         self.on_session(&after.session, caller, |change| {
             let remark = after.record(change, decision);
             after.reply(change, remark.as_deref())

@@ -3,7 +3,7 @@
 //! MCP, the dashboard and the commands all go through [`Service`]. [`Service::call_tool`] makes a tool call by name.
 //!
 //! Invariants: everything here blocks, and nothing knows a transport. No environment variable or flag is read: the
-//! settings, the clock, ids, folders and the journal arrive in a [`Config`].
+//! settings, the clock, ids, folders, the host and the journal arrive in a [`Config`].
 //! A refused call leaves nothing but its line in the trace.
 
 mod caller;
@@ -16,6 +16,8 @@ mod failure;
 mod forms;
 mod guided;
 mod hook;
+mod host;
+mod jobs;
 mod readiness;
 mod service;
 mod sessions;
@@ -28,6 +30,8 @@ pub use config::{Config, Identity};
 pub use corpora::Corpora;
 pub use failure::Failure;
 pub use forms::AfterForm;
+pub use host::{Checkout, Host};
+pub use jobs::{Claim, ClaimedJob};
 pub use readiness::Readiness;
 pub use service::Service;
 pub use storage::{Database, Storage};

@@ -19,6 +19,7 @@ use crate::config::{Config, Identity};
 use crate::corpora::Corpora;
 use crate::definitions::{Definitions, Version};
 use crate::failure::{Failure, Stop};
+use crate::host::Host;
 use crate::storage::Storage;
 use crate::trace::{self, Traceable};
 
@@ -26,6 +27,7 @@ pub struct Service {
     pub identity: Identity,
     pub settings: Settings,
     pub world: World,
+    pub(crate) host: Arc<dyn Host>,
     pub(crate) definitions: Arc<dyn Definitions>,
     corpora: Arc<Corpora>,
     pub(crate) storage: Box<dyn Storage>,
@@ -45,6 +47,7 @@ impl Service {
             identity: config.identity,
             settings: config.settings,
             world: config.world,
+            host: config.host,
             definitions: config.definitions,
             corpora: config.corpora,
             storage: config.storage,
@@ -127,6 +130,25 @@ impl Service {
         wanted: bool,
         mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
+        let mut unsaved = Vec::new();
+        let result = self.commit_call(index, caller, wanted, |change, records| {
+            let result = act(change, records)?;
+            unsaved = change.session().guided.iter().flat_map(|machine| machine.unsaved_consent()).cloned().collect();
+            Ok(result)
+        })?;
+        if !unsaved.is_empty() {
+            self.save_consent(index, &unsaved);
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn commit_call<T: Traceable>(
+        &self,
+        index: &str,
+        caller: &Caller,
+        wanted: bool,
+        mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
+    ) -> Result<T, Failure> {
         let started = self.now();
         let outcome = self.runs()?.update(index, |transaction| {
             let (draft, records) = if wanted { transaction.with_records()? } else { (&mut transaction.draft, &[][..]) };
@@ -176,10 +198,13 @@ impl Service {
         act: impl FnOnce(&mut Change<'_>) -> T,
     ) -> T {
         let last_duration = |workflow: &str, activity: &str| self.runs().ok()?.last_duration(workflow, activity);
+        let site = self.host.site();
         let environment = Environment {
             corpus,
             next_corpus,
             settings: &self.settings,
+            site: &*site,
+            waits_for_jobs: caller.waits_for_jobs,
             page_bytes: caller.page_bytes,
             form_millis: caller.form_millis,
             approver: caller.approver.as_deref(),

@@ -34,6 +34,7 @@ impl Traceable for bool {}
 impl Traceable for String {}
 impl Traceable for Question {}
 impl Traceable for serde_json::Value {}
+impl<T> Traceable for Option<T> {}
 
 pub(crate) fn record<T: Traceable>(
     world: &World,

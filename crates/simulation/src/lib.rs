@@ -17,7 +17,7 @@ mod server;
 mod values;
 
 use workflow_corpus::{Corpus, Workflow};
-use workflow_engine::{Environment, Settings};
+use workflow_engine::{Environment, Imagined, Settings};
 
 pub use coverage::{Count, Coverage, Unreached};
 pub use play::{Played, Setup, Totals, Turn, TurnKind};
@@ -52,7 +52,9 @@ impl<'a> Simulator<'a> {
             next_corpus: None,
             settings: self.settings,
             page_bytes: server::PAGE_BYTES,
+            site: &Imagined,
             form_millis: None,
+            waits_for_jobs: false,
             approver: None,
             last_duration: &|_, _| None,
         }

@@ -95,7 +95,7 @@ impl<'a> Game<'_, 'a> {
         match run.stop() {
             Stop::Work { steps, expects } => self.reports(state, run, steps, expects),
             Stop::Checkpoint(step) => self.answers(state, &run.session().header.current_activity, step),
-            Stop::Blocked(_) | Stop::Ended => Vec::new(),
+            Stop::Command(_) | Stop::Blocked(_) | Stop::Ended => Vec::new(),
         }
     }
 

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use workflow_engine::{PromptCache, Settings, ToolSet};
+use workflow_engine::{CommandPolicy, PromptCache, Settings, ToolSet};
 use workflow_service::definitions::{BOOTSTRAP_PATH, Location, OnDisk};
-use workflow_service::{Config, Database, Identity, Service};
+use workflow_service::{Checkout, Config, Database, Identity, Service};
 use workflow_store::clock::SystemClock;
 use workflow_store::ids::RandomIds;
-use workflow_store::layout::{Layout, LayoutOptions, Repo};
+use workflow_store::layout::{Folders, Layout, LayoutOptions, Repo};
 use workflow_store::runs::World;
 
 use crate::built_in;
@@ -37,10 +37,11 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn service(&self) -> Result<Service> {
-        Ok(Service::new(self.service_config()?))
+        Ok(Service::new(self.service_config(CommandPolicy::Allowed)?))
     }
 
-    pub(crate) fn service_config(&self) -> Result<Config> {
+    pub(crate) fn service_config(&self, commands: CommandPolicy) -> Result<Config> {
+        let layout = self.layout()?;
         let definitions = self.definitions();
         let has_bootstrap = definitions.folder.join(BOOTSTRAP_PATH).is_file();
         let tools = if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided };
@@ -52,7 +53,8 @@ impl Options {
             settings: Settings { tools, ..engine_settings() },
             definitions: Arc::new(OnDisk::new(definitions)),
             corpora: Arc::default(),
-            world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders: Arc::new(self.layout()?) },
+            host: Arc::new(Checkout::new(layout.workspace(), &self.state_dir(), &self.own_paths(&layout), commands)),
+            world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders: Arc::new(layout) },
             storage: Box::new(Database { key_dir: self.key_dir(), location: self.database() }),
             observer: workflow_telemetry::committed,
         })
@@ -102,9 +104,20 @@ impl Options {
         own_dir(&["WORKFLOW_SERVER_KEY_DIR", "WORKFLOW_SERVER_STATE_DIR"])
     }
 
+    pub(crate) fn state_dir(&self) -> PathBuf {
+        own_dir(&["WORKFLOW_SERVER_STATE_DIR", "WORKFLOW_SERVER_KEY_DIR"])
+    }
+
+    /// What the server itself writes, in case any of it lies in the project.
+    fn own_paths(&self, layout: &Layout) -> Vec<PathBuf> {
+        let journal = ["", "-wal", "-shm"].map(|suffix| PathBuf::from(self.database() + suffix));
+        let paths = [self.state_dir(), self.key_dir()].into_iter().chain(journal).chain(layout.planning_root(None));
+        paths.filter_map(|path| std::path::absolute(path).ok()).collect()
+    }
+
     /// It may hold a password, so it is never logged.
     pub(crate) fn database(&self) -> String {
-        let default = || own_dir(&["WORKFLOW_SERVER_STATE_DIR", "WORKFLOW_SERVER_KEY_DIR"]).join("journal.sqlite");
+        let default = || self.state_dir().join("journal.sqlite");
         setting(&self.database, &["WORKFLOW_SERVER_DATABASE_URL"])
             .unwrap_or_else(|| default().to_string_lossy().into_owned())
     }

@@ -118,6 +118,10 @@ fn take_default(change: &mut Change<'_>, turn: &Turn, request: &Advance) -> Resu
     {
         return answer::record(change, question, &Decision::new(default, Decider::Timer));
     }
+    let fault = format!("The question of turn {} is unanswered.", turn.number);
+    if next_call::is_asking_consent(change) {
+        return Err(Refusal::OutOfTurn { fault, next_call: next_call::after_consent(change.index, turn.number) });
+    }
     let wait = due_at.map(|due_at| duration_text(due_at.millis_since(change.now())));
     let timer = wait.map(|wait| format!(" Its default is due in {wait}.")).unwrap_or_default();
     let how = match change.env.settings.agents_may_answer {
@@ -125,7 +129,7 @@ fn take_default(change: &mut Change<'_>, turn: &Turn, request: &Advance) -> Resu
         false => "Once an approver has answered in the dashboard, call",
     };
     Err(Refusal::OutOfTurn {
-        fault: format!("The question of turn {} is unanswered.{timer}", turn.number),
+        fault: fault + &timer,
         next_call: format!("{how} {}", next_call::answering(change, AgentId::Coordinator, turn)?),
     })
 }

@@ -48,10 +48,15 @@ fn check(change: &Change<'_>, request: &Amend, goes_back: bool) -> Result<(), Re
     if request.cancel && goes_back {
         return Err("Pass `back_to` to go back or `cancel` to end the run, not both.".into());
     }
-    sessions::refuse_if_aborted(change.run(), &change.session())?;
-    if change.session().header.status != Status::Running && !goes_back {
+    let (run, session) = (change.run(), change.session());
+    let status = session.header.status;
+    // The user may well want a failed run to try again, unless one above it has stopped too.
+    if let Some(held_to) = if status == Status::Failed { run.ancestors(&session).next() } else { Some(&session) } {
+        sessions::refuse_if_aborted(run, held_to)?;
+    }
+    if status != Status::Running && !goes_back {
         let advice = "To take it up again, call amend_run with `back_to`. For new work, call start_run.";
-        return Err(format!("Run {} has completed, so nothing was changed. {advice}", change.index).into());
+        return Err(format!("Run {} has {}, so nothing was changed. {advice}", change.index, status.name()).into());
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{report, turns};
 use crate::change::Change;
 use crate::machine::{AgentId, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, Wait};
-use crate::questions::{self, Decision, Question};
+use crate::questions::{self, ALLOW, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::Decider;
 use crate::{next_call, stepping};
@@ -58,6 +58,15 @@ fn take(change: &mut Change<'_>, turn: &Turn, request: &AnswerCheckpoint) -> Res
             if let Err(refusal) = question.option(&request.option) {
                 let next_call = format!("Call {}", next_call::answering(change, AgentId::Coordinator, turn)?);
                 return Err(Refusal::OutOfTurn { fault: refusal.to_string(), next_call });
+            }
+            if next_call::is_asking_consent(change)
+                && (request.option == ALLOW || !change.env.settings.agents_may_answer)
+            {
+                let fault = "An agent cannot pass on that answer, so nothing was recorded.".to_owned();
+                return Err(Refusal::OutOfTurn {
+                    fault,
+                    next_call: next_call::after_consent(change.index, turn.number),
+                });
             }
             questions::check_relay(change, &question)?;
             record(change, &question, &request.decision())?;

@@ -12,7 +12,7 @@ use crate::{questions, sessions};
 
 pub(super) fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusal> {
     send_back(change, &Target::Activity(activity.to_owned()))?;
-    stepping::settle(change).map(drop)
+    stepping::settle_up_to_commands(change).map(drop)
 }
 
 /// The earlier attempt stays in the history. No worker that took part in it gets more work.
@@ -50,10 +50,10 @@ pub(super) fn replace_lost_definitions(change: &mut Change<'_>) -> Result<(), Re
     sessions::move_to_version(change, workflow);
     let is_between_activities = match &machine.branch().wait {
         Wait::Ready(next) | Wait::Answer { reason: Reason::UnreadableGate { then: next, .. }, .. } => {
-            *next != Next::Walk
+            matches!(next, Next::Enter(_) | Next::PassThrough(_))
         }
         Wait::Answer { reason, .. } => matches!(reason, Reason::Entry(_) | Reason::SideDoor(_)),
-        Wait::Report(_) | Wait::Ended => false,
+        Wait::Report(_) | Wait::Job(_) | Wait::Ended => false,
     };
     let text_hash = workflow.find_activity(&current).map(|activity| activity.text_hash);
     if is_between_activities || (text_hash.is_some() && text_hash == machine.branch().activity_text) {
@@ -67,5 +67,5 @@ pub(super) fn replace_lost_definitions(change: &mut Change<'_>) -> Result<(), Re
     )));
     change.count();
     boundary::go(change, Next::Enter(current));
-    stepping::settle(change).map(drop)
+    stepping::settle_up_to_commands(change).map(drop)
 }

@@ -4,6 +4,7 @@ mod advance;
 mod amend;
 mod answer;
 mod control;
+mod job;
 mod report;
 mod start;
 mod turns;
@@ -20,6 +21,7 @@ pub(crate) use turns::{agent_named, is_overtaken};
 use workflow_corpus::Corpus;
 
 use crate::change::{Change, Draft, Environment};
+use crate::jobs::Outcome;
 use crate::machine::AgentId;
 use crate::questions::{Decision, Question};
 use crate::refusal::Refusal;
@@ -49,6 +51,12 @@ pub enum Command<'c> {
     Adopt(&'c Corpus),
     /// The run came without its definitions, and goes on with the environment's.
     ReplaceLostDefinitions,
+    /// A process that goes by this name offers to run the job.
+    ClaimJob(&'c str),
+    RenewLease(&'c str),
+    FinishJob(&'c str, &'c Outcome),
+    /// What the user allowed has been stored for the project, but for what this message tells them.
+    ConsentSaved(Option<&'c str>),
 }
 
 /// The events that a command causes in one session of a run, with the run as they leave it. It changes nothing.
@@ -71,6 +79,10 @@ pub fn decide(
         Command::Redo(activity) => control::redo(change, activity),
         Command::Adopt(corpus) => control::adopt(change, corpus),
         Command::ReplaceLostDefinitions => control::replace_lost_definitions(change),
+        Command::ClaimJob(holder) => job::claim(change, holder),
+        Command::RenewLease(holder) => job::renew(change, holder),
+        Command::FinishJob(holder, outcome) => job::finish(change, holder, outcome),
+        Command::ConsentSaved(fault) => job::note_saved(change, fault),
     }?;
     Ok(draft)
 }

@@ -11,11 +11,15 @@ use crate::change::Change;
 use crate::machine::{AgentId, Item, MachineEvent, Plan, Receipt, Turn};
 use crate::refusal::Refusal;
 use crate::state::{History, StepMark};
+use crate::stepping::commands::exit_code_output;
+use crate::stepping::consent::proposal_output;
 use crate::stepping::script::Script;
-use crate::stepping::{self, work};
+use crate::stepping::{self, files, work};
 use crate::{next_call, variables};
 
 const MAX_FAULTS_NAMED: usize = 10;
+/// The user has to be able to read all of it before allowing it.
+const MAX_PROPOSAL_CHARS: usize = 2000;
 const MAX_VALUES_SUMMARISED: usize = 8;
 
 pub(super) fn take(
@@ -26,14 +30,23 @@ pub(super) fn take(
     request: &Advance,
 ) -> Result<Receipt, Refusal> {
     let script = Script::current(change)?;
-    let faults = check(script.workflow, plan, request, &change.session().variables);
-    if !faults.is_empty() {
-        let next_call = format!("Nothing was recorded. Call {}", next_call::answering(change, agent, turn)?);
-        return Err(Refusal::OutOfTurn { fault: faults.join(" "), next_call });
-    }
-    match request.blocked_reason() {
-        Some(reason) => take_blocked(change, &script, plan, &request.outputs, reason)?,
-        None => take_done(change, &script, agent, plan, &request.outputs)?,
+    let next_call = next_call::answering(change, agent, turn)?;
+    let refuse_for = |faults: Vec<String>| match faults.is_empty() {
+        true => Ok(()),
+        false => Err(Refusal::OutOfTurn {
+            fault: faults.join(" "),
+            next_call: format!("Nothing was recorded. Call {next_call}"),
+        }),
+    };
+    refuse_for(check(&script, plan, request, &change.session().variables))?;
+    files::note_stray_edits(change, &script, plan)?;
+    if let Some(reason) = request.blocked_reason() {
+        take_blocked(change, &script, plan, &request.outputs, reason)?;
+    } else {
+        take_done(change, &script, agent, plan, &request.outputs)?;
+        // A document's name may hold one of the outputs.
+        refuse_for(files::unwritten(change, &script, plan))?;
+        files::note_documents(change, &script, plan)?;
     }
     variables::check_limits(change)?;
     Ok(Receipt::Report { digest: digest_of(request), summary: summary(request) })
@@ -64,8 +77,12 @@ fn take_done(
     plan: &Plan,
     outputs: &Variables,
 ) -> Result<(), Refusal> {
-    let steps = plan.items.iter().filter(|item| item.is_for_agent()).filter_map(|item| script.step(item));
-    for step_id in steps.map(|step| &step.id).collect::<IndexSet<_>>() {
+    let step_ids = plan.items.iter().filter_map(|item| match item {
+        Item::Technique { .. } | Item::Action { .. } => Some(&script.step(item)?.id),
+        Item::Fix(_) => plan.steps.first(),
+        _ => None,
+    });
+    for step_id in step_ids.collect::<IndexSet<_>>() {
         change.emit(History::StepCompleted(StepMark { step_id: step_id.clone(), agent_id: Some(agent.to_string()) }));
     }
     let machine = change.machine()?;
@@ -79,7 +96,8 @@ fn take_done(
     work::finish(change, plan, outputs)
 }
 
-fn check(workflow: &Workflow, plan: &Plan, request: &Advance, current: &Variables) -> Vec<String> {
+fn check(script: &Script<'_>, plan: &Plan, request: &Advance, current: &Variables) -> Vec<String> {
+    let workflow = script.workflow;
     if request.blocked_reason().is_some() {
         return faults(workflow, &given(&request.outputs), current);
     }
@@ -88,7 +106,31 @@ fn check(workflow: &Workflow, plan: &Plan, request: &Advance, current: &Variable
     if !missing.is_empty() {
         faults.insert(0, format!("`outputs` lacks {} (null keeps a value as it is).", missing.join(", ")));
     }
+    faults.extend(plan.items.iter().filter_map(|item| command_fault(script, item, &request.outputs)));
     faults
+}
+
+fn command_fault(script: &Script<'_>, item: &Item, outputs: &Variables) -> Option<String> {
+    let is_command =
+        |text: &str| !text.trim().is_empty() && !text.contains('\0') && text.chars().count() <= MAX_PROPOSAL_CHARS;
+    let is_exit_code = |code: f64| code.fract() == 0.0 && (0.0..=255.0).contains(&code);
+    match item {
+        Item::Propose(name) => {
+            let name = proposal_output(name);
+            let value = outputs.get(&name).filter(|value| !value.is_null())?;
+            (!value.as_str().is_some_and(is_command)).then(|| {
+                format!(
+                    "`{name}` must be a shell command of at most {MAX_PROPOSAL_CHARS} characters, or null for none."
+                )
+            })
+        }
+        Item::Run(_) => {
+            let name = exit_code_output(script.step(item)?);
+            (!outputs.get(&name)?.as_f64().is_some_and(is_exit_code))
+                .then(|| format!("`{name}` must be the command's exit code, a whole number from 0 to 255."))
+        }
+        _ => None,
+    }
 }
 
 /// Why an agent may not write these values, if it may not. `current` is what the variables hold now.
@@ -116,8 +158,14 @@ fn fault(workflow: &Workflow, name: &str, value: &Value, current: Option<&Value>
     if is_protected && current != Some(value) {
         return Some(format!("`{name}` is protected: only the user's answer to a checkpoint sets it. Leave it out."));
     }
-    let variable = declared.filter(|variable| !variable.accepts(value))?;
-    Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.value_type, type_name(value)))
+    if workflow.data_flow.is_command_result(name) && current != Some(value) {
+        return Some(format!("`{name}` is the result of a command, which only the server writes. Leave it out."));
+    }
+    let variable = declared?;
+    if !variable.accepts(value) {
+        return Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.value_type, type_name(value)));
+    }
+    variable.schema.as_ref()?.check(name, value).err()
 }
 
 /// The values that are not null.

@@ -8,11 +8,11 @@ use workflow_syntax::variables::Variables;
 
 use super::{report, turns, workers};
 use crate::change::Change;
-use crate::machine::{AgentId, Attendance, Branch, COORDINATOR, Machine, MachineEvent, Next, Setup, Wait};
+use crate::machine::{AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, Wait};
 use crate::refusal::Refusal;
 use crate::sessions::{self, Opening};
 use crate::state::{DispatchKind, Run, Session, Status};
-use crate::stepping;
+use crate::stepping::{self, consent};
 
 const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
 
@@ -91,9 +91,12 @@ pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, f
         missing_inputs: missing_inputs(workflow, &change.session().variables),
         ..Branch::default()
     };
+    let commands = consent::at_start(change.env.site, workflow, parents_machine.map(|machine| &machine.commands))?;
     change.emit(MachineEvent::Started(Box::new(Machine {
         notes: parents_machine.map(|machine| machine.notes.clone()).unwrap_or_default(),
         start_digest: parent.as_ref().map(|_| start.digest(&workflow.name)),
+        commands,
+        findings: Findings { files_at_start: change.env.site.files(), ..Findings::default() },
         ..Machine::new(change.env.corpus.hash, setup, branch)
     })));
     if start.unattended && setup.attendance == Attendance::Approver {
@@ -167,13 +170,16 @@ fn inherited(change: &Change<'_>, parent: &Session, workflow: &Workflow, start: 
     let triggers = activity.into_iter().flat_map(|activity| &activity.triggers);
     let triggers = triggers.filter(|trigger| trigger.workflow.value == workflow.name);
     let passed: Vec<_> = triggers.flat_map(|trigger| &trigger.pass_context).collect();
-    variables
-        .retain(|name, _| name == "user_request" || (passed.contains(&name) && !workflow.data_flow.is_protected(name)));
+    let may_pass = |name: &str| !workflow.data_flow.is_protected(name) && !workflow.data_flow.is_command_result(name);
+    variables.retain(|name, _| name == "user_request" || (passed.contains(&name) && may_pass(name)));
     variables
 }
 
 fn missing_inputs(workflow: &Workflow, variables: &Variables) -> Vec<String> {
     let required = workflow.variables.iter().filter(|variable| variable.required).map(|variable| &variable.name);
     let missing = required.filter(|name| variables.get(*name).is_none_or(Value::is_null));
-    missing.filter(|name| !workflow.data_flow.is_protected(name)).cloned().collect()
+    missing
+        .filter(|name| !workflow.data_flow.is_protected(name) && !workflow.data_flow.is_command_result(name))
+        .cloned()
+        .collect()
 }

@@ -6,7 +6,7 @@ use super::workers;
 use crate::change::Change;
 use crate::machine::{AgentId, Effect, Machine, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, WorkerState};
 use crate::refusal::Refusal;
-use crate::state::{Private, Session, Status};
+use crate::state::{Private, Session};
 use crate::{next_call, stepping};
 
 /// The agent that a call names, or with no name the coordinator.
@@ -43,6 +43,7 @@ pub(super) fn issue(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refus
             TurnKind::Dispatch(workers::dispatch(change, plan, lost)?)
         }
         Some(Effect::Work(_)) => TurnKind::Work,
+        Some(Effect::Run(_)) => TurnKind::Waiting,
         Some(Effect::Ask(_)) => TurnKind::Ask,
         None => TurnKind::Done,
     };
@@ -81,7 +82,7 @@ pub(super) fn repeat(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refu
 
 pub(crate) fn is_overtaken(session: &Session, machine: &Machine, turn: &Turn) -> bool {
     match (&turn.kind, machine.worker().map(|worker| worker.state)) {
-        (TurnKind::Dispatch(_), _) => session.header.status == Status::Aborted,
+        (TurnKind::Dispatch(_), _) => session.header.status.is_stopped(),
         (TurnKind::Stop, Some(WorkerState::Active)) => true,
         // Until the coordinator hears that it stopped, a worker whose question is answered can simply go on.
         (TurnKind::Stop, Some(WorkerState::PausedAt(_))) => {
@@ -89,7 +90,7 @@ pub(crate) fn is_overtaken(session: &Session, machine: &Machine, turn: &Turn) ->
             turn.has_branch_moved && coordinators.is_some_and(|turn| matches!(turn.kind, TurnKind::Dispatch(_)))
         }
         (TurnKind::Stop, _) => false,
-        (TurnKind::Work | TurnKind::Ask | TurnKind::Done, _) => turn.has_branch_moved,
+        (TurnKind::Work | TurnKind::Waiting | TurnKind::Ask | TurnKind::Done, _) => turn.has_branch_moved,
     }
 }
 

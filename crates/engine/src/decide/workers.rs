@@ -24,13 +24,19 @@ pub(super) fn next_turn(change: &mut Change<'_>, machine: &Machine, effect: Opti
         Some(Effect::Work(_)) if worker.visit == session.visit.number || standing.may_continue => {
             (WorkerState::Active, session.visit.number)
         }
+        // It stays, since it knows best how to fix a failure.
+        Some(Effect::Run(_)) => (WorkerState::Active, worker.visit),
         Some(Effect::Ask(_)) => (WorkerState::PausedAt(change.now()), worker.visit),
         Some(Effect::Work(_)) | None => (WorkerState::Finished, worker.visit),
     };
     if (state, visit) != (worker.state, worker.visit) {
         change.emit(MachineEvent::WorkerChanged { state, visit });
     }
-    if state == WorkerState::Active { TurnKind::Work } else { TurnKind::Stop }
+    match effect {
+        Some(Effect::Run(_)) => TurnKind::Waiting,
+        _ if state == WorkerState::Active => TurnKind::Work,
+        _ => TurnKind::Stop,
+    }
 }
 
 /// Work that loses worker after worker would otherwise be paid for without end.

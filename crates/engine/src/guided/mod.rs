@@ -66,11 +66,17 @@ fn act(change: &mut Change<'_>, agent: AgentId, command: Command<'_>, cursor: Op
     show_turn(change, agent, "", cursor)
 }
 
-/// A page of the agent's turn, or the form to show before there is one. What the page carries is recorded as offered.
+/// A page of the agent's turn, or the job or the form that comes before one. What the page carries is recorded as offered.
 fn show_turn(change: &mut Change<'_>, agent: AgentId, remark: &str, cursor: Option<&str>) -> Result<Reply, Refusal> {
     let machine = change.machine()?;
     let turn = machine.turn(agent).filter(|turn| !is_overtaken(&change.session(), &machine, turn));
     let turn = turn.ok_or("The run has moved on since that page. Make the call again without `cursor`.")?;
+    if turn.kind == TurnKind::Waiting && change.env.waits_for_jobs && cursor.is_none() {
+        if !remark.is_empty() {
+            change.emit(MachineEvent::Relayed(remark.to_owned()));
+        }
+        return Ok(Reply { awaits_job_of: Some(change.index.to_owned()), ..Reply::default() });
+    }
     if let Some(form) = form_before(change, &machine, turn, remark)? {
         return Ok(Reply { form: Some(form), ..Reply::default() });
     }

@@ -7,17 +7,19 @@ use workflow_syntax::variables::Variables;
 
 use crate::change::{Change, Draft, Environment};
 use crate::decide::{Start, open_run};
+use crate::jobs::Outcome;
 use crate::machine::{Branch, Effect, Machine, MachineEvent, Reason, Wait};
 use crate::questions::{self, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::{Decider, Run, Session};
+use crate::stepping::commands::CommandStep;
 use crate::stepping::script::Script;
-use crate::stepping::{self, Trail, answers, work};
+use crate::stepping::{self, Trail, answers, results, work};
 use crate::time::Timestamp;
 
 const INDEX: &str = "DRYRUN";
 
-/// A run that is waiting for a report or an answer, or has ended.
+/// A run that is waiting for a report, an answer or a command's outcome, or has ended.
 #[derive(Clone)]
 pub struct Rehearsal<'a> {
     run: Run,
@@ -35,6 +37,8 @@ pub enum Stop<'r, 'a> {
         expects: &'r [String],
     },
     Checkpoint(&'a Step),
+    /// The outcome of this command step.
+    Command(&'a Step),
     /// The engine's own question, such as about an activity that keeps coming round or does not load.
     Blocked(&'r str),
     Ended,
@@ -48,6 +52,8 @@ pub struct Position {
     /// For each list of steps under way: the item of a `forEach`, the step, and its next action.
     frames: Vec<(u64, usize, Option<usize>)>,
     is_working: bool,
+    /// At a command, how many fixes it has had, and whether it is being run.
+    command: Option<(u64, bool)>,
     /// Asking for a value that a report lacked is a position of its own.
     asked_for: Vec<String>,
     leaving: Option<String>,
@@ -65,6 +71,16 @@ impl<'a> Rehearsal<'a> {
         self.after(|change| match self.effect() {
             Some(Effect::Work(plan)) => work::finish(change, plan, outputs),
             _ => Err("The run is not waiting for a report.".into()),
+        })
+    }
+
+    pub fn finish_command(&self, outcome: &Outcome) -> Result<Self, Refusal> {
+        self.after(|change| match self.effect() {
+            Some(Effect::Run(job)) => {
+                let step = CommandStep::at(change, job.attempt)?;
+                results::record_observed(change, &step, outcome, None)
+            }
+            _ => Err("The run is not waiting for a command.".into()),
         })
     }
 
@@ -113,6 +129,12 @@ impl<'a> Rehearsal<'a> {
                     _ => Stop::Blocked(open.and_then(|open| open.adhoc.as_ref()).map_or("", |adhoc| &adhoc.message)),
                 }
             }
+            Some(Effect::Run(job)) => {
+                let activity = self.workflow.find_activity(&self.session().header.current_activity);
+                let step = activity
+                    .and_then(|activity| Script::new(self.workflow, activity).steps.get(job.attempt.step.0).copied());
+                step.map_or(Stop::Ended, Stop::Command)
+            }
             None => Stop::Ended,
         }
     }
@@ -128,6 +150,12 @@ impl<'a> Rehearsal<'a> {
                 .map(|(frame, has_list)| (if has_list { frame.passes } else { 0 }, frame.step, frame.action))
                 .collect(),
             is_working: matches!(branch.wait, Wait::Report(_)),
+            command: match &branch.wait {
+                Wait::Job(job) => Some((job.attempt.fixes, true)),
+                Wait::Report(plan) => plan.then.attempt().map(|attempt| (attempt.fixes, false)),
+                Wait::Answer { reason: Reason::Command(attempt), .. } => Some((attempt.fixes, false)),
+                _ => None,
+            },
             asked_for: if let Wait::Report(plan) = &branch.wait { plan.asks_for.clone() } else { Vec::new() },
             leaving: branch.place.leaving.clone(),
             skipped: header.skipped_activities.clone(),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::change::Change;
+use crate::evidence;
 use crate::json::pruned;
 use crate::questions::Question;
 use crate::refusal::Refusal;
@@ -45,6 +46,8 @@ pub fn status(change: &Change<'_>) -> Value {
         "turn": guided.map(|guided| guided.last_turn),
         "worker": guided.filter(|_| session.header.status == Status::Running).and_then(|guided| Some(guided.worker()?.id)),
         "waiting": question.map(|question| json!({ "checkpoint": question.checkpoint, "message": question.message, "options": question.options, "turn": question.turn })),
+        "failure": guided.and_then(|guided| guided.failure()),
+        "evidence": guided.map(|_| evidence::current(change)),
         "completed": session.header.completed_activities,
         "variables": session.variables,
         "decisions": decisions.collect::<Value>(),
@@ -52,7 +55,7 @@ pub fn status(change: &Change<'_>) -> Value {
         "cost": cost(run, &session),
         "children": children.collect::<Value>(),
     });
-    pruned(status, &["parent", "steps", "turn", "worker", "waiting", "notes", "children"])
+    pruned(status, &["parent", "steps", "turn", "worker", "waiting", "failure", "notes", "children"])
 }
 
 /// Of the session and everything under it. Usage is null where none was recorded, since unknown is not zero.

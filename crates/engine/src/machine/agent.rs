@@ -54,6 +54,8 @@ pub struct Turn {
 #[serde(rename_all = "snake_case")]
 pub enum TurnKind {
     Work,
+    /// Work with no steps: the server is running a command.
+    Waiting,
     Ask,
     Dispatch(DispatchOrder),
     Stop,
@@ -97,7 +99,7 @@ pub enum WorkerState {
 impl TurnKind {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::Work => "work",
+            Self::Work | Self::Waiting => "work",
             Self::Ask => "ask",
             Self::Dispatch(_) => "dispatch",
             Self::Stop => "stop",

@@ -8,6 +8,7 @@ use serde_json::Value;
 use workflow_syntax::ContentHash;
 
 use super::agent::Worker;
+use super::commands::{Attempt, Job, Request};
 use super::ids::{StepIndex, TurnNumber};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,19 +43,27 @@ pub enum Wait {
         turn: TurnNumber,
         reason: Reason,
     },
+    Job(Job),
     #[default]
     Ended,
 }
 
 /// The server's own next move.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Next {
     Enter(String),
     /// On from the branch's place.
+    #[default]
     Walk,
     /// Take this activity's exit without doing its steps.
     PassThrough(String),
+    /// Have this command run.
+    Command(Attempt),
+    /// Go on from its failure.
+    Failed(Attempt),
+    /// Settle who runs the commands that lie ahead, and walk on.
+    Survey,
 }
 
 /// Why the user is being asked.
@@ -73,6 +82,13 @@ pub enum Reason {
         when: String,
         then: Next,
     },
+    /// The server may not run these commands yet.
+    Consent {
+        requests: Vec<Request>,
+        then: Next,
+    },
+    /// This command has failed for good, or was cut short.
+    Command(Attempt),
 }
 
 /// A position in an activity.
@@ -115,6 +131,12 @@ pub struct Plan {
     /// The outputs that came with a report that the agent is blocked. They are this turn's own, so a skip keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub delivered: Vec<String>,
+    /// The mark of the project's files, if the work must leave them alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<String>,
+    /// What follows once it is done.
+    #[serde(default, skip_serializing_if = "Next::is_walk")]
+    pub then: Next,
 }
 
 /// Something that happens in a turn.
@@ -131,6 +153,12 @@ pub enum Item {
     },
     /// The agent reports the required variables that the run started without.
     Gather(Vec<String>),
+    /// The agent proposes the project command of this name.
+    Propose(String),
+    /// The agent runs a command that the server may not.
+    Run(Attempt),
+    /// The agent mends what made a command fail.
+    Fix(Attempt),
     /// A `set` that the server does.
     Set {
         step: StepIndex,
@@ -165,15 +193,27 @@ impl Default for Place {
     }
 }
 
+impl Next {
+    fn is_walk(&self) -> bool {
+        *self == Self::Walk
+    }
+
+    /// The command that it is about.
+    pub(crate) fn attempt(&self) -> Option<Attempt> {
+        if let Self::Command(attempt) | Self::Failed(attempt) = self { Some(*attempt) } else { None }
+    }
+}
+
 impl Item {
     pub(crate) fn is_for_agent(&self) -> bool {
-        matches!(self, Self::Technique { .. } | Self::Action { .. } | Self::Gather(_))
+        !matches!(self, Self::Set { .. } | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_))
     }
 
     pub(crate) fn step(&self) -> Option<StepIndex> {
         match self {
             Self::Technique { step } | Self::Action { step, .. } | Self::Set { step, .. } => Some(*step),
-            Self::Gather(_) | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_) => None,
+            Self::Run(attempt) | Self::Fix(attempt) => Some(attempt.step),
+            Self::Gather(_) | Self::Propose(_) | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_) => None,
         }
     }
 }

@@ -9,9 +9,10 @@ use workflow_syntax::ContentHash;
 use workflow_syntax::variables::root;
 
 use super::{
-    Agent, AgentId, Branch, Briefing, Machine, Note, Place, Receipt, Setup, Turn, TurnKind, TurnNumber, Wait, Worker,
-    WorkerState,
+    Agent, AgentId, Branch, Briefing, CommandEvent, Finding, Job, Lease, Machine, Note, Place, Receipt, Setup,
+    StepIndex, Turn, TurnKind, TurnNumber, Wait, Worker, WorkerState,
 };
+use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +36,18 @@ pub enum MachineEvent {
     Waiting(Wait),
     /// The agent has had its one chance to supply these names and members.
     AskedFor(Vec<String>),
+    /// The user sent the branch back to this step, from the `later` activities.
+    WentBack {
+        activity: String,
+        step: StepIndex,
+        later: Vec<String>,
+    },
+
+    /// A process took the job.
+    Leased(Lease),
+    LeaseRenewed(Timestamp),
+    Command(CommandEvent),
+    Found(Finding),
 
     Briefed(Briefing),
     /// The worker has read the briefings, but another may yet need them.
@@ -98,6 +111,8 @@ impl Machine {
             messages_unshown: Vec::new(),
             start_digest: None,
             amendment_digest: None,
+            commands: Default::default(),
+            findings: Default::default(),
         }
     }
 
@@ -126,6 +141,23 @@ impl Machine {
                 branch.missing_inputs.retain(|name| !paths.contains(name));
                 branch.asked_for.extend(paths.iter().cloned());
             }
+            MachineEvent::WentBack { activity, step, later } => {
+                self.commands.start_afresh();
+                self.findings.go_back(activity, *step, later);
+            }
+            MachineEvent::Leased(lease) => {
+                if let Wait::Job(job) = &mut branch.wait {
+                    job.lease = Some(lease.clone());
+                    job.starts += 1;
+                }
+            }
+            MachineEvent::LeaseRenewed(until) => {
+                if let Wait::Job(Job { lease: Some(lease), .. }) = &mut branch.wait {
+                    lease.until = *until;
+                }
+            }
+            MachineEvent::Command(event) => self.commands.apply(event),
+            MachineEvent::Found(finding) => self.findings.apply(finding),
             MachineEvent::Briefed(briefing) => branch.briefings.push(briefing.clone()),
             MachineEvent::BriefingsRead => branch.set_briefings_read(branch.briefings.len()),
             MachineEvent::BriefingsCleared => {

@@ -17,7 +17,7 @@ pub enum AgentId {
 pub struct TurnNumber(pub u64);
 
 /// A step's place among its activity's steps in document order, with the workflow's `afterActivity` last.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StepIndex(pub usize);
 
 impl AgentId {

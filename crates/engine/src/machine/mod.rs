@@ -5,7 +5,9 @@
 
 mod agent;
 mod branch;
+mod commands;
 mod event;
+mod findings;
 mod ids;
 
 use std::collections::BTreeMap;
@@ -16,7 +18,9 @@ use workflow_syntax::ContentHash;
 
 pub use agent::{Agent, DispatchOrder, Receipt, Turn, TurnKind, Worker, WorkerState};
 pub use branch::{Branch, Briefing, Frame, Item, Next, Place, Plan, Reason, Wait};
+pub use commands::{Attempt, CommandEvent, Commands, Job, Lease, Pass, ProjectCommand, Request};
 pub use event::MachineEvent;
+pub use findings::{Approval, CommandFinding, DocumentFinding, Finding, Findings, Remark};
 pub use ids::{AgentId, COORDINATOR, StepIndex, TurnNumber};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,6 +45,10 @@ pub struct Machine {
     pub(crate) start_digest: Option<ContentHash>,
     /// The same, for the latest amendment.
     pub(crate) amendment_digest: Option<ContentHash>,
+    #[serde(default, skip_serializing_if = "Commands::is_empty")]
+    pub(crate) commands: Commands,
+    #[serde(default, skip_serializing_if = "Findings::is_empty")]
+    pub(crate) findings: Findings,
 }
 
 /// What is chosen when a run starts.
@@ -77,6 +85,8 @@ pub enum Effect<'m> {
     Work(&'m Plan),
     /// The user has to be asked the session's open question.
     Ask(&'m Reason),
+    /// A process has to run this job, unless one is doing so.
+    Run(&'m Job),
 }
 
 impl Machine {
@@ -89,6 +99,7 @@ impl Machine {
         let effects = self.branches.iter().filter_map(|branch| match &branch.wait {
             Wait::Report(plan) => Some(Effect::Work(plan)),
             Wait::Answer { reason, .. } => Some(Effect::Ask(reason)),
+            Wait::Job(job) => Some(Effect::Run(job)),
             Wait::Ready(_) | Wait::Ended => None,
         });
         effects.collect()
@@ -97,6 +108,21 @@ impl Machine {
     /// The ids of the technique steps that an agent is working on.
     pub fn current_steps(&self) -> &[String] {
         if let Wait::Report(plan) = &self.branch().wait { &plan.steps } else { &[] }
+    }
+
+    /// What the user has allowed, and has yet to be stored for the project. It is derived in the same way.
+    pub fn unsaved_consent(&self) -> &[Request] {
+        &self.commands.unsaved
+    }
+
+    /// The evidence beneath the latest question, or at the run's end.
+    pub fn evidence_lines(&self) -> &[String] {
+        &self.findings.shown
+    }
+
+    /// Why the run failed, if it did.
+    pub fn failure(&self) -> Option<&str> {
+        self.findings.failure.as_deref()
     }
 
     pub fn notes(&self) -> &[Note] {

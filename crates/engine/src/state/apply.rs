@@ -151,6 +151,7 @@ impl Session {
                 self.take(&turn.agent_id, record.activity.clone().unwrap_or_default())
             }
             Private::Unskipped => self.header.skipped_activities.retain(|id| Some(id) != record.activity.as_ref()),
+            Private::Failed => self.header.status = Status::Failed,
             Private::Redone => {
                 self.header.status = Status::Running;
                 let completed = &mut self.header.completed_activities;

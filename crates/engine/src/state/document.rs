@@ -81,6 +81,10 @@ impl Imported {
             header: parse::<Header>(fields.into(), &format!("session {index}"))?,
             ..Session::default()
         };
+        if session.header.status == Status::Aborted && session.guided.iter().any(|machine| machine.failure().is_some())
+        {
+            session.header.status = Status::Failed;
+        }
         for written in history {
             let record = typed(&index, &written);
             session.observe(&record);
@@ -201,13 +205,14 @@ fn write_session(run: &Run, session: &Session, histories: &mut IndexMap<String, 
             run.session(&child.session_index).filter(|state| state.parent.as_ref() == Some(&session.index))
         {
             if state.header.status != Status::Running {
-                entry["status"] = state.header.status.name().into();
+                entry["status"] = state.header.status.in_document().name().into();
             }
             entry["state"] = write_session(run, state, histories);
         }
         entry
     });
     let mut document = json!(session.header);
+    document["status"] = session.header.status.in_document().name().into();
     document["triggeredWorkflows"] = entries.collect();
     document["schemaVersion"] = SCHEMA_VERSION.into();
     document["sessionIndex"] = session.index.as_str().into();

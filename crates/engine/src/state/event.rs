@@ -7,7 +7,7 @@ use workflow_syntax::variables::Variables;
 
 use super::document::Document;
 use super::{Artifact, ContextMode, Effects, Form, OpenCheckpoint};
-use crate::machine::MachineEvent;
+use crate::machine::{CommandEvent, Finding, MachineEvent};
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -144,6 +144,8 @@ pub enum Private {
     /// The record's time is well before the open checkpoint was reached.
     ClockSetBack,
     TurnSent(TurnSent),
+    /// The abort just before was the workflow's doing, not a person's.
+    Failed,
     /// The run went back to the record's activity.
     Redone,
     /// The record's activity is no longer to be skipped.
@@ -254,6 +256,8 @@ pub enum Source {
     Checkpoint,
     SetAction,
     LoopItem,
+    /// It is a command's result.
+    Command,
     /// It returned to its default, because an approval or a skipped step's output lapsed.
     Reset,
 }
@@ -383,6 +387,18 @@ impl From<History> for Event {
 impl From<Private> for Event {
     fn from(event: Private) -> Self {
         Self::Private(event)
+    }
+}
+
+impl From<CommandEvent> for Event {
+    fn from(event: CommandEvent) -> Self {
+        Self::Machine(MachineEvent::Command(event))
+    }
+}
+
+impl From<Finding> for Event {
+    fn from(finding: Finding) -> Self {
+        Self::Machine(MachineEvent::Found(finding))
     }
 }
 

@@ -105,7 +105,10 @@ pub enum Status {
     #[default]
     Running,
     Completed,
+    /// A person stopped it.
     Aborted,
+    /// The workflow stopped it.
+    Failed,
     /// Only on an imported child entry.
     Error,
 }
@@ -261,8 +264,19 @@ impl Status {
             Self::Running => "running",
             Self::Completed => "completed",
             Self::Aborted => "aborted",
+            Self::Failed => "failed",
             Self::Error => "error",
         }
+    }
+
+    /// Whether it ended short of its goal.
+    pub fn is_stopped(self) -> bool {
+        matches!(self, Self::Aborted | Self::Failed)
+    }
+
+    /// As `session.json` has it, for the reference server to read.
+    pub(crate) fn in_document(self) -> Self {
+        if self == Self::Failed { Self::Aborted } else { self }
     }
 }
 

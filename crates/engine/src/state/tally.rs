@@ -161,7 +161,7 @@ impl Session {
                     Source::Checkpoint => {
                         Writer::User { activity, checkpoint: self.visit.answered.last().cloned().unwrap_or_default() }
                     }
-                    Source::SetAction | Source::LoopItem | Source::Reset => Writer::Server,
+                    Source::SetAction | Source::LoopItem | Source::Command | Source::Reset => Writer::Server,
                 };
                 self.set_writer(&assignment.name, writer);
             }

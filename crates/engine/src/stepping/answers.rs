@@ -2,13 +2,13 @@
 
 use super::asking::{ABORT, RETRY, RUN};
 use super::script::Script;
-use super::{boundary, work};
+use super::{boundary, commands, consent, files, work};
 use crate::change::Change;
-use crate::machine::{Briefing, MachineEvent, Next, Note, Plan, Reason, Wait};
+use crate::machine::{Attempt, Briefing, MachineEvent, Next, Note, Plan, Reason, StepIndex, Wait};
 use crate::questions::{self, Decision, Question};
 use crate::refusal::Refusal;
-use crate::sessions;
 use crate::state::Decider;
+use crate::{evidence, sessions};
 
 pub(crate) fn answer(
     change: &mut Change<'_>,
@@ -17,10 +17,13 @@ pub(crate) fn answer(
     decision: &Decision,
 ) -> Result<(), Refusal> {
     let effects = questions::answer(change, question, decision)?.effects;
-    brief(change, question, decision)?;
+    brief(change, question, reason, decision)?;
     let mut place = change.machine()?.branch().place.clone();
     match (reason, decision.option.as_str()) {
         (Reason::Checkpoint, _) => {
+            if matches!(decision.decider, Decider::User | Decider::Relayed) {
+                evidence::note_approval(change, &question.checkpoint)?;
+            }
             if let Some(target) = effects.and_then(|effects| effects.transitioned_to) {
                 place.leaving = Some(target);
                 change.emit(MachineEvent::Moved(place));
@@ -31,7 +34,16 @@ pub(crate) fn answer(
         (Reason::Blocked(plan), RETRY) => retry_work(change, plan)?,
         (Reason::Blocked(plan), _) => work::skip(change, plan)?,
         (Reason::Entry(target), RETRY) => boundary::retry_entry(change, target)?,
-        (Reason::Entry(target), _) => boundary::go(change, Next::PassThrough(target.clone())),
+        (Reason::Entry(target), _) => {
+            evidence::remark(change, StepIndex::default(), format!("The user skipped activity `{target}`."))?;
+            boundary::go(change, Next::PassThrough(target.clone()));
+        }
+        (Reason::Command(attempt), RETRY) => boundary::go(change, Next::Command(Attempt { fixes: 0, ..*attempt })),
+        (Reason::Command(attempt), _) => commands::go_past(change, *attempt)?,
+        (Reason::Consent { requests, then }, option) => {
+            consent::take_answer(change, requests, option);
+            boundary::go(change, then.clone());
+        }
         (Reason::SideDoor(activity), _) => boundary::go(change, Next::Enter(activity.clone())),
         (Reason::UnreadableGate { when, then }, option) => {
             place.rulings.insert(when.clone(), option == RUN);
@@ -54,7 +66,7 @@ pub(crate) fn note(change: &mut Change<'_>, note: &Note) {
 }
 
 /// Many options have no effect but that the agent reads them, so it gets every word.
-fn brief(change: &mut Change<'_>, question: &Question, decision: &Decision) -> Result<(), Refusal> {
+fn brief(change: &mut Change<'_>, question: &Question, reason: &Reason, decision: &Decision) -> Result<(), Refusal> {
     let offer = question.option(&decision.option)?;
     let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
     let description = offer.description.as_ref().map(|description| format!(" — {description}")).unwrap_or_default();
@@ -64,7 +76,10 @@ fn brief(change: &mut Change<'_>, question: &Question, decision: &Decision) -> R
         position = Some(change.machine()?.notes.len());
         note(change, &Note { text: text.to_owned(), checkpoint: Some(question.checkpoint.clone()) });
     }
-    change.emit(MachineEvent::Briefed(Briefing::Answer { text, note: position }));
+    // Who runs a command asks nothing of the work that follows.
+    if !matches!(reason, Reason::Consent { .. }) {
+        change.emit(MachineEvent::Briefed(Briefing::Answer { text, note: position }));
+    }
     if decision.decider != Decider::Preset {
         change.emit(MachineEvent::UserAnswered);
     }
@@ -78,7 +93,9 @@ fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
     if change.machine()?.next_definitions.is_some() && bindings.any(|binding| binding.resolved.is_err()) {
         boundary::go(change, Next::Enter(script.activity.id.clone()));
     } else {
-        change.emit(MachineEvent::Waiting(Wait::Report(plan.clone())));
+        // Whatever the user changed to unblock the work is not the agent's doing.
+        let files = files::mark_before(change, &script, plan);
+        change.emit(MachineEvent::Waiting(Wait::Report(Plan { files, ..plan.clone() })));
     }
     Ok(())
 }

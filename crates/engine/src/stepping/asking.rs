@@ -5,14 +5,15 @@ use workflow_syntax::clip;
 
 use crate::change::Change;
 use crate::machine::{MachineEvent, Next, Plan, Reason, Wait};
-use crate::questions;
 use crate::refusal::Refusal;
 use crate::state::{Adhoc, Offer, OpenCheckpoint};
+use crate::{evidence, questions};
 
 pub(super) const RETRY: &str = "retry";
 pub(super) const SKIP: &str = "skip";
 pub(super) const ABORT: &str = "abort";
 pub(super) const RUN: &str = "run";
+pub(super) const CONTINUE: &str = "continue";
 const APPROVE: &str = "approve";
 
 pub(crate) fn ask_blocked(change: &mut Change<'_>, message: String, plan: Plan) -> Result<(), Refusal> {
@@ -64,7 +65,7 @@ fn ask_retry(change: &mut Change<'_>, message: String, skipping: &str, reason: R
 }
 
 /// Aborting is always on offer.
-fn ask(
+pub(super) fn ask(
     change: &mut Change<'_>,
     id: &str,
     message: String,
@@ -79,6 +80,7 @@ fn ask(
 }
 
 pub(super) fn wait_for_answer(change: &mut Change<'_>, reason: Reason) -> Result<(), Refusal> {
+    evidence::record(change);
     let turn = change.machine()?.last_turn.next();
     change.emit(MachineEvent::Waiting(Wait::Answer { turn, reason }));
     Ok(())

@@ -8,7 +8,7 @@ use workflow_syntax::{clip, did_you_mean};
 use super::script::Script;
 use super::{approvals, boundary};
 use crate::change::Change;
-use crate::machine::{Branch, Frame, MachineEvent, Next, Place, Reason, StepIndex, Wait};
+use crate::machine::{Branch, Frame, Job, MachineEvent, Next, Place, Reason, StepIndex, Wait};
 use crate::refusal::Refusal;
 use crate::state::{Private, Session, Writer};
 use crate::{questions, sessions, variables};
@@ -63,13 +63,17 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
     .into())
 }
 
-/// The first step of the work or the checkpoint that the branch waits on, if that is one of this activity's own.
+/// The first step of the work, the command or the checkpoint that the branch waits on, if that is one of this activity's own.
 fn step_in_hand(script: &Script<'_>, session: &Session, branch: &Branch) -> Option<StepIndex> {
     let index = match &branch.wait {
         _ if session.current_activity() != Some(&script.activity.id) => None,
         Wait::Report(plan) | Wait::Answer { reason: Reason::Blocked(plan), .. } => plan.first_step(),
+        Wait::Job(Job { attempt, .. }) | Wait::Answer { reason: Reason::Command(attempt), .. } => Some(attempt.step),
+        Wait::Ready(next) | Wait::Answer { reason: Reason::Consent { then: next, .. }, .. } => {
+            next.attempt().map(|attempt| attempt.step)
+        }
         Wait::Answer { reason: Reason::Checkpoint, .. } => session.open_checkpoint()?.step,
-        Wait::Answer { .. } | Wait::Ready(_) | Wait::Ended => None,
+        Wait::Answer { .. } | Wait::Ended => None,
     };
     index.filter(|index| index.0 < script.own_steps().len())
 }
@@ -110,6 +114,8 @@ pub(crate) fn go_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<()
     questions::withdraw(change);
     sessions::abort_children(change);
     lapse_from(change, change.workflow()?, activity, first_undone);
+    let later = activities_since(&change.session(), activity).into_iter().map(str::to_owned).collect();
+    change.emit(MachineEvent::WentBack { activity: activity.to_owned(), step: StepIndex(first_undone), later });
     change.emit_about(activity, Private::Redone);
     change.emit_about(activity, Private::Unskipped);
     let Target::Step { script, frames, .. } = target else {

@@ -1,7 +1,8 @@
-//! Moves a branch on until it needs an agent, needs the user, or ends.
+//! Moves a branch on until it needs an agent, the user or a process, or ends.
 //!
 //! [`walk`] finds the next stretch of work in an activity, [`work`] turns it into a plan and takes its outputs,
-//! [`boundary`] leads from one activity to the next, and [`answers`] goes on from a question.
+//! [`commands`] has a command run, [`boundary`] leads from one activity to the next, and [`answers`] goes on from a
+//! question.
 //!
 //! Invariant: nothing here knows of turns, or of which agent does the work.
 
@@ -9,7 +10,11 @@ pub(crate) mod answers;
 mod approvals;
 mod asking;
 pub(crate) mod boundary;
+pub(crate) mod commands;
+pub(crate) mod consent;
+pub(crate) mod files;
 pub(crate) mod going_back;
+pub(crate) mod results;
 pub(crate) mod scratch;
 pub(crate) mod script;
 mod side_door;
@@ -27,8 +32,9 @@ pub(crate) use asking::{ask_blocked, ask_side_door};
 pub(crate) use side_door::is_behind_checkpoint;
 
 use crate::change::Change;
+use crate::evidence;
 use crate::json::byte_size;
-use crate::machine::{Branch, Item, MachineEvent, Next, Reason, StepIndex, Wait};
+use crate::machine::{Attempt, Branch, Item, MachineEvent, Next, Reason, StepIndex, Wait};
 use crate::questions::{self, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::{Decider, OpenCheckpoint};
@@ -45,10 +51,22 @@ pub type Trail = Vec<(String, Vec<StepIndex>)>;
 
 /// Makes the server's own moves, and returns the steps that they went into.
 pub(crate) fn settle(change: &mut Change<'_>) -> Result<Trail, Refusal> {
+    settle_while(change, |_| true)
+}
+
+/// The same from the command line, which cannot know what the server that the agent talks to may run.
+pub(crate) fn settle_up_to_commands(change: &mut Change<'_>) -> Result<Trail, Refusal> {
+    settle_while(change, |next| !matches!(next, Next::Command(_) | Next::Survey))
+}
+
+fn settle_while(change: &mut Change<'_>, may_do: fn(&Next) -> bool) -> Result<Trail, Refusal> {
     let mut trail = Trail::new();
     let (mut moves, mut written_bytes) = (0, 0);
     loop {
         let Wait::Ready(next) = change.machine()?.branch().wait.clone() else { return Ok(trail) };
+        if !may_do(&next) {
+            return Ok(trail);
+        }
         if moves == MAX_UNATTENDED_MOVES || written_bytes > MAX_WRITTEN_BYTES {
             asking::ask_runaway(change, GOES_ROUND)?;
             return Ok(trail);
@@ -58,6 +76,9 @@ pub(crate) fn settle(change: &mut Change<'_>) -> Result<Trail, Refusal> {
             Next::Enter(target) => boundary::enter(change, &target)?,
             Next::PassThrough(activity) => boundary::pass_through(change, &activity)?,
             Next::Walk => find_work(change, &mut trail)?,
+            Next::Command(attempt) => commands::reach(change, attempt)?,
+            Next::Failed(attempt) => commands::follow_failure(change, attempt)?,
+            Next::Survey => consent::decide(change, None, Next::Walk)?,
         }
         moves += 1;
         written_bytes += byte_size(&change.draft.records()[recorded..]);
@@ -87,15 +108,23 @@ fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> 
     record_place(change, &walk)?;
     match walk.halt {
         Halt::Checkpoint(step) if walk.turn.is_empty() => reach_checkpoint(change, &script, step),
+        Halt::Command(step) if walk.turn.is_empty() => {
+            boundary::go(change, Next::Command(Attempt { step: script.index_of(step), fixes: 0 }));
+            Ok(())
+        }
         Halt::Exit(next) if walk.turn.is_empty() => boundary::leave(change, next),
         Halt::Unreadable(when) if walk.turn.is_empty() => asking::ask_unreadable(change, when, Next::Walk),
         halt => {
-            let plan = work::plan(change, &script, walk.turn, &halt)?;
+            let mut plan = work::plan(change, &script, walk.turn, &halt)?;
             let machine = change.machine()?;
             if machine.setup.delegate && machine.active_worker().is_none() && work::is_only_talk(&script, &plan) {
                 // The coordinator repeats messages anyway, so no worker is started just to say them.
                 return work::finish(change, &plan, &Variables::new());
             }
+            if consent::add_proposals(change, &mut plan)? || consent::is_survey_due(change)? {
+                plan.then = Next::Survey;
+            }
+            plan.files = files::mark_before(change, &script, &plan);
             change.emit(MachineEvent::Waiting(Wait::Report(plan)));
             Ok(())
         }
@@ -121,6 +150,7 @@ fn record_place(change: &mut Change<'_>, walk: &Walk<'_>) -> Result<(), Refusal>
 fn reach_checkpoint(change: &mut Change<'_>, script: &Script<'_>, step: &Step) -> Result<(), Refusal> {
     let session = change.session();
     let open = OpenCheckpoint::new(template::fill(&step.id, &session.variables), &session, change.now());
+    evidence::reopen(change, &open.checkpoint_id)?;
     questions::ask(change, OpenCheckpoint { step: Some(script.index_of(step)), ..open });
     let default = step.checkpoint().and_then(|checkpoint| checkpoint.soft_default());
     if let Some((choice, _)) = default

@@ -72,6 +72,7 @@ impl<'a> Script<'a> {
             }
             Item::Action { .. } => self.action(item).and_then(Action::sets).into_iter().collect(),
             Item::Gather(names) => names.iter().map(String::as_str).collect(),
+            Item::Propose(_) | Item::Run(_) | Item::Fix(_) => Vec::new(),
             Item::Set { .. } | Item::Element { .. } | Item::Lapse(_) | Item::Notice(_) => Vec::new(),
         }
     }
@@ -85,7 +86,7 @@ impl<'a> Script<'a> {
                 let set = self.action(item)?;
                 Some(evaluate_set(self.workflow, set.target.as_ref()?, set.value.as_ref()?, variables))
             }
-            Item::Technique { .. } | Item::Action { .. } | Item::Gather(_) | Item::Notice(_) => None,
+            _ => None,
         }
     }
 }

@@ -24,6 +24,7 @@ const MAX_MOVES: usize = 100_000;
 #[derive(Debug)]
 pub(super) enum Halt<'a> {
     Checkpoint(&'a Step),
+    Command(&'a Step),
     /// At a gate that needs the agent's report. It holds the names and members to ask for, since no step will supply them.
     Undecided(Vec<String>),
     /// At a gate that does not parse.
@@ -190,6 +191,10 @@ impl<'a> Walker<'_, 'a> {
             self.check_one_report_will_do(item)?;
         }
         self.entered.push(index);
+        if step.command().is_some() {
+            self.next_step();
+            return Err(Halt::Command(step));
+        }
         if step.checkpoint().is_some() {
             self.next_step();
             return Err(Halt::Checkpoint(step));
@@ -223,10 +228,13 @@ impl<'a> Walker<'_, 'a> {
         item.map_or(Ok(()), |item| self.push(item))
     }
 
-    /// A report holds one value for each name, so a turn ends before overwriting one that a `set` in it has read.
+    /// A report holds one value for each name, so a turn ends before overwriting one that a `set` in it has read. And the
+    /// files are compared between turns, so steps that may edit them share none with steps that may not.
     fn check_one_report_will_do(&self, item: &Item) -> Result<(), Halt<'a>> {
         let is_needed = self.script.produced_by(item).iter().any(|name| self.scratch.is_awaited(name));
-        if is_needed { Err(Halt::Undecided(Vec::new())) } else { Ok(()) }
+        let may_edit = |item: &Item| Some(self.script.step(item).filter(|_| item.is_for_agent())?.may_edit);
+        let is_mixed = may_edit(item).is_some_and(|may| self.items.iter().rev().find_map(may_edit) == Some(!may));
+        if is_needed || is_mixed { Err(Halt::Undecided(Vec::new())) } else { Ok(()) }
     }
 
     fn enter_loop(&mut self, step: &'a Step, repeat: &'a Loop) -> Result<(), Halt<'a>> {

@@ -6,11 +6,14 @@ use workflow_corpus::{LoopType, Verb, over_path};
 use workflow_syntax::template;
 use workflow_syntax::variables::{Variables, lookup, root};
 
-use super::boundary;
+use super::commands::{CommandStep, exit_code_output};
+use super::consent::proposal_output;
 use super::script::Script;
 use super::walk::Halt;
+use super::{boundary, results};
 use crate::change::Change;
-use crate::machine::{Item, MachineEvent, Next, Plan};
+use crate::evidence;
+use crate::machine::{CommandEvent, Item, MachineEvent, Next, Plan, StepIndex};
 use crate::refusal::Refusal;
 use crate::state::{Source, Writer};
 use crate::variables::{self, SetFault};
@@ -49,8 +52,8 @@ pub(super) fn plan(
     }
     let names = shown.into_iter().flat_map(|text| template::placeholders(text)).map(|(_, path)| root(path));
     let unset = names.filter(|name| session.variables.get(*name).is_none_or(Value::is_null));
-    let optional: IndexSet<_> =
-        unset.filter(|name| !expects.contains(*name) && !workflow.data_flow.is_protected(name)).collect();
+    let is_agents = |name: &str| !workflow.data_flow.is_protected(name) && !workflow.data_flow.is_command_result(name);
+    let optional: IndexSet<_> = unset.filter(|name| !expects.contains(*name) && is_agents(name)).collect();
 
     let techniques = items.iter().filter(|item| matches!(item, Item::Technique { .. }));
     Ok(Plan {
@@ -58,14 +61,17 @@ pub(super) fn plan(
         optional_outputs: optional.into_iter().map(str::to_owned).collect(),
         expects: Vec::from_iter(expects),
         asks_for: Vec::from_iter(asks_for),
-        delivered: Vec::new(),
         items,
+        ..Plan::default()
     })
 }
 
 /// Whether the agent has only messages to pass on.
 pub(super) fn is_only_talk(script: &Script<'_>, plan: &Plan) -> bool {
-    let is_message = |item: &Item| script.action(item).is_some_and(|action| action.verb == Verb::Message);
+    let is_message = |item: &Item| {
+        script.action(item).is_some_and(|action| action.verb == Verb::Message)
+            && script.step(item).is_some_and(|step| step.writes.is_empty())
+    };
     plan.expects.is_empty() && plan.items.iter().all(|item| is_message(item) || !item.is_for_agent())
 }
 
@@ -91,7 +97,26 @@ pub(crate) fn finish(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) 
         }
     }
     point_out_late_additions(change, &script, &before)?;
-    move_on(change, plan);
+    move_on(change, plan, plan.then.clone());
+    take_command_outputs(change, plan, outputs)
+}
+
+fn take_command_outputs(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) -> Result<(), Refusal> {
+    for item in &plan.items {
+        match item {
+            Item::Propose(name) => {
+                let text = outputs.get(&proposal_output(name)).and_then(Value::as_str);
+                change
+                    .emit(CommandEvent::Proposed { name: name.clone(), text: text.map(|text| text.trim().to_owned()) });
+            }
+            Item::Run(attempt) => {
+                let step = CommandStep::at(change, *attempt)?;
+                let exit_code = outputs.get(&exit_code_output(step.step)).and_then(Value::as_f64);
+                results::record_reported(change, &step, exit_code.map_or(1, |code| code as i32))?;
+            }
+            _ => {}
+        }
+    }
     Ok(())
 }
 
@@ -100,7 +125,7 @@ pub(crate) fn finish(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) 
 pub(super) fn skip(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
     let script = Script::current(change)?;
     for item in &plan.items {
-        if matches!(item, Item::Element { .. } | Item::Lapse(_)) {
+        if matches!(item, Item::Element { .. } | Item::Lapse(_) | Item::Notice(_)) {
             do_servers_part(change, &script, item)?;
         }
         for name in results_of(&script, item) {
@@ -115,8 +140,25 @@ pub(super) fn skip(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> 
         begun.action = None;
         change.emit(MachineEvent::Moved(place));
     }
-    move_on(change, plan);
+    note_skip(change, &script, plan)?;
+    move_on(change, plan, Next::Walk);
     Ok(())
+}
+
+/// A command that was waiting for the work is skipped with it.
+fn note_skip(change: &mut Change<'_>, script: &Script<'_>, plan: &Plan) -> Result<(), Refusal> {
+    let mut indexes: IndexSet<_> =
+        plan.items.iter().filter(|item| item.is_for_agent()).filter_map(Item::step).collect();
+    indexes.extend(plan.then.attempt().map(|attempt| attempt.step));
+    let Some(first) = indexes.first().copied() else { return Ok(()) };
+    let steps: Vec<_> = indexes.iter().filter_map(|index| script.steps.get(index.0)).collect();
+    let is_fix = matches!(plan.items[..], [Item::Fix(_)]);
+    for command in steps.iter().filter_map(|step| step.command()).filter(|_| !is_fix) {
+        variables::lapse(change, script.workflow, &command.result);
+    }
+    let suffix = if is_fix { "-fix" } else { "" };
+    let ids = evidence::some_of(steps.iter().map(|step| format!("`{}{suffix}`", step.id)));
+    evidence::remark(change, first, format!("The user skipped {ids}."))
 }
 
 /// What the agent writes for an item, and what the `set`s of a technique step make of it, less lists that they add to.
@@ -133,11 +175,11 @@ fn results_of<'r>(script: &Script<'r>, item: &'r Item) -> Vec<&'r str> {
     names
 }
 
-fn move_on(change: &mut Change<'_>, plan: &Plan) {
+fn move_on(change: &mut Change<'_>, plan: &Plan, next: Next) {
     if !plan.asks_for.is_empty() {
         change.emit(MachineEvent::AskedFor(plan.asks_for.clone()));
     }
-    boundary::go(change, Next::Walk);
+    boundary::go(change, next);
 }
 
 pub(super) fn do_servers_part(change: &mut Change<'_>, script: &Script<'_>, item: &Item) -> Result<(), Refusal> {
@@ -154,8 +196,11 @@ pub(super) fn do_servers_part(change: &mut Change<'_>, script: &Script<'_>, item
                 change.emit(MachineEvent::notice(format!("`{target}` was not set, because {value} has no value.")));
             }
         }
-        (None, Item::Notice(notice)) if change.machine()?.setup.delegate => {
-            change.emit(MachineEvent::Relayed(notice.clone()));
+        (None, Item::Notice(notice)) => {
+            evidence::remark(change, StepIndex::default(), notice.clone())?;
+            if change.machine()?.setup.delegate {
+                change.emit(MachineEvent::Relayed(notice.clone()));
+            }
         }
         (None, _) => {}
     }

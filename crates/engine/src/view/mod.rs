@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing here records an event, so a turn reads the same however often it is shown.
 
+mod command_text;
 pub(crate) mod stand_ins;
 pub(crate) mod standing;
 mod turn_text;
@@ -9,7 +10,7 @@ mod values;
 mod work_text;
 
 use serde_json::Value;
-use workflow_corpus::Workflow;
+use workflow_corpus::{Step, Workflow};
 use workflow_syntax::variables::Variables;
 
 pub(crate) use turn_text::render;
@@ -19,6 +20,7 @@ use crate::machine::{AgentId, Briefing, DispatchOrder, Machine, Note, Plan, Turn
 use crate::questions::Question;
 use crate::refusal::Refusal;
 use crate::state::{Run, Session, Status};
+use crate::stepping::commands::CommandStep;
 
 /// Everything that a turn says.
 pub(crate) struct TurnView<'v> {
@@ -36,6 +38,9 @@ pub(crate) enum Body<'v> {
         plan: &'v Plan,
         /// Those that were started in this visit.
         unfinished_children: Vec<&'v Session>,
+    },
+    Waiting {
+        step: &'v Step,
     },
     Ask {
         question: Question,
@@ -67,6 +72,7 @@ pub(crate) fn view<'v>(
             let children = session.visit.children.iter().filter_map(|index| run.session(index));
             Body::Work { plan, unfinished_children: unfinished(children) }
         }
+        (TurnKind::Waiting, Wait::Job(job)) => Body::Waiting { step: CommandStep::at(change, job.attempt)?.step },
         (TurnKind::Ask, _) => {
             let question = Question::of(session, workflow)?;
             let delegates = |above: &Session| above.guided.as_ref().is_some_and(|machine| machine.setup.delegate);
@@ -76,7 +82,7 @@ pub(crate) fn view<'v>(
             }
         }
         (TurnKind::Dispatch(order), _) => Body::Dispatch(order),
-        (TurnKind::Stop | TurnKind::Work, _) => {
+        (TurnKind::Stop | TurnKind::Work | TurnKind::Waiting, _) => {
             Body::Stop { is_dismissed: machine.worker().is_some_and(|worker| worker.state == WorkerState::Dismissed) }
         }
         (TurnKind::Done, _) => Body::Done {
@@ -87,9 +93,10 @@ pub(crate) fn view<'v>(
     let briefings = match body {
         Body::Work { .. } => &branch.briefings[machine.worker().map_or(0, |worker| worker.briefings_read)..],
         Body::Done { .. } => &branch.briefings[..],
-        Body::Ask { .. } | Body::Dispatch(_) | Body::Stop { .. } => &[],
+        Body::Waiting { .. } | Body::Ask { .. } | Body::Dispatch(_) | Body::Stop { .. } => &[],
     };
-    let notes = if matches!(body, Body::Stop { .. }) { &[] } else { &machine.notes[..turn.note_count] };
+    let notes =
+        if matches!(body, Body::Stop { .. } | Body::Waiting { .. }) { &[] } else { &machine.notes[..turn.note_count] };
     Ok(TurnView { agent, turn, is_delegated: machine.setup.delegate, briefings, notes, body })
 }
 

@@ -10,7 +10,7 @@ use super::standing::{self, Role, paragraph};
 use super::work_text::WorkText;
 use super::{Body, TurnView};
 use crate::change::Change;
-use crate::machine::{AgentId, Briefing, DispatchOrder, Note, Plan};
+use crate::machine::{AgentId, Briefing, DispatchOrder, Machine, Note, Plan};
 use crate::next_call::{self, call_text};
 use crate::questions::{self, Question};
 use crate::refusal::Refusal;
@@ -119,6 +119,13 @@ impl TurnText<'_, '_> {
     fn write_body(&mut self) -> Result<Value, Refusal> {
         match &self.view.body {
             Body::Work { plan, unfinished_children } => self.write_work(plan, unfinished_children),
+            Body::Waiting { step } => {
+                let note = format!("The server is still running the command of step `{}`. Change no files.", step.id);
+                paragraph(&mut self.composer, &note);
+                self.write_closing("To wait for it, call")?;
+                let activity = &self.session.header.current_activity;
+                Ok(json!({ "activity": activity, "steps": [], "expects": [], "material": [], "waiting": true }))
+            }
             Body::Ask { question, delegating_run } => self.write_question(question, *delegating_run),
             Body::Dispatch(order) => self.write_dispatch(order),
             Body::Stop { is_dismissed } => {
@@ -159,6 +166,10 @@ impl TurnText<'_, '_> {
             let default = if question.default_option.as_ref() == Some(&offer.id) { " (default)" } else { "" };
             composer.line(format!("- {}{default}: {}{description}", offer.id, offer.label));
         }
+        write_evidence(composer, &question.evidence);
+        if next_call::is_asking_consent(self.change) {
+            paragraph(composer, &next_call::after_consent(self.change.index, self.view.turn.number));
+        }
         if let Some(due) = question.due_at {
             let wait = duration_text(due.millis_since(question.asked_at));
             let call = next_call::citing(self.change.index, AgentId::Coordinator, self.view.turn.number);
@@ -170,11 +181,12 @@ impl TurnText<'_, '_> {
             self.authored.add(&checkpoint.message);
         }
         self.write_closing(match self.change.env.settings.agents_may_answer {
+            true if next_call::is_asking_consent(self.change) => "With any other choice, call",
             true => "With their choice, and anything they add as `note`, call",
             false => "Only an approver can answer, in the dashboard. Once they have, call",
         })?;
         let options: Vec<_> = question.options.iter().map(|offer| &offer.id).collect();
-        Ok(json!({ "checkpoint": question.checkpoint, "options": options }))
+        Ok(json!({ "checkpoint": question.checkpoint, "options": options, "evidence": question.evidence }))
     }
 
     fn write_dispatch(&mut self, order: &DispatchOrder) -> Result<Value, Refusal> {
@@ -213,6 +225,12 @@ impl TurnText<'_, '_> {
         let status = self.session.header.status.name();
         let folder = self.session.variables.get("planning_folder_path").and_then(Value::as_str).unwrap_or_default();
         paragraph(&mut self.composer, &format!("The run has ended: {status}. Its documents are in {folder}"));
+        let machine = self.session.guided.as_deref();
+        if let Some(failure) = machine.and_then(Machine::failure) {
+            self.composer.line(failure);
+        }
+        let evidence = machine.map(Machine::evidence_lines).unwrap_or_default();
+        write_evidence(&mut self.composer, evidence);
         let (Some(results), Some(parent)) = (results, &self.session.parent) else {
             if unfinished_children.is_empty() {
                 self.composer.line("Tell the user how it went. No further call is needed.");
@@ -220,7 +238,7 @@ impl TurnText<'_, '_> {
                 self.composer.line("Tell the user how it went, and what was left unfinished.");
                 self.write_children(unfinished_children);
             }
-            return json!({ "status": status });
+            return json!({ "status": status, "evidence": evidence });
         };
         self.composer.line(if results.is_empty() { "It has no results." } else { "results:" });
         for (name, value) in results {
@@ -228,7 +246,7 @@ impl TurnText<'_, '_> {
         }
         self.write_children(unfinished_children);
         paragraph(&mut self.composer, &format!("Go on with your turn in run {parent}."));
-        json!({ "status": status, "results": results })
+        json!({ "status": status, "results": results, "evidence": evidence })
     }
 
     fn write_children(&mut self, unfinished: &[&Session]) {
@@ -256,6 +274,17 @@ impl TurnText<'_, '_> {
         composer.line(format!("{opening} {}", next_call::answering(self.change, self.view.agent, self.view.turn)?));
         Ok(())
     }
+}
+
+fn write_evidence(composer: &mut Composer<'_>, lines: &[String]) {
+    if lines.is_empty() {
+        return;
+    }
+    paragraph(composer, "Evidence from the server. Show it to the user as it is:");
+    for line in lines {
+        composer.line(format!("* {line}"));
+    }
+    composer.gap();
 }
 
 /// The user may say the same thing twice, and mean it twice.

@@ -2,12 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
-use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, Verb, flatten};
+use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, StepKind, Verb, flatten};
 use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::expr::{Expr, parse_when};
-use workflow_syntax::template;
 use workflow_syntax::variables::root;
+use workflow_syntax::{ContentHash, template};
 
+use super::command_text;
 use super::stand_ins::Authored;
 use super::standing::{paragraph, without_stepping_contract, write_list};
 use super::values::{Need, Values};
@@ -22,6 +23,7 @@ pub(super) struct WorkText<'w, 'c, 'a> {
     authored: &'w mut Authored,
     corpus: &'a Corpus,
     script: &'w Script<'a>,
+    session: &'w Session,
     values: Values<'w>,
     linked: Linked<'a>,
 }
@@ -39,6 +41,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
             authored,
             corpus,
             script,
+            session,
             values: Values::new(script.workflow, session),
             linked: Linked::default(),
         }
@@ -81,15 +84,27 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         let mut last_step = None;
         for item in &plan.items {
             match (item, self.script.step(item), self.script.action(item)) {
-                (Item::Technique { .. }, Some(step), _) => self.write_technique(step),
+                (Item::Technique { .. }, Some(step), _) => {
+                    self.write_technique(step);
+                    self.write_file_duties(step);
+                }
                 (Item::Action { step: index, .. }, Some(step), Some(action)) => {
                     if last_step != Some(*index) {
                         self.composer.heading(format!("▼ STEP {}", step.id), "");
+                        self.write_file_duties(step);
                     }
                     self.write_action(action);
                 }
                 (Item::Gather(names), ..) => {
                     paragraph(self.composer, &format!("First find out {}, from the user if need be.", names.join(", ")))
+                }
+                (Item::Propose(name), ..) => command_text::write_proposal(self.composer, self.script.workflow, name),
+                (Item::Run(_), Some(step @ Step { kind: StepKind::Command(command), .. }), _) => {
+                    command_text::write_run(self.composer, self.session, step, command);
+                }
+                (Item::Fix(attempt), Some(step @ Step { kind: StepKind::Command(command), .. }), _) => {
+                    command_text::write_fix(self.composer, self.session, step, command, *attempt);
+                    self.write_file_duties(step);
                 }
                 (Item::Notice(notice), ..) => paragraph(self.composer, notice),
                 (Item::Set { .. }, _, Some(set)) => self.write_pending_set(set),
@@ -116,6 +131,16 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         self.write_technique_values(step, binding, &composed);
         for (id, target) in &binding.outputs {
             self.composer.line(format!("Report output `{id}` as `{}`.", target.value));
+        }
+    }
+
+    fn write_file_duties(&mut self, step: &Step) {
+        if !step.writes.is_empty() {
+            let paths = step.writes.iter().map(|name| self.values.fill(&format!("{{planning_folder_path}}/{name}")));
+            self.composer.line(format!("Write {}", paths.collect::<Vec<_>>().join(" and ")));
+        }
+        if !step.may_edit {
+            self.composer.line("In this step, change no file outside the planning folder.");
         }
     }
 
@@ -231,7 +256,12 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
             let paths = workflow.data_flow.paths_read(name).filter(|path| path != name);
             let paths: Vec<_> = paths.map(|path| path.replace(".[]", "[]")).collect();
             let reads = (!paths.is_empty()).then(|| format!("The run reads {}.", paths.join(", ")));
-            let remarks: Vec<_> = description.iter().map(|(_, text)| *text).chain(reads.as_deref()).collect();
+            let schema = workflow.variable(name).and_then(|variable| variable.schema.as_ref());
+            let schema = schema.map(|schema| format!("It must fit this JSON Schema: {}", schema.json()));
+            let schema = schema.map(|text| (ContentHash::of(["schema", name, &text]), text));
+            let schema = schema.filter(|(piece, _)| self.composer.is_new(*piece));
+            let remarks = description.iter().map(|(_, text)| *text).chain(reads.as_deref());
+            let remarks: Vec<_> = remarks.chain(schema.iter().map(|(_, text)| text.as_str())).collect();
             if remarks.is_empty() {
                 continue;
             }
@@ -240,6 +270,9 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 has_title = true;
             }
             self.composer.line(format!("- {name}: {}", remarks.join(" ")));
+            if let Some((piece, _)) = schema {
+                self.composer.claim(piece);
+            }
             if let Some((piece, text)) = description {
                 self.composer.claim(piece);
                 self.authored.add(text);

@@ -87,7 +87,9 @@ impl World {
             next_corpus: self.next_corpus.as_ref(),
             settings: &self.settings,
             page_bytes: self.page_bytes,
+            site: &workflow_engine::Imagined,
             form_millis: None,
+            waits_for_jobs: false,
             approver: None,
             last_duration: &|_, _| None,
         };

@@ -68,6 +68,12 @@ impl Workshop {
             definitions: self.definitions.clone(),
             corpora: Arc::default(),
             world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders },
+            host: Arc::new(workflow_service::Checkout::new(
+                &self.root,
+                &self.root.join("key"),
+                &[],
+                workflow_engine::CommandPolicy::Allowed,
+            )),
             storage: Box::new(Database { key_dir: self.root.join("key"), location }),
             observer: |_, _, _| {},
         }

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use workflow_engine::ToolSet;
+use workflow_engine::{CommandPolicy, ToolSet};
 use workflow_mcp::{Ask, Handler, Overrides, Schemas};
 use workflow_service::Service;
 
@@ -31,6 +31,9 @@ pub(crate) struct Serve {
     /// stdio or http [env: TRANSPORT] [default: stdio]
     #[arg(long, value_name = "KIND")]
     transport: Vec<String>,
+    /// Run the commands that a run begins with, without asking. Over HTTP none runs without this
+    #[arg(long, overrides_with = "allow_commands")]
+    allow_commands: bool,
     #[command(flatten)]
     http: HttpOptions,
 }
@@ -59,8 +62,12 @@ impl Serve {
     }
 
     pub(super) fn run(self, options: &Options) -> Result<Outcome> {
-        let mut config = options.service_config()?;
         let (ask, tools, transport) = self.choices()?;
+        let mut config = options.service_config(match transport {
+            _ if self.allow_commands => CommandPolicy::AllowedOrOriginal,
+            Transport::Stdio => CommandPolicy::Allowed,
+            Transport::Http => CommandPolicy::Never,
+        })?;
         config.settings.agents_may_answer = ask != Ask::Approver;
         config.settings.tools = tools.unwrap_or(config.settings.tools);
         let service = Arc::new(Service::new(config));
@@ -71,6 +78,7 @@ impl Serve {
         let overrides = Overrides {
             page_bytes: number("MAX_RESPONSE_BYTES").map(|bytes| bytes as usize),
             form_millis: number("CHECKPOINT_FORM_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
+            command_wait_millis: number("COMMAND_WAIT_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
         };
         let handler = Handler::new(service.clone(), ask, overrides, Schemas(&SCHEMAS));
         let mut threads = match transport {

@@ -1,0 +1,92 @@
+//! The commands that the server runs: what a process needs to run one, and what it reports back.
+//!
+//! A process claims a job, runs it outside any lock while renewing its lease, and finishes it. If the process dies, the
+//! next claim starts a `check` again, and asks the user about a `run`.
+
+use serde_json::Value;
+
+use crate::change::Change;
+use crate::decide::{Command, execute};
+use crate::machine::{Job, Lease, Machine, Wait};
+use crate::refusal::Refusal;
+use crate::site::Site;
+use crate::stepping::commands::CommandStep;
+use crate::time::Timestamp;
+
+/// How long a lease lasts without being renewed.
+pub const LEASE_MILLIS: u64 = 30_000;
+
+/// A command to run now.
+#[derive(Debug, Clone)]
+pub struct Order {
+    pub step: String,
+    pub text: String,
+    pub env: Vec<(String, String)>,
+    pub timeout_millis: u64,
+    pub expects_failure: bool,
+}
+
+/// What came of running it.
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// The end of what it printed.
+    pub output: String,
+    /// Where the rest is, as the agent should see the path.
+    pub log: Option<String>,
+    pub json: Option<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    /// With the reason.
+    NotStarted(String),
+}
+
+impl Outcome {
+    /// Of a command that printed nothing.
+    pub fn silent(ending: Ending) -> Self {
+        Self { ending, output: String::new(), log: None, json: None }
+    }
+}
+
+impl Job {
+    /// Whether a living process is running it.
+    pub fn is_held(&self, site: &dyn Site, now: Timestamp) -> bool {
+        self.lease.as_ref().is_some_and(|lease| site.is_alive(&lease.holder).unwrap_or(now < lease.until))
+    }
+}
+
+impl Machine {
+    pub fn job(&self) -> Option<&Job> {
+        if let Wait::Job(job) = &self.branch().wait { Some(job) } else { None }
+    }
+
+    /// The lease on the job, if it is still this holder's.
+    pub fn lease_of(&self, holder: &str) -> Option<&Lease> {
+        self.job()?.lease.as_ref().filter(|lease| lease.holder == holder)
+    }
+}
+
+/// Takes the session's job for `holder`. `None` if there is nothing to run: it is held, or needs no running after all.
+pub fn claim(change: &mut Change<'_>, holder: &str) -> Result<Option<Order>, Refusal> {
+    execute(change, Command::ClaimJob(holder))?;
+    let machine = change.machine()?;
+    let Some(job) = machine.job().filter(|_| machine.lease_of(holder).is_some()) else { return Ok(None) };
+    Ok(Some(CommandStep::at(change, job.attempt)?.order(change)?))
+}
+
+/// Text as a person can check it: whatever would move the cursor, or would not show at all, is written as an escape.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\'' | '"' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
+}

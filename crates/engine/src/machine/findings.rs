@@ -1,0 +1,129 @@
+//! What the server has seen of a run for itself. The evidence that the user reads is made from it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use workflow_syntax::ContentHash;
+
+use super::ids::StepIndex;
+
+/// A loop can name a new document in every pass, and each one kept is read at every question.
+const DOCUMENTS_KEPT: usize = 200;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    /// The mark of the project's files when the run began. `None` outside a git checkout.
+    pub files_at_start: Option<String>,
+    /// The last result of each command step, the latest last.
+    pub commands: Vec<CommandFinding>,
+    pub documents: Arc<Vec<DocumentFinding>>,
+    pub remarks: Vec<Remark>,
+    /// The evidence beneath the latest question, or at the run's end.
+    pub shown: Vec<String>,
+    /// Why the run failed, if it did.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CommandFinding {
+    pub activity: String,
+    pub step: String,
+    /// Cut to a line.
+    pub text: String,
+    /// Such as "failed with exit code 1".
+    pub verdict: String,
+    pub is_ok: bool,
+    pub is_observed: bool,
+    /// The mark of the project's files when it ended.
+    pub files: Option<String>,
+    /// The files differ from those that a check began on.
+    pub were_files_changing: bool,
+}
+
+/// A file that a finished step was to leave in the planning folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DocumentFinding {
+    pub name: String,
+    pub step: String,
+    /// A technique's `artifact`, whose file may have a number before its name.
+    pub is_artifact: bool,
+    pub approval: Option<Approval>,
+}
+
+/// The first answer that the user gave once a document was written.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub checkpoint: String,
+    pub content: ContentHash,
+}
+
+/// Something that was left out or should not have happened, as a whole line.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    pub activity: String,
+    /// Going back to this step or an earlier one undoes it.
+    pub step: StepIndex,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Command(CommandFinding),
+    Document(DocumentFinding),
+    /// The user answered this checkpoint while these documents had this content.
+    Approved {
+        checkpoint: String,
+        documents: Vec<(String, ContentHash)>,
+    },
+    /// This checkpoint is being asked again.
+    Reopened(String),
+    Remark(Remark),
+    Shown(Vec<String>),
+    Failure(String),
+}
+
+impl Findings {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn apply(&mut self, finding: &Finding) {
+        match finding {
+            Finding::Command(command) => {
+                self.commands.retain(|known| (&known.activity, &known.step) != (&command.activity, &command.step));
+                self.commands.push(command.clone());
+            }
+            Finding::Document(document) => {
+                let documents = Arc::make_mut(&mut self.documents);
+                if documents.len() == DOCUMENTS_KEPT {
+                    documents.remove(0);
+                }
+                documents.push(document.clone());
+            }
+            Finding::Approved { checkpoint, documents } => {
+                for known in Arc::make_mut(&mut self.documents) {
+                    if let Some((_, content)) = documents.iter().find(|(name, _)| *name == known.name) {
+                        known.approval = Some(Approval { checkpoint: checkpoint.clone(), content: *content });
+                    }
+                }
+            }
+            Finding::Reopened(checkpoint) => {
+                for known in Arc::make_mut(&mut self.documents) {
+                    known.approval.take_if(|approval| approval.checkpoint == *checkpoint);
+                }
+            }
+            Finding::Remark(remark) => self.remarks.push(remark.clone()),
+            Finding::Shown(lines) => self.shown.clone_from(lines),
+            Finding::Failure(reason) => self.failure = Some(reason.clone()),
+        }
+    }
+
+    /// The results of commands stay, since what they did to the project is not undone.
+    pub(super) fn go_back(&mut self, activity: &str, step: StepIndex, later: &[String]) {
+        let is_undone =
+            |remark: &Remark| later.contains(&remark.activity) || (remark.activity == activity && remark.step >= step);
+        self.remarks.retain(|remark| !is_undone(remark));
+        self.failure = None;
+    }
+}

@@ -1,0 +1,125 @@
+//! Runs a session's command outside any lock, under a lease, and stores the consent that the user has given.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use workflow_engine::decide::{Command, execute};
+use workflow_engine::jobs::{self, LEASE_MILLIS, Order, Outcome};
+use workflow_engine::machine::Request;
+use workflow_engine::{Reply, guided};
+
+use crate::caller::Caller;
+use crate::failure::Failure;
+use crate::service::Service;
+
+/// How often a running command looks whether its run still wants it.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const RENEW_EVERY: Duration = Duration::from_millis(LEASE_MILLIS / 3);
+/// For how long an outcome is offered to a journal that is away.
+const HAND_IN_WITHIN: Duration = Duration::from_secs(600);
+const HAND_IN_EVERY: Duration = Duration::from_secs(1);
+
+/// What came of offering to run a session's job.
+pub enum Claim {
+    Taken(ClaimedJob),
+    /// Some process is running it.
+    Held,
+    /// There is no job any more.
+    Over,
+}
+
+/// A job that this process alone may run. Dropped unfinished, it is left as a crash would leave it.
+pub struct ClaimedJob {
+    pub order: Order,
+    index: String,
+    holder: String,
+    log: PathBuf,
+    _alive: Box<dyn Send + Sync>,
+}
+
+impl Service {
+    pub fn claim_job(&self, index: &str) -> Result<Claim, Failure> {
+        let run = self.runs()?.view(index)?;
+        let Some(job) = run.session(index).and_then(|session| session.guided.as_ref()?.job()) else {
+            return Ok(Claim::Over);
+        };
+        if job.is_held(&*self.host.site(), self.now()) {
+            return Ok(Claim::Held);
+        }
+        let holder = self.world.ids.new_id();
+        let alive = self.host.hold(&holder);
+        let mut is_over = false;
+        let order = self.on_session(index, &Caller::default(), |change| {
+            let order = jobs::claim(change, &holder)?;
+            is_over = change.session().guided.as_ref().is_none_or(|machine| machine.job().is_none());
+            Ok(order)
+        })?;
+        if let Some(lapsed) = &job.lease {
+            self.host.forget(&lapsed.holder);
+        }
+        let Some(order) = order else { return Ok(if is_over { Claim::Over } else { Claim::Held }) };
+        let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
+        let step = order.step.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        let log = Path::new(&folder).join("logs").join(format!("{index}-{step}.log"));
+        Ok(Claim::Taken(ClaimedJob { order, index: index.to_owned(), holder, log, _alive: alive }))
+    }
+
+    /// Blocks until the command has ended and its outcome is in, or until the run has left it behind.
+    pub fn run_job(&self, job: &ClaimedJob) {
+        let (mut looked, mut renewed) = (Instant::now(), Instant::now());
+        let mut should_stop = || {
+            if looked.elapsed() < LOOK_EVERY {
+                return false;
+            }
+            looked = Instant::now();
+            if renewed.elapsed() >= RENEW_EVERY && self.renew_lease(job).is_ok() {
+                renewed = Instant::now();
+            }
+            // While the journal is away, the command goes on.
+            matches!(self.is_wanted(job), Ok(false))
+        };
+        let Some(mut outcome) = self.host.run(&job.order, &job.log, &mut should_stop) else { return };
+        outcome.log = outcome.log.map(|log| self.world.folders.present(Path::new(&log)));
+        let ended = Instant::now();
+        while let Err(error) = self.finish_job(job, &outcome) {
+            tracing::warn!(run = job.index, step = job.order.step, %error, "could not record a command's result");
+            if ended.elapsed() > HAND_IN_WITHIN || !matches!(error, Failure::Store(_)) {
+                return;
+            }
+            std::thread::sleep(HAND_IN_EVERY);
+        }
+    }
+
+    pub fn renew_lease(&self, job: &ClaimedJob) -> Result<(), Failure> {
+        self.on_session(&job.index, &Caller::default(), |change| execute(change, Command::RenewLease(&job.holder)))
+    }
+
+    /// Whether the run is still waiting for this process to run it.
+    pub fn is_wanted(&self, job: &ClaimedJob) -> Result<bool, Failure> {
+        let run = self.runs()?.view(&job.index)?;
+        Ok(run.session(&job.index).and_then(|session| session.guided.as_ref()?.lease_of(&job.holder)).is_some())
+    }
+
+    pub fn finish_job(&self, job: &ClaimedJob, outcome: &Outcome) -> Result<(), Failure> {
+        self.on_session(&job.index, &Caller::default(), |change| {
+            execute(change, Command::FinishJob(&job.holder, outcome))
+        })
+    }
+
+    /// The reply that a call which has waited for a job was to give.
+    pub fn after_job(&self, index: &str, caller: &Caller) -> Result<Reply, Failure> {
+        self.on_session(index, caller, |change| guided::carry_on(change, caller.agent_id.as_deref(), None))
+    }
+
+    /// The answer is on record already, so a failure here loses nothing: the session's next call tries again.
+    pub(crate) fn save_consent(&self, index: &str, requests: &[Request]) {
+        let faults: Vec<_> = requests.iter().filter_map(|request| self.host.save(request).err()).collect();
+        let fault = faults.first().map(|fault| format!("What they allowed could not all be saved. {fault}"));
+        let noted = self.commit_call(index, &Caller::default(), false, |change, _| {
+            Ok(execute(change, Command::ConsentSaved(fault.as_deref()))?)
+        });
+        if let Err(error) = noted {
+            tracing::warn!(run = index, %error, "could not record that consent was saved");
+        }
+    }
+}

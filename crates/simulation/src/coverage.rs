@@ -11,7 +11,8 @@ use workflow_syntax::Span;
 use workflow_syntax::expr::Test;
 use workflow_syntax::variables::root;
 
-use crate::moves::{Act, Game, Move, State};
+use crate::commands::fix_id;
+use crate::moves::{Act, Game, Move, Purpose, State};
 use crate::search::{Method, Outcome, Verdict};
 use crate::{Scenario, Simulator};
 
@@ -48,8 +49,15 @@ pub struct Unreached {
     pub options: Vec<String>,
 }
 
-/// A step by its place in document order, or one of its options.
-type Target<'a> = (usize, Option<&'a str>);
+/// A step by its place in document order, and the part of it that is meant, if not the step itself.
+type Target<'a> = (usize, Option<Part<'a>>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part<'a> {
+    Option(&'a str),
+    /// The step that follows a command's failure.
+    Fix,
+}
 
 /// What has not been reached yet in one activity.
 struct Remaining<'a> {
@@ -70,7 +78,9 @@ struct Survey<'s, 'a> {
 fn targets<'a>(steps: &[&'a Step]) -> BTreeSet<Target<'a>> {
     let targets = steps.iter().enumerate().flat_map(|(place, step)| {
         let options = step.checkpoint().into_iter().flat_map(|checkpoint| &checkpoint.options);
-        options.map(move |option| (place, Some(option.id.as_str()))).chain([(place, None)])
+        let fix = step.command().and_then(|command| command.fix.as_ref()).map(|_| Part::Fix);
+        let parts = options.map(|option| Part::Option(&option.id)).chain(fix);
+        parts.map(move |part| (place, Some(part))).chain([(place, None)])
     });
     targets.collect()
 }
@@ -113,7 +123,7 @@ impl<'a> Survey<'_, 'a> {
 
     /// Searches for one goal, or for all, until no way is left to try. Returns false if it gave up instead.
     fn pursue(&mut self, method: Method, goal: Option<Goal<'a>>) -> bool {
-        let game = Game { simulator: self.simulator, scenario: &Scenario::default() };
+        let game = Game { simulator: self.simulator, scenario: &Scenario::default(), purpose: Purpose::Coverage };
         let outcome = game.search(&game.unstarted(), method, |before, step, after| {
             self.strike(before, step, after);
             let all = self.remaining.iter().filter(|_| goal.is_none()).flat_map(|(&id, remaining)| {
@@ -153,7 +163,17 @@ impl<'a> Survey<'_, 'a> {
             && let Some(Remaining { steps, targets, .. }) =
                 self.remaining.get_mut(run.session().header.current_activity.as_str())
         {
-            targets.retain(|(place, id)| !std::ptr::eq(steps[*place], checkpoint) || *id != Some(option));
+            targets.retain(|(place, part)| {
+                !std::ptr::eq(steps[*place], checkpoint) || *part != Some(Part::Option(option))
+            });
+        }
+        if let (Some(before), Some(after)) = (&before.run, &after.run)
+            && let (Stop::Command(command), Stop::Work { steps: next, .. }) = (before.stop(), after.stop())
+            && next == [fix_id(command)]
+            && let Some(Remaining { steps, targets, .. }) =
+                self.remaining.get_mut(after.session().header.current_activity.as_str())
+        {
+            targets.retain(|(place, part)| !std::ptr::eq(steps[*place], command) || *part != Some(Part::Fix));
         }
         for (activity, places) in after.run.iter().flat_map(Rehearsal::trail) {
             let Some(remaining) = self.remaining.get_mut(activity.as_str()) else { continue };
@@ -162,7 +182,7 @@ impl<'a> Survey<'_, 'a> {
                 remaining.targets.remove(&(place, None));
                 // An unattended run takes it without stopping.
                 let default = remaining.steps.get(place).and_then(|step| step.checkpoint()?.soft_default());
-                remaining.targets.remove(&(place, default.map(|(option, _)| option.id.as_str())));
+                remaining.targets.remove(&(place, default.map(|(option, _)| Part::Option(&option.id))));
             }
         }
     }
@@ -172,9 +192,9 @@ impl<'a> Remaining<'a> {
     /// The targets that are not inside another: no option of an unreached checkpoint, no step of an unreached loop.
     fn outermost(&self) -> impl Iterator<Item = Target<'a>> {
         let mut hidden_until = 0;
-        self.targets.iter().copied().filter(move |&(place, option)| {
+        self.targets.iter().copied().filter(move |&(place, part)| {
             let is_shown = place >= hidden_until;
-            if is_shown && option.is_none() {
+            if is_shown && part.is_none() {
                 hidden_until = place + 1 + self.steps[place].as_loop().map_or(0, |repeat| flatten(&repeat.steps).len());
             }
             is_shown
@@ -186,7 +206,7 @@ impl Coverage {
     fn add(&mut self, remaining: &Remaining<'_>) {
         let Remaining { activity, steps, .. } = remaining;
         for target in targets(steps) {
-            let count = if target.1.is_some() { &mut self.options } else { &mut self.steps };
+            let count = if let Some(Part::Option(_)) = target.1 { &mut self.options } else { &mut self.steps };
             count.declared += 1;
             count.reached += usize::from(!remaining.targets.contains(&target));
         }
@@ -202,11 +222,12 @@ impl Coverage {
             let span = activity.tree.member("id").map(|id| id.key_span).unwrap_or_default();
             return self.unreached.push(at("activity", activity.id.clone(), span));
         }
-        for (place, option) in remaining.outermost() {
+        for (place, part) in remaining.outermost() {
             let (step, id) = (steps[place], format!("{}/{}", activity.id, steps[place].id));
             let options = step.checkpoint().map_or(&[][..], |checkpoint| &checkpoint.options);
-            self.unreached.push(match options.iter().find(|choice| Some(choice.id.as_str()) == option) {
+            self.unreached.push(match options.iter().find(|choice| Some(Part::Option(&choice.id)) == part) {
                 Some(choice) => at("option", format!("{id}={}", choice.id), choice.span),
+                None if part == Some(Part::Fix) => at("step", format!("{}/{}", activity.id, fix_id(step)), step.span),
                 None => Unreached {
                     condition: step.is_gated().then(|| step.gate().to_string()),
                     options: options.iter().map(|choice| choice.id.clone()).collect(),

@@ -3,8 +3,9 @@
 //! [`Simulator::route`] decides what the agent reports and what the user answers, by rehearsing. [`Route::play`] then
 //! makes the real calls. [`Simulator::coverage`] rehearses every way that it can find.
 //!
-//! Invariant: no files, clock or randomness here, and no knowledge of any one workflow.
+//! Invariant: no files, processes, clock or randomness here, and no knowledge of any one workflow.
 
+mod commands;
 pub mod cost;
 mod coverage;
 mod gates;
@@ -12,6 +13,7 @@ mod moves;
 mod play;
 mod route;
 mod scenario;
+mod schema_values;
 mod search;
 mod server;
 mod values;
@@ -54,7 +56,7 @@ impl<'a> Simulator<'a> {
             page_bytes: server::PAGE_BYTES,
             site: &Imagined,
             form_millis: None,
-            waits_for_jobs: false,
+            waits_for_jobs: true,
             approver: None,
             last_duration: &|_, _| None,
         }

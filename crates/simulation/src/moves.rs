@@ -1,10 +1,12 @@
-//! What the agent or the user could do next, the most usual thing first.
+//! What the agent, the user or a command could do next, the most usual thing first.
 
 use serde_json::Value;
 use workflow_corpus::{Step, TERMINAL};
 use workflow_engine::guided::{Rehearsal, Start, Stop};
+use workflow_engine::jobs::Outcome;
 use workflow_syntax::variables::{Variables, display};
 
+use crate::commands::failed_step;
 use crate::scenario::{Scenario, Subject};
 use crate::values::Dial;
 use crate::{FOLDER, Simulator};
@@ -13,8 +15,8 @@ use crate::{FOLDER, Simulator};
 const MAX_REPORTS: usize = 128;
 
 // How far each thing strays from the usual run.
-const OTHER_VALUE: u32 = 1;
-const OTHER_OPTION: u32 = 2;
+pub(crate) const OTHER_VALUE: u32 = 1;
+pub(crate) const OTHER_OPTION: u32 = 2;
 const UNASKED_VALUE: u32 = 3;
 const ENDING_OPTION: u32 = 8;
 
@@ -24,6 +26,8 @@ pub(crate) enum Act {
     Start(Variables),
     Report(Variables),
     Answer(String),
+    /// A command ends so.
+    Finish(Outcome),
 }
 
 #[derive(Debug, Clone)]
@@ -31,7 +35,7 @@ pub(crate) struct Move {
     pub(crate) act: Act,
     pub(crate) oddness: u32,
     /// The scenario's cues that it follows.
-    cues: Vec<usize>,
+    pub(crate) cues: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -47,6 +51,14 @@ pub(crate) struct State<'a> {
 pub(crate) struct Game<'g, 'a> {
     pub(crate) simulator: &'g Simulator<'a>,
     pub(crate) scenario: &'g Scenario,
+    pub(crate) purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// One run, which is then played through the real calls.
+    Route,
+    Coverage,
 }
 
 impl<'a> Game<'_, 'a> {
@@ -63,7 +75,11 @@ impl<'a> Game<'_, 'a> {
     pub(crate) fn make(&self, state: &State<'a>, chosen: &Move) -> Result<State<'a>, String> {
         let simulator = self.simulator;
         let run = match (&state.run, &chosen.act) {
-            (Some(run), Act::Report(outputs)) => run.report(outputs),
+            (Some(run), Act::Report(outputs)) => {
+                self.check_schemas(outputs)?;
+                run.report(outputs)
+            }
+            (Some(run), Act::Finish(outcome)) => run.finish_command(outcome),
             (Some(run), Act::Answer(option)) => run.answer(option),
             (_, Act::Start(inputs)) => {
                 Rehearsal::start(simulator.environment(), simulator.workflow, &self.start(inputs.clone()), FOLDER)
@@ -75,6 +91,22 @@ impl<'a> Game<'_, 'a> {
             cues_used[cue] = self.scenario.cues[cue].values.len().min(cues_used[cue] + 1);
         }
         Ok(State { run: Some(run.map_err(|refusal| refusal.to_string())?), cues_used })
+    }
+
+    /// A rehearsal takes any report, but a real run would refuse one that breaks a schema.
+    fn check_schemas(&self, outputs: &Variables) -> Result<(), String> {
+        for (name, value) in outputs.iter().filter(|(_, value)| !value.is_null()) {
+            let schema = self.simulator.workflow.variable(name).and_then(|variable| variable.schema.as_ref());
+            // A real agent would find a value, so coverage goes on without one.
+            let is_excused = self.purpose == Purpose::Coverage && self.simulator.values.is_unfit(name);
+            if let Some(Err(fault)) = schema.filter(|_| !is_excused).map(|schema| schema.check(name, value)) {
+                return Err(format!(
+                    "No value could be made up for `{name}`. Give one under `outputs` in a scenario, or add \
+                     `examples` to its schema. {fault}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn moves(&self, state: &State<'a>) -> Vec<Move> {
@@ -92,10 +124,15 @@ impl<'a> Game<'_, 'a> {
             let all = all.iter().cloned().chain(pairs.take(MAX_REPORTS));
             return all.map(|(inputs, oddness)| Move { act: Act::Start(inputs), oddness, cues: Vec::new() }).collect();
         };
+        let activity = &run.session().header.current_activity;
+        if let Some(step) = failed_step(run) {
+            return self.answers_to_failure(state, activity, step);
+        }
         match run.stop() {
             Stop::Work { steps, expects } => self.reports(state, run, steps, expects),
-            Stop::Checkpoint(step) => self.answers(state, &run.session().header.current_activity, step),
-            Stop::Command(_) | Stop::Blocked(_) | Stop::Ended => Vec::new(),
+            Stop::Checkpoint(step) => self.answers(state, activity, step),
+            Stop::Command(step) => self.outcomes(state, activity, step),
+            Stop::Blocked(_) | Stop::Ended => Vec::new(),
         }
     }
 
@@ -105,7 +142,7 @@ impl<'a> Game<'_, 'a> {
     }
 
     /// The cues that have a value left, each with that value.
-    fn pending(&self, state: &State<'a>) -> impl Iterator<Item = (usize, &Subject, &Value)> {
+    pub(crate) fn pending(&self, state: &State<'a>) -> impl Iterator<Item = (usize, &Subject, &Value)> {
         self.scenario.cues.iter().zip(&state.cues_used).enumerate().filter_map(|(index, (cue, used))| {
             Some((index, &cue.subject, cue.values.get(if cue.is_standing { 0 } else { *used })?))
         })
@@ -170,7 +207,7 @@ impl<'a> Game<'_, 'a> {
 
     /// `given` with every expected name filled in, then the same with one dial turned, then two, and so on.
     /// Last come the reports that add one of the `unasked` names.
-    fn variations<'n>(
+    pub(crate) fn variations<'n>(
         &self,
         given: Variables,
         expects: &[String],

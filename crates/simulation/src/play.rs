@@ -3,13 +3,17 @@
 use serde::{Deserialize, Serialize};
 use workflow_delivery::chars;
 use workflow_engine::guided::{self, Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
-use workflow_engine::machine::TurnNumber;
-use workflow_engine::{Change, Environment, History, Record, Refusal, Reply};
+use workflow_engine::jobs::Outcome;
+use workflow_engine::machine::{Finding, MachineEvent, TurnNumber};
+use workflow_engine::{Change, Environment, Event, History, Record, Refusal, Reply};
 use workflow_syntax::variables::Variables;
 
 use crate::moves::{Act, is_only_talk};
 use crate::server::{Answer, Asking, Server};
 use crate::{FOLDER, Route};
+
+/// Stands in a command's turn where others have their reader.
+const COMMAND_RUNNER: &str = "server";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Setup {
@@ -22,9 +26,9 @@ pub struct Setup {
 #[derive(Debug, Serialize)]
 pub struct Played {
     pub workflow: String,
-    /// `completed`, or `stuck`.
+    /// `completed`, `failed`, `aborted` or `stuck`.
     pub status: String,
-    /// Why it is stuck.
+    /// Why it failed or is stuck.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The activities entered, in order.
@@ -40,7 +44,7 @@ pub struct Played {
 
 #[derive(Debug, Serialize)]
 pub struct Turn {
-    /// A form has none.
+    /// A form or a command has none.
     pub number: Option<u64>,
     pub reader: String,
     pub activity: String,
@@ -78,6 +82,15 @@ pub enum TurnKind {
         checkpoint: String,
         option: String,
     },
+    /// A command that the server would run, also at no cost to any agent.
+    Command {
+        step: String,
+        /// Cut to a line.
+        command: String,
+        ok: bool,
+        /// Such as "failed with exit code 1".
+        result: String,
+    },
     Dispatch {
         agent: String,
         resume: bool,
@@ -94,6 +107,7 @@ pub struct Totals {
     pub calls: u64,
     pub chars: u64,
     pub questions: usize,
+    pub commands: usize,
     pub workers: usize,
     pub resumes: usize,
 }
@@ -114,6 +128,8 @@ struct Player<'p, 'a> {
     turns: Vec<Turn>,
     /// The material for the turn in hand.
     fetched: Vec<String>,
+    /// How many records have been searched for the results of commands.
+    records_read: usize,
 }
 
 impl<'a> Route<'_, 'a> {
@@ -123,22 +139,31 @@ impl<'a> Route<'_, 'a> {
 
     pub(crate) fn play_in(&self, env: Environment<'_>, setup: Setup) -> Played {
         let (workflow, server) = (&self.simulator.workflow.name, Server::new(env, setup.asking));
-        let mut player =
-            Player { workflow, server, setup, acts: self.acts.iter(), turns: Vec::new(), fetched: Vec::new() };
+        let mut player = Player {
+            workflow,
+            server,
+            setup,
+            acts: self.acts.iter(),
+            turns: Vec::new(),
+            fetched: Vec::new(),
+            records_read: 0,
+        };
         let ending = player.play(Start { delegate: setup.delegate, ..self.start.clone() });
+        let failure = player.server.failure();
         let Player { turns, server: Server { records, .. }, .. } = player;
         let count = |is_counted: fn(&TurnKind) -> bool| turns.iter().filter(|turn| is_counted(&turn.kind)).count();
         let totals = Totals {
-            turns: count(|kind| !matches!(kind, TurnKind::Form { .. })),
+            turns: count(|kind| !matches!(kind, TurnKind::Form { .. } | TurnKind::Command { .. })),
             calls: turns.iter().map(|turn| turn.calls).sum(),
             chars: turns.iter().map(|turn| turn.chars).sum(),
             questions: count(|kind| matches!(kind, TurnKind::Ask { .. } | TurnKind::Form { .. })),
+            commands: count(|kind| matches!(kind, TurnKind::Command { .. })),
             workers: count(|kind| matches!(kind, TurnKind::Dispatch { resume: false, .. })),
             resumes: count(|kind| matches!(kind, TurnKind::Dispatch { resume: true, .. })),
         };
         Played {
             workflow: workflow.clone(),
-            reason: ending.clone().err().map(|fault| self.obstacle.clone().unwrap_or(fault)),
+            reason: ending.clone().err().map(|fault| self.obstacle.clone().unwrap_or(fault)).or(failure),
             status: ending.unwrap_or_else(|_| "stuck".to_owned()),
             path: entries(&records).cloned().collect(),
             inputs: self.start.inputs.clone(),
@@ -186,6 +211,13 @@ impl Player<'_, '_> {
         loop {
             let (workflow, worker) = (self.workflow, next.worker());
             let mut answer = self.server.call(|change, cursor| next.make(change, workflow, cursor))?;
+            self.note_commands();
+            if answer.awaits_command {
+                let outcome = self.outcome()?;
+                self.server.finish_command(&outcome)?;
+                next = Next::CarryOn(worker);
+                continue;
+            }
             if let Some(form) = answer.form.take() {
                 let option = self.option()?;
                 self.note(
@@ -220,7 +252,7 @@ impl Player<'_, '_> {
                     dispatch_turn = number;
                     Ok(cite(Some(agent.clone()), stop_turn.filter(|_| *resume), Variables::new()))
                 }
-                TurnKind::Stop | TurnKind::Form { .. } => {
+                TurnKind::Stop | TurnKind::Form { .. } | TurnKind::Command { .. } => {
                     stop_turn = number;
                     Ok(cite(None, dispatch_turn, Variables::new()))
                 }
@@ -239,6 +271,13 @@ impl Player<'_, '_> {
         match self.acts.next() {
             Some(Act::Answer(option)) => Ok(option.clone()),
             _ => Err("The engine asked a question that it did not ask in rehearsal.".to_owned()),
+        }
+    }
+
+    fn outcome(&mut self) -> Result<Outcome, String> {
+        match self.acts.next() {
+            Some(Act::Finish(outcome)) => Ok(outcome.clone()),
+            _ => Err("The engine came to a command that it did not come to in rehearsal.".to_owned()),
         }
     }
 
@@ -262,6 +301,36 @@ impl Player<'_, '_> {
             .server
             .call(|change, cursor| guided::fetch_material(change, &FetchMaterial { cursor, ..request.clone() }))?
             .pages)
+    }
+
+    /// Takes them from the records, since one that lacks a value for its `env` fails without being waited for.
+    fn note_commands(&mut self) {
+        let records = &self.server.records;
+        for (place, record) in records.iter().enumerate().skip(self.records_read) {
+            let Event::Machine(MachineEvent::Found(Finding::Command(finding))) = &record.event else { continue };
+            let next = records.get(place + 1).map(|next| &next.event);
+            let is_only_begun = matches!(next, Some(Event::Machine(MachineEvent::Leased(_))));
+            if is_only_begun {
+                continue;
+            }
+            self.turns.push(Turn {
+                number: None,
+                reader: COMMAND_RUNNER.to_owned(),
+                activity: finding.activity.clone(),
+                visit: entries(&records[..place]).count(),
+                kind: TurnKind::Command {
+                    step: finding.step.clone(),
+                    command: finding.text.clone(),
+                    ok: finding.is_ok,
+                    result: finding.verdict.clone(),
+                },
+                chars: 0,
+                calls: 0,
+                text: Vec::new(),
+                material_text: Vec::new(),
+            });
+        }
+        self.records_read = records.len();
     }
 
     fn note(&mut self, worker: &Option<String>, number: Option<u64>, kind: TurnKind, answer: Answer) {

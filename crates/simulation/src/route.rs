@@ -7,14 +7,15 @@ use workflow_engine::guided::{Rehearsal, Start, Stop};
 use workflow_syntax::variables::{Variables, display};
 
 use crate::Simulator;
-use crate::moves::{Act, Game, Move, State, is_only_talk};
+use crate::commands::failed_step;
+use crate::moves::{Act, Game, Move, Purpose, State, is_only_talk};
 use crate::scenario::{Scenario, Subject};
 use crate::search::{Method, Outcome, Verdict};
 
 /// A run that is still going after this many reports and answers is taken never to end.
 const MAX_MOVES: usize = 2000;
 
-/// What the agent reports and the user answers, in order.
+/// What the agent reports, the user answers and the commands come to, in order.
 pub struct Route<'r, 'a> {
     pub(crate) simulator: &'r Simulator<'a>,
     pub(crate) start: Start,
@@ -36,7 +37,7 @@ struct Journey<'a> {
 impl<'a> Simulator<'a> {
     /// Fails only if the run cannot start.
     pub fn route(&self, scenario: &Scenario) -> Result<Route<'_, 'a>, String> {
-        let game = Game { simulator: self, scenario };
+        let game = Game { simulator: self, scenario, purpose: Purpose::Route };
         let mut lead_in = Journey { state: game.unstarted(), inputs: Variables::new(), acts: Vec::new() };
         loop {
             let mut journey = lead_in.clone();
@@ -61,7 +62,10 @@ impl<'a> Game<'_, 'a> {
     fn finish(&self, journey: &mut Journey<'a>) -> Result<(), String> {
         // Following the scenario is progress too, even when it leads back.
         let place = |state: &State<'a>| {
-            let run = state.run.as_ref().filter(|run| !matches!(run.stop(), Stop::Blocked(_)))?;
+            let run = state.run.as_ref()?;
+            if matches!(run.stop(), Stop::Blocked(_)) && failed_step(run).is_none() {
+                return None;
+            }
             Some(((run.session().header.current_activity.clone(), state.cues_used.clone()), run.position()?))
         };
         let (mut furthest, mut inescapable) = (HashMap::new(), HashSet::new());
@@ -117,7 +121,7 @@ impl<'a> Game<'_, 'a> {
         let (given, mut methods) = (self.answers_given(ended), IndexSet::new());
         for (cue, _) in self.scenario.cues.iter().zip(&ended.cues_used).filter(|(_, used)| **used == 0) {
             let Subject::Checkpoint(name) = &cue.subject else { continue };
-            let steps = name.checkpoints(self.simulator.workflow).into_iter().flatten();
+            let steps = name.questions(self.simulator.workflow).into_iter().flatten();
             methods.extend([Method::Nearest, Method::Sweep]);
             methods.extend(steps.map(|step| Method::Thorough(self.simulator.gates.group_of(step))));
         }
@@ -144,6 +148,7 @@ impl<'a> Game<'_, 'a> {
             Some(match &cue.subject {
                 Subject::Checkpoint(name) => format!("the answer `{value}` to `{}`", name.0),
                 Subject::Step(name) => format!("the outputs {value} of step `{}`", name.0),
+                Subject::Command(name) => format!("the result `{value}` of command `{}`", name.0),
                 Subject::Output(name) => format!("the value `{value}` for `{name}`"),
             })
         });

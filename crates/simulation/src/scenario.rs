@@ -1,17 +1,19 @@
-//! What the author wants the agent to report and the user to answer.
+//! What the author wants the agent to report, the user to answer and the commands to come to.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::Value;
-use workflow_corpus::{Activity, Step, Workflow, base_id};
+use workflow_corpus::{Activity, OnFail, Step, Variable, Workflow, base_id};
 use workflow_syntax::variables::{Variables, type_name};
 use workflow_syntax::yaml::{self, Kind, Member, Node};
 use workflow_syntax::{SourceFile, Span, clip, did_you_mean};
 
 use crate::Simulator;
+use crate::commands::{FAIL, FAILURE_OPTIONS, PASS};
 
-const KEYS: [&str; 5] = ["request", "inputs", "answers", "outputs", "steps"];
+const KEYS: [&str; 6] = ["request", "inputs", "answers", "outputs", "steps", "commands"];
+const RESULT_KEYS: [&str; 3] = ["exit_code", "output", "json"];
 
 /// Whatever it leaves open takes a default.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -31,10 +33,12 @@ pub(crate) struct Cue {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub(crate) enum Subject {
-    /// Its values are option ids.
+    /// Its values are option ids. It may be the question that follows a command's failure.
     Checkpoint(StepName),
     /// Its values are maps of outputs.
     Step(StepName),
+    /// Its values are `pass`, `fail`, an exit code, or a map of `RESULT_KEYS`.
+    Command(StepName),
     Output(String),
 }
 
@@ -54,8 +58,11 @@ impl StepName {
         own_activity == activity && (own_step == step || own_step == base_id(step))
     }
 
-    pub(crate) fn checkpoints<'w>(&self, workflow: &'w Workflow) -> Result<Vec<&'w Step>, String> {
-        self.find(workflow, "checkpoint", |step| step.checkpoint().is_some())
+    /// The steps of that name at which the user may be asked.
+    pub(crate) fn questions<'w>(&self, workflow: &'w Workflow) -> Result<Vec<&'w Step>, String> {
+        self.find(workflow, "checkpoint", |step| {
+            step.checkpoint().is_some() || step.command().is_some_and(|command| command.on_fail == OnFail::Ask)
+        })
     }
 
     /// The steps of that name among those that are `wanted`.
@@ -115,7 +122,7 @@ impl Simulator<'_> {
                     scenario.request = Some(text.to_owned());
                 }
                 "inputs" => scenario.inputs = self.variables(value, "`inputs`")?,
-                "answers" | "outputs" | "steps" => {
+                "answers" | "outputs" | "steps" | "commands" => {
                     for member in members(value, &format!("`{key}`"))? {
                         scenario.cues.push(self.cue(key, member)?);
                     }
@@ -125,7 +132,7 @@ impl Simulator<'_> {
         }
         // The more exact name wins.
         scenario.cues.sort_by_key(|cue| match &cue.subject {
-            Subject::Checkpoint(name) | Subject::Step(name) => u8::from(!name.is_qualified()),
+            Subject::Checkpoint(name) | Subject::Step(name) | Subject::Command(name) => u8::from(!name.is_qualified()),
             Subject::Output(_) => 2,
         });
         Ok(scenario)
@@ -141,7 +148,7 @@ impl Simulator<'_> {
         let (name, at_key) = (StepName(key.clone()), |message| (*key_span, message));
         let subject = match section {
             "answers" => {
-                name.checkpoints(self.workflow).map_err(at_key)?;
+                name.questions(self.workflow).map_err(at_key)?;
                 for visit in visits {
                     self.check_option(&name, &visit.to_json()).map_err(|message| (visit.span, message))?;
                 }
@@ -151,6 +158,13 @@ impl Simulator<'_> {
                 name.find(self.workflow, "technique step", |step| step.binding().is_some()).map_err(at_key)?;
                 visits.iter().try_for_each(|visit| self.variables(visit, "A step's outputs").map(drop))?;
                 Subject::Step(name)
+            }
+            "commands" => {
+                name.find(self.workflow, "command step", |step| step.command().is_some()).map_err(at_key)?;
+                for visit in visits {
+                    check_result(visit)?;
+                }
+                Subject::Command(name)
             }
             _ => {
                 self.check_variable(key, &Value::Null).map_err(at_key)?;
@@ -173,10 +187,15 @@ impl Simulator<'_> {
     }
 
     fn check_option(&self, name: &StepName, option: &Value) -> Result<(), String> {
-        let steps = name.checkpoints(self.workflow)?;
-        let options = steps.iter().filter_map(|step| step.checkpoint()).flat_map(|checkpoint| &checkpoint.options);
-        let (ids, option) = (options.map(|option| &option.id), workflow_syntax::variables::display(option));
-        if ids.clone().any(|id| *id == option) {
+        let mut ids = Vec::new();
+        for step in name.questions(self.workflow)? {
+            match step.checkpoint() {
+                Some(checkpoint) => ids.extend(checkpoint.options.iter().map(|option| option.id.as_str())),
+                None => ids.extend(FAILURE_OPTIONS),
+            }
+        }
+        let option = workflow_syntax::variables::display(option);
+        if ids.contains(&&*option) {
             return Ok(());
         }
         Err(format!("Checkpoint `{}` has no option `{}`.{}", name.0, clip(&option), hint(&option, ids)))
@@ -200,12 +219,40 @@ impl Simulator<'_> {
                 let checkpoint = base_id(&workflow.data_flow.producers(name)[0].step);
                 Err(format!("Only a checkpoint sets `{name}`. Answer `{checkpoint}` under `answers` instead."))
             }
-            Some(variable) if !value.is_null() && !variable.accepts(value) => {
+            _ if workflow.data_flow.is_command_result(name) => {
+                let step = &workflow.data_flow.producers(name)[0].step;
+                Err(format!("Only a command sets `{name}`. Give the result of `{step}` under `commands` instead."))
+            }
+            _ if value.is_null() => Ok(()),
+            Some(variable) if !variable.accepts(value) => {
                 Err(format!("`{name}` must be of type {}, not {}.", variable.value_type, type_name(value)))
             }
+            Some(Variable { schema: Some(schema), .. }) => schema.check(name, value),
             _ => Ok(()),
         }
     }
+}
+
+fn check_result(node: &Node) -> Result<(), Fault> {
+    let is_exit_code = |node: &Node| node.scalar().and_then(Value::as_u64).is_some_and(|code| code <= 255);
+    if is_exit_code(node) || matches!(node.as_str(), Some(PASS | FAIL)) {
+        return Ok(());
+    }
+    let Kind::Map(members) = &node.kind else {
+        let forms = "`pass`, `fail`, an exit code from 0 to 255, or a map with `exit_code`, `output` or `json`";
+        return Err((node.span, format!("A command's result must be {forms}.")));
+    };
+    for Member { key, key_span, value } in members {
+        match key.as_str() {
+            "exit_code" if !is_exit_code(value) => {
+                return Err((value.span, "`exit_code` must be a whole number from 0 to 255.".to_owned()));
+            }
+            "output" if value.as_str().is_none() => return Err((value.span, "`output` must be text.".to_owned())),
+            known if RESULT_KEYS.contains(&known) => {}
+            _ => return Err((*key_span, format!("A result has no key `{}`.{}", clip(key), hint(key, RESULT_KEYS)))),
+        }
+    }
+    Ok(())
 }
 
 /// A key with nothing after it is as good as an empty map.

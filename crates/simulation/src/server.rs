@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use workflow_engine::decide::{Command, execute};
+use workflow_engine::jobs::{self, Outcome};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Change, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
@@ -9,6 +11,7 @@ use workflow_engine::{Change, Decider, Draft, Environment, Record, Refusal, Repl
 /// What any client takes.
 pub(crate) const PAGE_BYTES: usize = 32_000;
 const INDEX: &str = "DRYRUN";
+const LEASE_HOLDER: &str = "simulation";
 const FORM_MILLIS: u64 = 600_000;
 
 /// How a checkpoint reaches the user.
@@ -36,6 +39,8 @@ pub(crate) struct Answer {
     /// The first page's.
     pub(crate) meta: Map<String, Value>,
     pub(crate) form: Option<Question>,
+    /// There is no turn until a command has ended.
+    pub(crate) awaits_command: bool,
 }
 
 impl<'a> Server<'a> {
@@ -64,7 +69,8 @@ impl<'a> Server<'a> {
         let first = self.act(|change| call(change, None))?;
         let mut cursor = cursor_of(&first);
         let pages = first.form.is_none().then(|| first.text()).into_iter().collect();
-        let mut answer = Answer { pages, meta: first.meta, form: first.form };
+        let mut answer =
+            Answer { pages, meta: first.meta, form: first.form, awaits_command: first.awaits_job_of.is_some() };
         while cursor.is_some() {
             let page = self.act(|change| call(change, cursor.take()))?;
             answer.pages.push(page.text());
@@ -76,6 +82,18 @@ impl<'a> Server<'a> {
     pub(crate) fn fill_in(&mut self, form: &Question, option: &str) -> Result<(), String> {
         let decision = Decision::new(option, Decider::User);
         self.act(|change| person::answer(change, Asked::Serial(form.serial), &decision).map(drop))
+    }
+
+    /// Takes the job as a server would, and hands in the outcome without running anything.
+    pub(crate) fn finish_command(&mut self, outcome: &Outcome) -> Result<(), String> {
+        self.act(|change| {
+            jobs::claim(change, LEASE_HOLDER)?;
+            execute(change, Command::FinishJob(LEASE_HOLDER, outcome))
+        })
+    }
+
+    pub(crate) fn failure(&self) -> Option<String> {
+        Some(self.run.session(INDEX)?.guided.as_ref()?.failure()?.to_owned())
     }
 
     pub(crate) fn activity(&self) -> String {

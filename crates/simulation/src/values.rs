@@ -1,23 +1,26 @@
-//! Makes up an agent's outputs: values of the declared type, shaped by the paths that are read.
+//! Makes up an agent's outputs: values of the declared type and schema, shaped by the paths that are read.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use workflow_corpus::{VariableType, Workflow};
+use workflow_corpus::{Variable, VariableType, Workflow};
 use workflow_syntax::expr::{Operator, Test};
 use workflow_syntax::variables::{Variables, lookup, root};
 
 use crate::gates::Gates;
+use crate::schema_values;
 
 /// The longest list that is made up, whatever a test or a path asks for.
-const MAX_ITEMS: usize = 20;
+pub(crate) const MAX_ITEMS: usize = 20;
 
 pub(crate) struct Values {
     /// A value for each variable that is declared or read.
     samples: Variables,
     /// By variable, the deepest path first.
     dials: BTreeMap<String, Vec<Dial>>,
+    /// The variables for whose schema no value could be made up.
+    unfit: BTreeSet<String>,
 }
 
 /// A tested path, with one value for each way that its tests can come out.
@@ -36,16 +39,26 @@ pub(crate) struct Setting {
 
 impl Values {
     pub(crate) fn of(workflow: &Workflow, gates: &Gates) -> Self {
-        let declared = workflow.variables.iter();
-        let mut samples: Variables =
-            declared.map(|variable| (variable.name.clone(), sample(&variable.name, variable.value_type))).collect();
+        let (mut samples, mut unfit) = (Variables::new(), BTreeSet::new());
+        for variable in &workflow.variables {
+            let fitting = schema_values::sample(variable);
+            if variable.schema.is_some() && fitting.is_none() {
+                unfit.insert(variable.name.clone());
+            }
+            samples
+                .insert(variable.name.clone(), fitting.unwrap_or_else(|| sample(&variable.name, variable.value_type)));
+        }
         // In order, so that a path comes before those under it.
         for path in &gates.reads {
             let name = root(path);
+            let variable = workflow.variable(name);
+            if variable.is_some_and(|variable| variable.schema.is_some()) && lookup(&samples, path).is_some() {
+                continue;
+            }
             let whole = samples.entry(name).or_insert_with(|| placeholder(name));
             let leaf = if is_length(path) { json!(1) } else { placeholder(path) };
             let shaped = with(whole.clone(), path, leaf);
-            if path != name && workflow.variable(name).is_none_or(|variable| variable.accepts(&shaped)) {
+            if path != name && variable.is_none_or(|variable| may_replace(variable, whole, &shaped)) {
                 *whole = shaped;
             }
         }
@@ -60,7 +73,7 @@ impl Values {
         for dials in dials.values_mut() {
             dials.sort_by_key(|dial| Reverse(dial.path.matches('.').count()));
         }
-        Self { samples, dials }
+        Self { samples, dials, unfit }
     }
 
     /// What an agent might report, before any dial is set: the value as it stands, if there is much to it.
@@ -72,6 +85,16 @@ impl Values {
 
     pub(crate) fn is_list(&self, name: &str) -> bool {
         self.samples.get(name).is_some_and(Value::is_array)
+    }
+
+    pub(crate) fn is_unfit(&self, name: &str) -> bool {
+        self.unfit.contains(name)
+    }
+
+    /// A value for each way that the tests of this path can come out.
+    pub(crate) fn tested_values(&self, path: &str) -> Vec<&Value> {
+        let dials = self.dials(root(path)).iter().filter(|dial| dial.path == path);
+        dials.flat_map(|dial| &dial.settings).map(|setting| &setting.value).collect()
     }
 
     pub(crate) fn dials(&self, name: &str) -> &[Dial] {
@@ -91,10 +114,12 @@ impl Dial {
         let is_shaped = sampled.is_array() || sampled.is_object() || is_length(path);
         let mut candidates: Vec<_> = is_shaped.then(|| sampled.clone()).into_iter().collect();
         candidates.extend(dial.tests.iter().flat_map(telling_values));
+        let (variable, sample) = (workflow.variable(name), samples.get(name).cloned().unwrap_or_default());
+        candidates.extend(variable.map(|variable| schema_values::listed_at(variable, path)).unwrap_or_default());
         candidates.extend([sampled, json!(""), json!(0), Value::Null]);
         for value in candidates {
-            let whole = with(samples.get(name).cloned().unwrap_or_default(), path, value.clone());
-            let is_allowed = whole.is_null() || workflow.variable(name).is_none_or(|variable| variable.accepts(&whole));
+            let whole = with(sample.clone(), path, value.clone());
+            let is_allowed = whole.is_null() || variable.is_none_or(|variable| may_replace(variable, &sample, &whole));
             let outcomes = dial.outcomes(&Variables::from_iter([(name.to_owned(), whole)]));
             if is_allowed && dial.settings.iter().all(|setting| setting.outcomes != outcomes) {
                 let agreeing = |wanted: &[(usize, bool)]| {
@@ -141,6 +166,12 @@ impl Dial {
     }
 }
 
+/// Whether a changed sample is of the variable's type, and fits its schema if the sample did.
+fn may_replace(variable: &Variable, sample: &Value, changed: &Value) -> bool {
+    let fits = |value| variable.schema.as_ref().is_none_or(|schema| schema.check(&variable.name, value).is_ok());
+    variable.accepts(changed) && (fits(changed) || !fits(sample))
+}
+
 /// Values on both sides of a test.
 fn telling_values(test: &Test) -> Vec<Value> {
     let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
@@ -162,7 +193,7 @@ fn is_length(path: &str) -> bool {
     path.ends_with(".length")
 }
 
-fn placeholder(path: &str) -> Value {
+pub(crate) fn placeholder(path: &str) -> Value {
     format!("<{}>", path.replace(".0", "[0]")).into()
 }
 

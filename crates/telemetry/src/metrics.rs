@@ -9,7 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use workflow_engine::{History, Record};
+use workflow_engine::{Event, History, Private, Record};
 
 use crate::outcome::Outcome;
 
@@ -91,6 +91,10 @@ pub(super) fn committed(records: &[Record]) {
     for cost in records.iter().filter_map(Record::text_cost) {
         metrics.sent_chars.inc_by(cost.sent);
         metrics.saved_chars.inc_by(cost.saved);
+    }
+    // The history has only the abort, since `session.json` knows no such status.
+    for _ in records.iter().filter(|record| matches!(record.event, Event::Private(Private::Failed))) {
+        metrics.events.get_or_create(&[("type", "workflow_failed".into())]).inc();
     }
     for event in records.iter().filter_map(Record::history).filter(|event| !matches!(event, History::Unknown { .. })) {
         metrics.events.get_or_create(&[("type", event.name().into())]).inc();

@@ -61,6 +61,9 @@ pub(super) fn ended(before: &Run, after: &Run) -> Vec<SpanData> {
         for mut span in trace.under_way(earlier) {
             if span.span_context.span_id() == trace.run(&later.index) {
                 span.attributes.push(KeyValue::new("workflow.status", later.header.status.name()));
+                if later.header.status == engine::Status::Failed {
+                    span.status = Status::error(later.header.status.name());
+                }
             }
             if !remaining.contains(&span.span_context.span_id()) {
                 spans.push(span);

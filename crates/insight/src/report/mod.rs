@@ -2,6 +2,7 @@
 //!
 //! Invariant: usage that nobody recorded is `None`, and is never added in as zero.
 
+mod commands;
 mod spans;
 mod usage;
 
@@ -11,6 +12,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
 
+pub use commands::CommandRow;
 pub use spans::{Dispatch, Span, Spans, agent_of};
 pub use usage::Tokens;
 
@@ -32,6 +34,7 @@ pub struct Report {
     pub multi_dispatch: Group,
     pub activities: Vec<Row>,
     pub workers: Vec<Row>,
+    pub commands: Vec<CommandRow>,
     #[serde(flatten)]
     pub spans: Spans,
 }
@@ -106,6 +109,7 @@ impl Report {
             multi_dispatch: group(true),
             activities,
             workers,
+            commands: commands::rows(&records),
             spans,
         }
     }

@@ -130,6 +130,8 @@ impl Replay<'_, '_> {
         for (id, option) in &visit.steps {
             // What `afterActivity` adds is no step of the activity, and no part of a classic run.
             match (option, steps.iter().find(|step| step.id == *id)) {
+                // With these tools the agent runs a command, and the server asks nothing about a failure.
+                (Some(_), Some(step)) if step.command().is_some() => {}
                 (Some(option), _) => self.cross(id, option)?,
                 (None, Some(step)) => {
                     self.read(step, inlined.contains(id))?;

@@ -107,10 +107,11 @@ impl Route<'_, '_> {
             let settings = &Settings { batch_max_activities: most, ..env.settings.clone() };
             let setup = Setup { delegate: topology != Topology::Solo, asking, reads_material: true };
             let played = self.play_in(Environment { settings, ..env }, setup);
-            match &played.reason {
-                Some(reason) => Err(format!("The simulated run of `{}` does not complete. {reason}", played.workflow)),
-                None => Ok((topology, played)),
+            if played.status != "completed" {
+                let reason = played.reason.unwrap_or_else(|| format!("It ends {}.", played.status));
+                return Err(format!("The simulated run of `{}` does not complete. {reason}", played.workflow));
             }
+            Ok((topology, played))
         };
         let runs = [play(Topology::Fresh)?, play(Topology::Batched)?, play(Topology::Solo)?];
         let (_, solo) = &runs[2];
@@ -135,7 +136,7 @@ impl Arm {
     fn guided(topology: Topology, played: Played, scales: &Scales<'_>) -> Self {
         let mut arm = Self { records: played.records, ..Self::new(Tools::Guided, topology) };
         let mut is_resuming = None;
-        for turn in &played.turns {
+        for turn in played.turns.iter().filter(|turn| !matches!(turn.kind, TurnKind::Command { .. })) {
             arm.add(&turn.activity, scales.weigh(&turn.text) + scales.weigh(&turn.material_text));
             match is_resuming.take() {
                 Some(true) => arm.resumed.add(scales.weigh(&turn.text)),

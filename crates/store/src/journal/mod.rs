@@ -117,7 +117,7 @@ pub struct Listing {
     pub run: String,
     pub parent: Option<String>,
     pub workflow: String,
-    /// `running`, `completed` or `aborted`.
+    /// `running`, `completed`, `failed` or `aborted`.
     pub status: String,
     pub activity: String,
     /// The id of the open checkpoint.

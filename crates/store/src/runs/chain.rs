@@ -1,6 +1,7 @@
 //! Reading a run back: each entry's MAC covers the one before, so no row can change, move or go missing unseen.
 
 use serde::Serialize;
+use workflow_engine::machine::{Finding, MachineEvent, Wait};
 use workflow_engine::{Event, Private, Record, Run};
 use workflow_syntax::clip;
 
@@ -45,10 +46,17 @@ impl Replica {
 
 /// Whether anything reads a record apart from replay. The bulky ones matter only to the state.
 pub(super) fn is_read_back(record: &Record) -> bool {
-    !matches!(
-        record.event,
-        Event::Machine(_) | Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Counted)
-    )
+    match &record.event {
+        // A report counts and times commands from these.
+        Event::Machine(
+            MachineEvent::Waiting(Wait::Job(_))
+            | MachineEvent::Leased(_)
+            | MachineEvent::LeaseRenewed(_)
+            | MachineEvent::Found(Finding::Command(_)),
+        ) => true,
+        Event::Machine(_) | Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Counted) => false,
+        Event::History(_) | Event::Private(_) => true,
+    }
 }
 
 fn signed_text(run: &str, previous: &str, entry: &Entry) -> Vec<u8> {

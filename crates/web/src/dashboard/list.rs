@@ -13,8 +13,8 @@ use workflow_store::journal::{Filter, Listing};
 use super::page::{self, Problem, ago, badge, encoded, run_url};
 
 const PAGE_SIZE: usize = 50;
-const TABS: [(&str, &str); 4] =
-    [("", "All"), ("running", "Running"), ("completed", "Completed"), ("aborted", "Aborted")];
+const TABS: [(&str, &str); 5] =
+    [("", "All"), ("running", "Running"), ("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")];
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Query {

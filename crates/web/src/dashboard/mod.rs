@@ -5,6 +5,7 @@
 
 mod artifacts;
 mod charts;
+mod evidence;
 mod list;
 mod markdown;
 mod page;

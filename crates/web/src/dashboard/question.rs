@@ -5,14 +5,16 @@ use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
+use workflow_engine::machine::{Effect, Reason};
 use workflow_engine::person::Asked;
-use workflow_engine::questions::{Decision, Question};
-use workflow_engine::{Decider, duration_text};
+use workflow_engine::questions::{CONSENT, Decision, Question};
+use workflow_engine::{Decider, Run, duration_text};
 use workflow_service::Service;
 use workflow_store::clock::{Clock, SystemClock};
 use workflow_store::key::Key;
 
 use super::artifacts::Artifacts;
+use super::evidence;
 use super::page::{Problem, run_url};
 use super::visitor::Visitor;
 
@@ -26,7 +28,7 @@ pub(super) struct Submission {
     token: String,
 }
 
-pub(super) fn form(question: &Question, artifacts: &Artifacts, visitor: &Visitor, key: &Key) -> Markup {
+pub(super) fn form(question: &Question, run: &Run, artifacts: &Artifacts, visitor: &Visitor, key: &Key) -> Markup {
     let Question { session, serial, .. } = question;
     html! {
         form id={ "question-" (session) "-" (serial) } .panel.question method="post" action={ (run_url(session)) "/answer" } {
@@ -35,7 +37,12 @@ pub(super) fn form(question: &Question, artifacts: &Artifacts, visitor: &Visitor
                 span { "waiting " (duration_text(SystemClock.now().millis_since(question.asked_at))) }
             }
             p .settled { "This question was settled elsewhere. It stays until you clear your note." }
-            div .prose { (artifacts.render(&artifacts.shorten(&question.message), "")) }
+            @if quotes_commands(question, run) {
+                pre .verbatim { (question.message) }
+            } @else {
+                div .prose { (artifacts.render(&artifacts.shorten(&question.message), "")) }
+            }
+            (evidence::lines(&question.evidence))
             fieldset disabled[!visitor.may_answer] aria-label="Your answer" {
                 @for offer in &question.options {
                     label .option {
@@ -58,6 +65,13 @@ pub(super) fn form(question: &Question, artifacts: &Artifacts, visitor: &Visitor
             }
         }
     }
+}
+
+/// Markdown would drop or restyle some of a command's characters, and the user would judge a text that they never saw.
+fn quotes_commands(question: &Question, run: &Run) -> bool {
+    let machine = run.session(&question.session).and_then(|session| session.guided.as_ref());
+    let pending = machine.map(|machine| machine.pending()).unwrap_or_default();
+    question.checkpoint == CONSENT || pending.iter().any(|effect| matches!(effect, Effect::Ask(Reason::Command(_))))
 }
 
 /// What a form's token is the signature of. Another site can post here, but cannot read the page that holds it.

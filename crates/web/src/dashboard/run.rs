@@ -15,7 +15,7 @@ use workflow_syntax::clip;
 use super::artifacts::Artifacts;
 use super::page::{self, Problem, ago, badge, run_url};
 use super::visitor::Visitor;
-use super::{charts, question};
+use super::{charts, evidence, question};
 
 const MAX_VALUE_CHARS: usize = 2000;
 
@@ -40,10 +40,11 @@ pub(super) fn page(service: &Service, index: &str, query: &Query, visitor: &Visi
     let content = html! {
         (heading(&run, &session, !questions.is_empty()))
         dl #figures .figures { (position(&session, &records, usual)) (totals(&report)) }
+        (evidence::ending(&session))
         div #desk .desk {
             @for question in &questions {
                 @match question {
-                    Ok(question) => (question::form(question, &artifacts, visitor, runs.key())),
+                    Ok(question) => (question::form(question, &run, &artifacts, visitor, runs.key())),
                     Err(failure) => p .panel.empty { "The open question cannot be shown. " (failure) },
                 }
             }

@@ -11,7 +11,7 @@ use super::{Outcome, Printout, run_index};
 use crate::options::Options;
 use crate::terminal::table;
 
-/// Show where a run's time, text and tokens went, by activity and by worker
+/// Show where a run's time, text and tokens went, by activity, worker and command
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  workflow-server report K3F7QA\n  workflow-server report K3F7QA --json")]
 pub(crate) struct Report {
@@ -31,7 +31,8 @@ impl Report {
     fn printout(&self, service: &Service) -> Result<Printout, Failure> {
         let (run, records) = service.runs()?.view_with_records(&self.run)?;
         let report = report::Report::of(&run, &records, &self.run, SystemClock.now());
-        let parts = [summary(&report), tables(&report)].into_iter().chain(without_usage(&report));
+        let parts =
+            [summary(&report), tables(&report)].into_iter().chain(commands(&report)).chain(without_usage(&report));
         Ok(Printout { text: parts.collect::<Vec<_>>().join("\n\n"), json: json!(report) })
     }
 }
@@ -73,10 +74,27 @@ fn tables(report: &report::Report) -> String {
 }
 
 fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost) -> [String; 8] {
-    let time = |millis| if millis == 0 { "-".to_owned() } else { duration_text(millis) };
     let [fresh, resumed, sent, saved] =
         [cost.fresh_dispatches, cost.resumed_dispatches, cost.sent_chars, cost.saved_chars].map(grouped);
     [name, time(elapsed_ms), time(waiting_ms), fresh, resumed, sent, saved, cost.tokens_text()]
+}
+
+fn commands(report: &report::Report) -> Option<String> {
+    if report.commands.is_empty() {
+        return None;
+    }
+    let mut lines = vec![["Command", "Last result", "Runs", "Failed", "Time"].map(str::to_owned)];
+    for row in &report.commands {
+        let name = report.label(&row.run, &format!("{}/{}", row.activity, row.step));
+        let source = if row.observed { "" } else { " (reported by the agent)" };
+        let result = format!("{}{source}", row.last_result);
+        lines.push([name, result, grouped(row.runs), grouped(row.failures), time(row.elapsed_ms)]);
+    }
+    Some(table(lines, 2))
+}
+
+fn time(millis: u64) -> String {
+    if millis == 0 { "-".to_owned() } else { duration_text(millis) }
 }
 
 fn without_usage(report: &report::Report) -> Option<String> {

@@ -220,3 +220,29 @@ fn a_fault_of_the_server_is_a_500_and_exit_code_2() {
     gated.project.refusal(&["runs", "abort", &gated.run], 2);
     gated.project.refusal(&["runs", "abort", "AAAAAA"], 1);
 }
+
+#[test]
+fn commands_and_evidence_are_shown_as_written() {
+    let steps = "- {kind: command, id: heat, check: 'echo \"**hot** <b> [a](b)\" `true`; exit 3'}
+- {kind: command, id: cool, check: exit 4, on_fail: fail}";
+    let written = "echo &quot;**hot** &lt;b&gt; [a](b)&quot; `true`; exit 3";
+    let project = Project::kiln("[]", steps);
+    let mut server = project.serve();
+    let run = server.start_kiln()["run"].as_str().unwrap().to_owned();
+    let dashboard = Dashboard::start(&project);
+    let page = || dashboard.get(&format!("/runs/{run}"));
+    let mut answer = |option: &str| {
+        assert_eq!(dashboard.answer(&run, &format!("{}&option={option}", dashboard.hidden_fields(&run))).0, 303);
+        server.call("advance", json!({ "run": run }));
+    };
+    assert_has(between(&page(), "<pre class=\"verbatim\">", "</pre>"), &["sandbox", written]);
+
+    answer("allow");
+    assert_has(between(&page(), "<pre class=\"verbatim\">", "</pre>"), &["**hot** &lt;b&gt; [a](b)"]);
+    assert_has(between(&page(), "<ul class=\"evidence\"", "</ul>"), &[written, "exit code 3"]);
+
+    answer("continue");
+    assert_has(between(&page(), "id=\"ending\"", "</section>"), &["Step `cool` failed with exit code 4.", written]);
+    assert_has(&dashboard.get("/?status=failed"), &[&run, "badge failed", "aria-current=\"page\">Failed"]);
+    assert!(!dashboard.get("/?status=aborted").contains(&run));
+}

@@ -78,6 +78,38 @@ fn a_guided_runs_text_adds_up_to_its_status_and_its_usage_is_unknown() {
 }
 
 #[test]
+fn each_command_has_its_runs_and_time() {
+    let steps = "- {kind: command, id: warm, run: sleep 0.3}
+- {kind: command, id: heat, check: exit 3, fix: Add wood., max: 1, on_fail: fail}";
+    let project = Project::kiln("[]", steps);
+    let mut server = project.serve_allowing_commands();
+    let fix = server.start_kiln();
+    server.call("advance", json!({ "run": fix["run"], "turn": fix["number"] }));
+
+    let run = fix["run"].as_str().unwrap();
+    let report = project.json(&["report", run]);
+    let [warm, heat] = [0, 1].map(|place| &report["commands"][place]);
+    assert_eq!(json!([warm["text"], warm["runs"], warm["failures"]]), json!(["sleep 0.3", 1, 0]));
+    assert_eq!(json!([heat["step"], heat["runs"], heat["failures"]]), json!(["heat", 2, 2]));
+    assert!(warm["elapsed_ms"].as_u64() >= Some(300), "{warm}");
+    assert_has(&project.run(&["report", run]), &["of kiln, failed", "fire/heat  failed with exit code 3"]);
+    assert_has(&project.run(&["runs", "list", "--status", "failed"]), &[run, "failed"]);
+    assert!(!project.run(&["runs", "list", "--status", "aborted"]).contains(run));
+}
+
+#[test]
+fn a_command_that_the_agent_ran_is_marked() {
+    let project = Project::kiln("[]", "- {kind: command, id: heat, check: exit 3}");
+    let mut server = project.serve();
+    let ask = server.start_kiln();
+    let work = server.call("answer_checkpoint", json!({ "run": ask["run"], "turn": ask["number"], "option": "agent" }));
+    let outputs = json!({ "heat_exit_code": 0 });
+    server.call("advance", json!({ "run": ask["run"], "turn": work.turn()["number"], "outputs": outputs }));
+    let report = project.run(&["report", ask["run"].as_str().unwrap()]);
+    assert_has(&report, &["fire/heat  passed (reported by the agent)     1       0     -"]);
+}
+
+#[test]
 #[ignore = "needs a session sealed by the reference server, under SHARED_DIR"]
 fn a_reference_session_is_reported() {
     let sealed = Path::new(&std::env::var("SHARED_DIR").expect("SHARED_DIR is set")).join("spec/sealed-session");

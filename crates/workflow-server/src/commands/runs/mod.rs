@@ -35,7 +35,7 @@ enum Action {
   workflow-server runs list --status running --workflow feature --json")]
     List {
         /// Only runs in this state
-        #[arg(long, value_parser = ["running", "completed", "aborted"])]
+        #[arg(long, value_parser = ["running", "completed", "failed", "aborted"])]
         status: Option<String>,
         /// Only runs of this workflow
         #[arg(long)]

@@ -44,7 +44,7 @@ pub(super) struct Script {
     /// What the user asked for
     #[arg(long, value_name = "TEXT")]
     request: Option<String>,
-    /// Inputs, answers and outputs, as YAML or JSON
+    /// Inputs, answers, outputs and the results of commands, as YAML or JSON
     #[arg(long, value_name = "FILE", requires = "workflow")]
     scenario: Option<PathBuf>,
     /// Give this answer once. Repeat it for more

@@ -53,6 +53,9 @@ fn write_text(out: &mut dyn Write, turn: &Turn) -> Result<()> {
         TurnKind::Ask { checkpoint, option: Some(option), .. } | TurnKind::Form { checkpoint, option } => {
             writeln!(out, "──── the user answers {checkpoint} ────\n{option}\n")
         }
+        TurnKind::Command { step, command, result, .. } => {
+            writeln!(out, "──── the server would run {step} ────\n$ {command}\n{result}\n")
+        }
         _ => Ok(()),
     }
 }
@@ -66,6 +69,7 @@ fn describe(turn: &Turn) -> (&'static str, Vec<String>) {
             ("ask", vec![format!("{checkpoint} → {}", option.as_deref().unwrap_or("no answer"))])
         }
         TurnKind::Form { checkpoint, option } => ("form", vec![format!("{checkpoint} → {option}")]),
+        TurnKind::Command { step, result, .. } => ("command", vec![format!("{step} → {result}")]),
         TurnKind::Dispatch { agent, resume } => {
             ("dispatch", vec![format!("{} {agent}", if *resume { "resume" } else { "start" })])
         }
@@ -92,6 +96,9 @@ fn wrap(items: &[String], separator: &str, width: usize) -> Vec<String> {
 
 fn totals(totals: &Totals) -> String {
     let mut parts = vec![counted(totals.turns, "turn"), counted(totals.questions, "question")];
+    if totals.commands > 0 {
+        parts.push(counted(totals.commands, "command"));
+    }
     if totals.workers > 0 {
         parts.extend([counted(totals.workers, "worker"), counted(totals.resumes, "resume")]);
     }

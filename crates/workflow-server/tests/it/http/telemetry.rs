@@ -123,6 +123,24 @@ fn a_classic_session_on_stdio_is_traced() {
 }
 
 #[test]
+fn a_failed_run_is_an_error_in_its_trace_and_is_counted() {
+    let project = Project::kiln("[]", "- {kind: command, id: heat, check: exit 3, on_fail: fail}");
+    let collector = Collector::start();
+    let replica = Replica::start(
+        collector.watching(project.http_command()).env("WORKFLOW_DIR", "workflows").arg("--allow-commands"),
+    );
+    let client = replica.client();
+    assert_eq!(client.call("start_run", json!({ "workflow": "kiln" })).turn()["status"], "failed");
+    assert_has(&client.get("/metrics").text, &["workflow_events_total{type=\"workflow_failed\"} 1\n"]);
+    replica.stop();
+
+    let spans = collector.spans();
+    let run = spans.iter().find(|span| span.name == "run kiln").unwrap();
+    assert_has(&format!("{:?}", run.attributes), &["failed"]);
+    assert_eq!(run.status.as_ref().unwrap().message, "failed");
+}
+
+#[test]
 fn the_standard_variables_turn_traces_off() {
     let (project, collector) = (Project::new(), Collector::start());
     for (name, value, spans) in [

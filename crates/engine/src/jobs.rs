@@ -15,6 +15,8 @@ use crate::time::Timestamp;
 
 /// How long a lease lasts without being renewed.
 pub const LEASE_MILLIS: u64 = 30_000;
+/// A lease that ends later than this was taken before the clock was set back.
+const MAX_LEASE_AHEAD_MILLIS: u64 = 600_000;
 
 /// A command to run now.
 #[derive(Debug, Clone)]
@@ -56,7 +58,8 @@ impl Outcome {
 impl Job {
     /// Whether a living process is running it.
     pub fn is_held(&self, site: &dyn Site, now: Timestamp) -> bool {
-        self.lease.as_ref().is_some_and(|lease| site.is_alive(&lease.holder).unwrap_or(now < lease.until))
+        let is_current = |lease: &Lease| (1..MAX_LEASE_AHEAD_MILLIS).contains(&lease.until.millis_since(now));
+        self.lease.as_ref().is_some_and(|lease| site.is_alive(&lease.holder).unwrap_or_else(|| is_current(lease)))
     }
 }
 

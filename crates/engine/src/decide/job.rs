@@ -6,7 +6,7 @@ use crate::machine::{CommandEvent, Lease, MachineEvent, Next};
 use crate::refusal::Refusal;
 use crate::stepping::commands::CommandStep;
 use crate::stepping::consent::{self, Runner};
-use crate::stepping::{boundary, results};
+use crate::stepping::{self, boundary, results};
 
 /// A check that has been cut short this often may be what is killing the server.
 const MAX_STARTS: u64 = 3;
@@ -47,6 +47,9 @@ pub(super) fn finish(change: &mut Change<'_>, holder: &str, outcome: &Outcome) -
     let step = CommandStep::at(change, job.attempt)?;
     results::record_observed(change, &step, outcome, lease.files.as_deref())?;
     change.count();
+    // Going on now saves the next question from comparing the files again. If that is refused, the agent's call says why.
+    let (index, env) = (change.index, change.env);
+    let _ = change.draft.attempt(|draft| stepping::settle(&mut Change::new(draft, index, env)));
     Ok(())
 }
 

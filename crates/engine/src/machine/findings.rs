@@ -34,6 +34,8 @@ pub struct CommandFinding {
     pub verdict: String,
     pub is_ok: bool,
     pub is_observed: bool,
+    /// False if the fault lies in how it was to be started, which no fix to the files would mend.
+    pub has_started: bool,
     /// The mark of the project's files when it ended.
     pub files: Option<String>,
     /// The files differ from those that a check began on.

@@ -71,10 +71,10 @@ impl<'a> CommandStep<'a> {
         asking::ask(change, &self.step.id, message, &options, Reason::Command(self.attempt))
     }
 
-    fn ask_failed(&self, change: &mut Change<'_>, sentence: &str) -> Result<(), Refusal> {
+    fn ask_failed(&self, change: &mut Change<'_>, sentence: &str, has_started: bool) -> Result<(), Refusal> {
         let session = change.session();
         let output = session.variables.get(&self.command.result).and_then(|result| result["output"].as_str());
-        let lines: Vec<_> = output.unwrap_or_default().trim_end().lines().collect();
+        let lines: Vec<_> = output.filter(|_| has_started).unwrap_or_default().trim_end().lines().collect();
         let last = lines[lines.len().saturating_sub(LINES_SHOWN)..].iter();
         let last: String = last.map(|line| format!("\n    {}", evidence::one_line(line, LINE_CHARS))).collect();
         let output = if last.is_empty() { last } else { format!(" Its output ends:\n{last}") };
@@ -138,7 +138,9 @@ fn skip(change: &mut Change<'_>, step: &CommandStep<'_>, is_agreed: bool) -> Res
 pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt) -> Result<(), Refusal> {
     let step = CommandStep::at(change, attempt)?;
     let (id, command) = (&step.step.id, step.command);
-    if command.fix.is_some() && attempt.fixes < command.max_fixes {
+    let finding =
+        results::last_finding(&change.session(), id).cloned().ok_or("The command's result is not on record.")?;
+    if command.fix.is_some() && finding.has_started && attempt.fixes < command.max_fixes {
         change.emit(MachineEvent::Waiting(Wait::Report(Plan {
             items: vec![Item::Fix(attempt)],
             steps: vec![format!("{id}-fix")],
@@ -153,10 +155,10 @@ pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt) -> Resul
         1 => ", after 1 fix".to_owned(),
         count => format!(", after {count} fixes"),
     };
-    let sentence = format!("Step `{id}` {}{fixes}.", results::last_verdict(&change.session(), id));
+    let sentence = format!("Step `{id}` {}{fixes}.", finding.verdict);
     match command.on_fail {
         OnFail::Continue => go_past(change, attempt),
-        OnFail::Ask if !questions::is_run_unattended(change) => step.ask_failed(change, &sentence),
+        OnFail::Ask if !questions::is_run_unattended(change) => step.ask_failed(change, &sentence, finding.has_started),
         OnFail::Ask | OnFail::Fail => {
             sessions::fail(change, sentence);
             Ok(())

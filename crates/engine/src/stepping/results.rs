@@ -69,10 +69,9 @@ pub(crate) fn record_start(change: &mut Change<'_>, step: &CommandStep<'_>) -> R
     Ok(())
 }
 
-/// Such as "failed with exit code 1".
-pub(crate) fn last_verdict<'s>(session: &'s Session, step: &str) -> &'s str {
-    let mut commands = session.guided.iter().flat_map(|machine| &machine.findings.commands);
-    commands.rfind(|finding| finding.step == step).map_or("failed", |finding| &finding.verdict)
+/// The step's latest result in the current activity.
+pub(crate) fn last_finding<'s>(session: &'s Session, step: &str) -> Option<&'s CommandFinding> {
+    session.guided.as_ref()?.findings.commands.iter().rfind(|finding| finding.step == step)
 }
 
 fn record(change: &mut Change<'_>, step: &CommandStep<'_>, finding: CommandFinding, mut result: Value) {
@@ -103,7 +102,8 @@ fn judge(change: &Change<'_>, step: &CommandStep<'_>, ending: &Ending) -> Result
         (Ending::TimedOut, _) => (false, format!("timed out after {}", duration_text(step.command.timeout_millis))),
         (Ending::NotStarted(reason), _) => (false, format!("could not start: {}", reason.trim_end_matches('.'))),
     };
-    Ok(CommandFinding { is_ok, files: change.env.site.files(), ..finding_for(change, step, verdict)? })
+    let has_started = !matches!(ending, Ending::NotStarted(_));
+    Ok(CommandFinding { is_ok, has_started, files: change.env.site.files(), ..finding_for(change, step, verdict)? })
 }
 
 fn finding_for(change: &Change<'_>, step: &CommandStep<'_>, verdict: String) -> Result<CommandFinding, Refusal> {
@@ -114,6 +114,7 @@ fn finding_for(change: &Change<'_>, step: &CommandStep<'_>, verdict: String) -> 
         verdict,
         is_ok: false,
         is_observed: true,
+        has_started: true,
         files: None,
         were_files_changing: false,
     })

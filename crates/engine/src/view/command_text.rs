@@ -10,7 +10,7 @@ use crate::machine::Attempt;
 use crate::state::Session;
 use crate::stepping::commands::{exit_code_output, filled_env, text_of};
 use crate::stepping::consent::{command_steps, proposal_output};
-use crate::stepping::results::last_verdict;
+use crate::stepping::results::last_finding;
 
 pub(super) fn write_proposal(composer: &mut Composer<'_>, workflow: &Workflow, wanted: &str) {
     let (mut purpose, mut env) = (None, IndexSet::new());
@@ -48,7 +48,8 @@ pub(super) fn write_fix(
     attempt: Attempt,
 ) {
     composer.heading(format!("▼ STEP {}-fix", step.id), "");
-    composer.line(format!("This command {}:", last_verdict(session, &step.id)));
+    let verdict = last_finding(session, &step.id).map_or("failed", |finding| &finding.verdict);
+    composer.line(format!("This command {verdict}:"));
     write_command(composer, session, command);
     let result = session.variables.get(&command.result);
     let member = |name: &str| result?[name].as_str().filter(|text| !text.trim().is_empty());

@@ -38,10 +38,14 @@ impl Advance {
 pub(super) fn advance(change: &mut Change<'_>, agent: AgentId, request: &Advance) -> Result<(), Refusal> {
     let machine = change.machine()?;
     let in_hand = machine.turn(agent).filter(|turn| Some(turn.number) == request.turn);
-    let moves_on = in_hand.is_some_and(|turn| !matches!(turn.kind, TurnKind::Stop | TurnKind::Done));
     let note = request.note.as_deref().filter(|note| !note.trim().is_empty());
-    // Unless the call moves the run on, the note that was recorded last means that it is a resend.
-    let is_noted = note.is_some_and(|note| !moves_on && machine.notes.last().is_some_and(|last| last.text == note));
+    let is_open_question = in_hand.is_some_and(|turn| turn.kind == TurnKind::Ask && !turn.has_branch_moved);
+    let is_noted = note.is_some_and(|note| match in_hand.map(|turn| &turn.kind) {
+        None if request.turn.is_some() => machine.notes.iter().any(|known| known.text == note),
+        // Unless the call moves the run on, the note that was recorded last means that it is a resend.
+        None | Some(TurnKind::Stop | TurnKind::Done) => machine.notes.last().is_some_and(|last| last.text == note),
+        Some(_) => is_open_question && machine.notes.last().is_some_and(|last| last.text == note),
+    });
     if let Some(note) = note.filter(|_| !is_noted) {
         amend::record_note(change, note);
     }
@@ -50,6 +54,8 @@ pub(super) fn advance(change: &mut Change<'_>, agent: AgentId, request: &Advance
             Err(turns::out_of_turn(change, agent, "A report needs the `turn` that it answers."))
         }
         (None, _) => start_over(change, agent),
+        // The user has spoken, so no default is taken for them.
+        _ if is_open_question && note.is_some() && !request.is_report() => turns::repeat(change, agent),
         (Some(cited), Some(turn)) if cited == turn.number => take(change, agent, turn, request),
         (Some(cited), _) => {
             check_resend(change, agent, cited, request)?;

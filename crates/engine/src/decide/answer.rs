@@ -91,9 +91,13 @@ fn check_resend(change: &Change<'_>, request: &AnswerCheckpoint) -> Result<(), R
         Err(refusal) => refusal,
     };
     let standing = closed.and_then(|closed| Some((closed.outcome_text(), &closed.answer.as_ref()?.0)));
+    let decision = request.decision();
+    let is_noted = |note| session.answers.values().any(|answer| answer.note.as_deref() == Some(note));
+    let says_nothing_new = |option: &String| *option == request.option && decision.note().is_none_or(is_noted);
     match (turns::receipt_for(change, AgentId::Coordinator, request.turn), standing) {
         (Ok(receipt), _) if receipt == request.receipt() => Ok(()),
-        (Ok(_), Some((_, option))) if *option == request.option && request.decision().note().is_none() => Ok(()),
+        (Ok(_), Some((_, option))) if says_nothing_new(option) => Ok(()),
+        (Err(refusal), Some((_, option))) if says_nothing_new(option) => Err(refusal),
         (_, Some((outcome, _))) => {
             Err(refusal(format!("{outcome} If the user has more to say, or has changed their mind, call amend_run.")))
         }

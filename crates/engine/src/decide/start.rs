@@ -11,7 +11,7 @@ use crate::change::Change;
 use crate::machine::{AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, Wait};
 use crate::refusal::Refusal;
 use crate::sessions::{self, Opening};
-use crate::state::{DispatchKind, Run, Session, Status};
+use crate::state::{DispatchKind, History, Private, Run, Session, Status, Writer};
 use crate::stepping::{self, consent};
 
 const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
@@ -105,10 +105,29 @@ pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, f
         change.emit(MachineEvent::Relayed(message.to_owned()));
     }
     let same_workflow = parent.as_deref().filter(|parent| parent.header.workflow_id == workflow.name);
+    if let Some(parent) = same_workflow.filter(|_| start.activity.is_some()) {
+        inherit_decisions(change, parent, first);
+    }
     if start.activity.is_some() && stepping::is_behind_checkpoint(workflow, first, same_workflow) {
         stepping::ask_side_door(change, first)?;
     }
     Ok(())
+}
+
+/// What the user decided in the parent binds a child that does a part of the same workflow.
+fn inherit_decisions(change: &mut Change<'_>, parent: &Session, first: &str) {
+    let variables = change.session().variables.clone();
+    let mut writers = (*parent.writers).clone();
+    writers.retain(|name, writer| {
+        matches!(writer, Writer::User { .. }) && variables.get(name) == parent.variables.get(name)
+    });
+    if !writers.is_empty() {
+        change.emit(Private::ApprovalsInherited { writers });
+    }
+    // Starting at one that was skipped is put to the user.
+    for skipped in parent.header.skipped_activities.iter().filter(|id| *id != first) {
+        change.emit_about(skipped, History::ActivitySkipped);
+    }
 }
 
 /// A key that is passed over in an option or a transition could turn "stop" into "go on".

@@ -170,10 +170,7 @@ impl Machine {
                 self.messages_to_relay.push(message.clone());
                 self.messages_unshown.push(message.clone());
             }
-            MachineEvent::UserAnswered => {
-                self.messages_unshown.clear();
-                self.note_progress();
-            }
+            MachineEvent::UserAnswered => self.messages_unshown.clear(),
             MachineEvent::WorkerStarted { visit } => self.start_worker(*visit),
             MachineEvent::WorkerChanged { state, visit } => {
                 if let Some(worker) = &mut branch.worker {
@@ -219,7 +216,7 @@ impl Machine {
         }
     }
 
-    /// From here on, the call that started or amended the run would be a new call.
+    /// An agent has had a reply, so from here on the call that started or amended the run would be a new call.
     fn note_progress(&mut self) {
         self.start_digest = None;
         self.amendment_digest = None;

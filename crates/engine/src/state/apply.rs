@@ -116,6 +116,7 @@ impl Session {
                 self.write(name, None);
                 self.set_writer(name, Writer::Server);
             }
+            Private::ApprovalsInherited { writers } => Arc::make_mut(&mut self.writers).extend(writers.clone()),
             Private::VariableExtended { name, items } => self.extend(name, items),
             Private::Sent { agent_id, pieces } => self.context_mut(agent_id).ledger.record(pieces),
             Private::Offered { agent_id, turn, pieces } => {

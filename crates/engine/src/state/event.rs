@@ -1,12 +1,14 @@
 //! Everything that can happen to a session. These types are a stored format: add to them, never reshape them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use workflow_syntax::ContentHash;
 use workflow_syntax::variables::Variables;
 
 use super::document::Document;
-use super::{Artifact, ContextMode, Effects, Form, OpenCheckpoint};
+use super::{Artifact, ContextMode, Effects, Form, OpenCheckpoint, Writer};
 use crate::machine::{CommandEvent, Finding, MachineEvent};
 use crate::time::Timestamp;
 
@@ -111,6 +113,10 @@ pub enum Private {
     },
     VariableCleared {
         name: String,
+    },
+    /// A child took these variables over from its parent's answers, so they lapse as they would there.
+    ApprovalsInherited {
+        writers: BTreeMap<String, Writer>,
     },
     VariableExtended {
         name: String,

@@ -1,5 +1,6 @@
 //! Takes a branch past a question. It is left ready, and the next call steps on from there.
 
+use super::approvals::{self, Scope};
 use super::asking::{ABORT, RETRY, RUN};
 use super::script::Script;
 use super::{boundary, commands, consent, files, work};
@@ -8,7 +9,7 @@ use crate::machine::{Attempt, Briefing, MachineEvent, Next, Note, Plan, Reason, 
 use crate::questions::{self, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::Decider;
-use crate::{evidence, sessions};
+use crate::{evidence, sessions, variables};
 
 pub(crate) fn answer(
     change: &mut Change<'_>,
@@ -16,6 +17,9 @@ pub(crate) fn answer(
     reason: &Reason,
     decision: &Decision,
 ) -> Result<(), Refusal> {
+    if *reason == Reason::Checkpoint {
+        lapse_outstanding(change)?;
+    }
     let effects = questions::answer(change, question, decision)?.effects;
     brief(change, question, reason, decision)?;
     let mut place = change.machine()?.branch().place.clone();
@@ -54,13 +58,28 @@ pub(crate) fn answer(
     Ok(())
 }
 
-/// Records something that the user said, for this run and for those under it.
+fn lapse_outstanding(change: &mut Change<'_>) -> Result<(), Refusal> {
+    let (script, session) = (Script::current(change)?, change.session());
+    let asked = session.open_checkpoint().and_then(|open| script.steps.get(open.step?.0));
+    let (loops, _) = script.locate(&change.machine()?.branch().place.frames);
+    let scope = loops.last().map_or(Scope::Activity(script.activity), |(step, repeat)| Scope::Loop(step, repeat));
+    let names = asked.map(|step| approvals::outstanding_at(&session, script.activity, scope, step));
+    drop(session);
+    for name in names.unwrap_or_default() {
+        variables::lapse(change, script.workflow, &name);
+    }
+    Ok(())
+}
+
+/// Records something that the user said, for this run and for those above and under it.
 pub(crate) fn note(change: &mut Change<'_>, note: &Note) {
     change.emit(MachineEvent::Noted(note.clone()));
-    for index in sessions::unfinished_descendants(change) {
-        let mut child = change.on(&index);
-        if child.session().guided.is_some() {
-            child.emit(MachineEvent::Noted(note.clone()));
+    let mut others = sessions::unfinished_descendants(change);
+    others.extend(change.run().ancestors(&change.session()).map(|above| above.index.clone()));
+    for index in others {
+        let mut other = change.on(&index);
+        if other.session().guided.is_some() {
+            other.emit(MachineEvent::Noted(note.clone()));
         }
     }
 }

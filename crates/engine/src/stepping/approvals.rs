@@ -1,6 +1,6 @@
 //! One approval covers one pass of a loop, or one visit to an activity. This says which ones lapse when.
 
-use workflow_corpus::{Activity, Loop, LoopType, Spanned, Step, Verb, Workflow, base_id, flatten};
+use workflow_corpus::{Action, Activity, Loop, LoopType, Spanned, Step, Verb, Workflow, base_id, flatten};
 use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
@@ -44,8 +44,14 @@ pub(super) fn lapsing_on_start(session: &Session, activity: &Activity, scope: Sc
         // As in "revise if the last answer said to, then ask again". This one lapses once it has been acted on.
         let is_feedback = is_gated_by_it(&steps[..approval.position])
             && scope.steps().iter().any(|step| std::ptr::eq(step, approval.checkpoint));
+        let later = &steps[approval.position + 1..];
+        let gates_through_copy = copies_of(approval.name, later)
+            .any(|copy| scope.exits_read(copy) || later.iter().any(|step| gate_reads(step, copy)));
         !approval.is_asked_once()
-            && (is_gated_by_it(&steps[approval.position + 1..]) || (scope.exits_read(approval.name) && !is_feedback))
+            && (is_gated_by_it(later)
+                || gates_through_copy
+                || steps.iter().any(|step| approval.ends_loop(step))
+                || (scope.exits_read(approval.name) && !is_feedback))
     };
     standing(session, activity, &steps).into_iter().filter(lapses).map(|approval| approval.name.to_owned()).collect()
 }
@@ -60,6 +66,19 @@ pub(super) fn lapsing_at_checkpoint(
     let approvals = standing(session, activity, &[checkpoint]).into_iter();
     let lapsing = approvals.filter(|approval| !approval.is_asked_once() && scope.exits_read(approval.name));
     lapsing.map(|approval| approval.name.to_owned()).collect()
+}
+
+/// What a checkpoint's last answer would still hold as it is asked again, had its pass not begun in format 1.
+pub(super) fn outstanding_at(
+    session: &Session,
+    activity: &Activity,
+    scope: Scope<'_>,
+    checkpoint: &Step,
+) -> Vec<String> {
+    let own = standing(session, activity, &[checkpoint]);
+    let mut names = lapsing_on_start(session, activity, scope);
+    names.retain(|name| own.iter().any(|approval| approval.name == name));
+    names
 }
 
 /// The variables that a checkpoint among these steps of the activity wrote last.
@@ -94,6 +113,14 @@ impl Approval<'_> {
     fn is_asked_once(&self) -> bool {
         gate_reads(self.checkpoint, self.name)
     }
+
+    /// Whether the step is a loop round the checkpoint that goes on by it, as in "review until approved".
+    fn ends_loop(&self, step: &Step) -> bool {
+        step.as_loop().is_some_and(|repeat| {
+            Scope::Loop(step, repeat).exits_read(self.name)
+                && flatten(&repeat.steps).iter().any(|inner| std::ptr::eq(*inner, self.checkpoint))
+        })
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -113,6 +140,13 @@ impl<'a> Scope<'a> {
             }
         }
     }
+}
+
+/// The variables that `set`s among these steps make from this one.
+fn copies_of<'s>(name: &'s str, steps: &'s [&Step]) -> impl Iterator<Item = &'s str> {
+    let sets = steps.iter().flat_map(|step| step.actions());
+    sets.filter(move |set| set.value.iter().flat_map(template::reads).any(|path| root(path) == name))
+        .filter_map(Action::sets)
 }
 
 /// Whether the variable has a say in whether the step, or a part of it, is done.

@@ -46,6 +46,15 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
         let Some(furthest) = in_hand.or_else(|| furthest_step(&script, &session)) else { continue };
         let reached = &script.own_steps()[..=furthest.0];
         if let Some(step) = reached.iter().copied().find(|step| step.id == name || base_id(&step.id) == name) {
+            let is_being_replaced = change.env.next_corpus.is_some_and(|next| {
+                let edited = next.workflow(&workflow.name).ok().and_then(|next| next.find_activity(&activity.id));
+                machine.next_definitions.is_some()
+                    && edited.is_some_and(|edited| edited.text_hash != activity.text_hash)
+            });
+            if is_being_replaced {
+                return Ok(Target::Activity(activity.id.clone()));
+            }
+            let step = first_unasked(&script, &session, step).unwrap_or(step);
             let under_way = if in_hand.is_some() { &machine.branch().place.frames[..] } else { &[] };
             let (step, frames) = place_of(step, &activity.steps, under_way);
             return Ok(Target::Step { script, step, frames });
@@ -61,6 +70,18 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
         change.index
     )
     .into())
+}
+
+/// A checkpoint before the step that the run never came to, since definitions that it has adopted since added it.
+fn first_unasked<'a>(script: &Script<'a>, session: &Session, target: &Step) -> Option<&'a Step> {
+    let milestones = session.tally.milestones.iter();
+    let in_activity = milestones.filter(|milestone| milestone.activity.as_ref() == Some(&script.activity.id));
+    let asked = in_activity.flat_map(|milestone| &milestone.checkpoint);
+    let was_reached = |step| asked.clone().any(|id| approvals::is_known_as(step, id));
+    let mut earlier = script.activity.steps.iter().filter(|step| script.index_of(step) < script.index_of(target));
+    earlier.find(|step| {
+        step.checkpoint().is_some() && step.when.is_none() && step.condition.is_none() && !was_reached(step)
+    })
 }
 
 /// The first step of the work, the command or the checkpoint that the branch waits on, if that is one of this activity's own.

@@ -7,7 +7,7 @@ use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::variables::{Variables, root};
 
 use super::approvals::is_known_as;
-use crate::state::{Session, Status};
+use crate::state::{History, Session, Status, answer_key};
 
 /// Whether the workflow goes to the activity only through a checkpoint that `parent`, a run of it, has not passed.
 /// An activity that no exit leads to is there to be started directly.
@@ -17,13 +17,13 @@ pub(crate) fn is_behind_checkpoint(workflow: &Workflow, target: &str, parent: Op
     if !reachable(workflow, &first, all_exits).contains(target) {
         return false;
     }
-    let unasked = Unasked { workflow, answers: &workflow.defaults(), parent: None };
-    if reachable(workflow, &first, |activity| unasked.exits(activity)).contains(target) {
-        return false;
+    if parent.is_some_and(|parent| parent.header.skipped_activities.iter().any(|id| id == target)) {
+        return true;
     }
-    let Some(parent) = parent else { return true };
-    let unasked = Unasked { workflow, answers: &parent.variables, parent: Some(parent) };
-    !reachable(workflow, &parent.tally.route(), |activity| unasked.exits(activity)).contains(target)
+    let defaults = workflow.defaults();
+    let unasked = Unasked { workflow, answers: parent.map_or(&defaults, |parent| &parent.variables), parent };
+    let starts = [first, parent.map(|parent| parent.tally.route()).unwrap_or_default()].concat();
+    !reachable(workflow, &starts, |activity| unasked.exits(activity)).contains(target)
 }
 
 fn reachable<'a>(
@@ -42,6 +42,19 @@ fn reachable<'a>(
     reached
 }
 
+/// Where an answer led out of the session's latest visit to the activity, if one did.
+fn chosen_exit<'w>(session: &Session, activity: &'w Activity) -> Option<&'w str> {
+    let milestones = session.tally.milestones.iter().rev();
+    let in_activity = milestones.filter(|milestone| milestone.activity.as_ref() == Some(&activity.id));
+    let mut in_visit = in_activity.take_while(|milestone| milestone.name != History::ActivityEntered.name());
+    let last = in_visit
+        .find(|milestone| milestone.checkpoint.is_some())
+        .filter(|last| last.name != History::CheckpointReached.name())?;
+    let id = last.checkpoint.as_ref()?;
+    let answer = session.answers.get(&answer_key(&activity.id, id))?;
+    Some(&activity.checkpoint(id)?.1.option(&answer.option_id)?.transition_to.as_ref()?.value)
+}
+
 /// Where a run could go with nobody asked anything more, whatever its agent reported.
 struct Unasked<'a> {
     workflow: &'a Workflow,
@@ -54,16 +67,12 @@ impl Unasked<'_> {
     fn exits<'w>(&self, activity: &'w Activity) -> Vec<&'w str> {
         let visiting = self.parent.filter(|parent| parent.current_activity() == Some(&activity.id));
         let answered = visiting.map_or(&[][..], |parent| &parent.visit.answered);
-        if let Some(parent) = visiting {
-            let chosen = answered.last().and_then(|id| {
-                activity.checkpoint(id)?.1.option(&parent.answer_in_visit(id)?.option_id)?.transition_to.as_ref()
-            });
-            if let Some(target) = chosen {
-                return vec![&target.value];
-            }
-            if parent.header.status != Status::Running || parent.open_checkpoint().is_some() {
-                return Vec::new();
-            }
+        if let Some(target) = self.parent.and_then(|parent| chosen_exit(parent, activity)) {
+            return vec![target];
+        }
+        if visiting.is_some_and(|parent| parent.header.status != Status::Running || parent.open_checkpoint().is_some())
+        {
+            return Vec::new();
         }
         if self.must_ask(activity, &activity.steps, answered) {
             return Vec::new();

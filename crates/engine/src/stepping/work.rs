@@ -129,7 +129,9 @@ pub(super) fn skip(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> 
             do_servers_part(change, &script, item)?;
         }
         for name in results_of(&script, item) {
-            if !plan.delivered.iter().any(|kept| kept == name) && !RUN_VARIABLES.contains(&name) {
+            // What the run began with is no step's result.
+            let is_written = change.session().writers.contains_key(name);
+            if is_written && !plan.delivered.iter().any(|kept| kept == name) && !RUN_VARIABLES.contains(&name) {
                 variables::lapse(change, script.workflow, name);
             }
         }
@@ -239,15 +241,14 @@ fn point_out_late_additions(change: &mut Change<'_>, script: &Script<'_>, before
         if !has_grown {
             continue;
         }
-        let (id, run) = (&step.id, change.index);
         let notice = format!(
-            "`{path}` has new items, but loop `{id}` walks the list as it was when the loop began, so they will not be done. \
-             To walk the whole new list, call amend_run {{\"run\":\"{run}\",\"note\":<why>,\"back_to\":{}}}",
-            Value::from(id.as_str())
+            "`{path}` has new items, but loop `{0}` walks the list as it was when the loop began, so they will not be done. \
+             To walk the whole new list, the run can go back: amend_run with `back_to` `{0}`.",
+            step.id
         );
         change.emit(MachineEvent::Relayed(notice.clone()));
         if machine.setup.delegate {
-            change.emit(MachineEvent::notice(notice));
+            change.emit(MachineEvent::notice(format!("{notice} A worker passes its `agent` too.")));
         }
     }
     Ok(())

@@ -19,7 +19,7 @@ use crate::change::Change;
 use crate::machine::{AgentId, Briefing, DispatchOrder, Machine, Note, Plan, Turn, TurnKind, Wait, WorkerState};
 use crate::questions::Question;
 use crate::refusal::Refusal;
-use crate::state::{Run, Session, Status};
+use crate::state::{Run, Session, Status, Writer};
 use crate::stepping::commands::CommandStep;
 
 /// Everything that a turn says.
@@ -113,7 +113,10 @@ fn results(run: &Run, session: &Session, workflow: &Workflow) -> Option<Variable
             || defaults.get(name) == Some(value)
             || parent.is_some_and(|parent| parent.variables.get(name) == Some(value))
     };
-    let results =
-        session.variables.iter().filter(|(name, value)| session.writers.contains_key(*name) || !was_given(name, value));
+    let is_written = |name: &str| match session.writers.get(name) {
+        Some(answer @ Writer::User { .. }) => parent.is_none_or(|parent| parent.writers.get(name) != Some(answer)),
+        writer => writer.is_some(),
+    };
+    let results = session.variables.iter().filter(|(name, value)| is_written(name) || !was_given(name, value));
     Some(results.map(|(name, value)| (name.clone(), value.clone())).collect())
 }

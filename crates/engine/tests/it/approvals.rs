@@ -79,6 +79,22 @@ fn an_answer_that_asks_for_another_pass_is_acted_on_and_does_not_ask_for_a_third
 }
 
 #[test]
+fn reviewing_until_approved_asks_again_for_each_item() {
+    let condition = "{type: simple, variable: may_send, operator: '!=', value: true}";
+    let review =
+        format!("{{kind: loop, id: l, loopType: while, condition: {condition}, steps: [{DRAFT}, {}]}}", ask("g", ""));
+    let steps = each(&[&review, "{kind: technique, technique: send}"]);
+    assert_eq!(path(&[&steps], &["ok", "hold", "ok"]), "draft OK send draft HOLD draft OK send");
+}
+
+#[test]
+fn an_approval_that_gates_through_a_copy_covers_one_pass() {
+    let copy = "{kind: action, id: copy, actions: [{action: set, target: is_cleared, value: '{may_send}'}]}";
+    let send = "{kind: technique, technique: send, when: is_cleared}";
+    assert_eq!(path(&[&each(&[&ask("g", ""), copy, send])], &["ok", "hold"]), "OK send HOLD");
+}
+
+#[test]
 fn repeating_an_approval_in_a_report_does_not_keep_it() {
     let steps = format!("steps: [{}]", each(&[&ask("g", ""), SEND]));
     let mut world = one_activity(HEADER, &steps, TECHNIQUES);
@@ -130,6 +146,93 @@ fn a_child_starts_behind_a_checkpoint_unasked_only_if_its_parent_has_passed_it()
         world.answer(&ask, answer);
         world.start_child("LATER2", json!({ "activity": "file" })).unwrap().is(first_turn);
     }
+}
+
+/// `look` asks only if the agent calls it odd, and one option skips `post`.
+fn conditionally_guarded() -> World {
+    let options = "[{id: stop, label: Stop, effect: {transitionTo: file}}, {id: omit, label: Omit, effect: {skipActivities: [post]}}]";
+    let ask = format!("{{kind: checkpoint, id: g, message: Odd?, when: is_odd, options: {options}}}");
+    let look = format!("steps: [{{kind: technique, technique: look}}, {ask}]\ntransitions: [{{to: write}}]");
+    let write = format!("steps: [{DRAFT}]\ntransitions: [{{to: post}}]");
+    let post = "steps: [{kind: technique, technique: send}]\ntransitions: [{to: file}]";
+    let activities = [("look", &*look), ("write", &write), ("post", post), ("file", &format!("steps: [{DRAFT}]"))];
+    World::new(workflow("", &activities, &["draft", "send", "look: is_odd"]))
+}
+
+#[test]
+fn a_child_does_not_get_round_what_its_parent_is_asking_or_was_told() {
+    for answer in [None, Some("stop"), Some("omit")] {
+        let mut world = conditionally_guarded();
+        let look = world.start(json!({}));
+        let ask = world.report(&look, json!({ "is_odd": true }));
+        if let Some(answer) = answer {
+            world.answer(&ask, answer);
+        }
+        world.start_child("CHILD2", json!({ "activity": "post" })).unwrap().is("ask start-at");
+    }
+}
+
+#[test]
+fn what_a_parent_was_told_binds_its_child_and_lapses_there_too() {
+    let mut world = conditionally_guarded();
+    let look = world.start(json!({}));
+    let ask = world.report(&look, json!({ "is_odd": true }));
+    world.answer(&ask, "omit");
+    world.start_child("CHILD2", json!({ "activity": "write" })).unwrap();
+    assert_eq!(world.run.session("CHILD2").unwrap().header.skipped_activities, ["post"]);
+
+    let (write, post) =
+        (format!("steps: [{DRAFT}]\ntransitions: [{{to: post}}]"), format!("steps: [{}, {SEND}]", self::ask("g", "")));
+    let mut world = World::new(workflow(HEADER, &[("write", &write), ("post", &post)], TECHNIQUES));
+    let draft = world.start(json!({}));
+    let question = world.report(&draft, json!({}));
+    world.answer(&question, "ok").is("work send");
+    world.start_child("CHILD2", json!({ "activity": "write" })).unwrap();
+    world.call(|change| guided::advance(&mut change.on("CHILD2"), &parse(json!({ "turn": 1 })))).unwrap();
+    assert_eq!(world.run.session("CHILD2").unwrap().variables["may_send"], false);
+}
+
+#[test]
+fn going_back_does_not_pass_a_checkpoint_that_adopted_definitions_added() {
+    let files = |first: &[&str]| {
+        let first = format!("steps: [{}]\ntransitions: [{{to: second}}]", first.join(", "));
+        let second = format!("steps: [{DRAFT}]\ntransitions: [{{to: third}}]");
+        workflow(HEADER, &[("first", &first), ("second", &second), ("third", &format!("steps: [{DRAFT}]"))], TECHNIQUES)
+    };
+    let send = "{kind: technique, technique: send}";
+    for is_taken_up in [false, true] {
+        let mut world = World::new(files(&[send]));
+        let turn = world.start(json!({}));
+        let turn = world.report(&turn, json!({}));
+        world.adopt(files(&[&ask("g", ""), send]));
+        if is_taken_up {
+            world.report(&turn, json!({}));
+        }
+        world.amend(json!({ "note": "Again", "back_to": "send" })).unwrap().is("ask g");
+    }
+}
+
+#[test]
+fn a_note_at_an_open_question_is_kept_once_and_takes_no_default() {
+    let mut world = soft_checkpoint();
+    let draft = world.start(json!({}));
+    let ask = world.report(&draft, json!({}));
+    world.now.0 += 120_000;
+    for _ in 0..2 {
+        world.advance(json!({ "turn": ask.meta["number"], "note": "Wait for me" })).unwrap().is("ask g");
+    }
+    assert_eq!(world.call(|change| Ok(guided::status(change))).unwrap()["notes"], json!([{ "text": "Wait for me" }]));
+}
+
+#[test]
+fn an_amendment_whose_question_was_answered_in_a_form_is_still_the_same_call() {
+    let mut world = one_activity(HEADER, &format!("steps: [{}, {SEND}]", ask("g", "")), TECHNIQUES);
+    let first = world.start(json!({}));
+    world.answer(&first, "ok");
+    let amendment = json!({ "note": "Ask me again", "back_to": "g" });
+    let again = world.amend(amendment.clone()).unwrap().is("ask g");
+    answer_outside(&mut world, parse(again.meta["number"].clone()), "ok").unwrap();
+    world.amend(amendment).unwrap().is("work send");
 }
 
 fn soft_checkpoint() -> World {

@@ -110,7 +110,7 @@ fn a_report_that_adds_to_a_list_under_way_is_told_how_to_go_back() {
     let first = world.start(json!({ "inputs": { "parts": ["roof", "door"] } }));
     let second = world.report(&first, json!({ "parts": ["door"] })).says("\"door\"").omits("amend_run");
     let done = world.report(&second, json!({ "parts": ["gate"] })).is("done completed");
-    done.says("will not be done").says(r#""back_to":"each-part""#);
+    done.says("will not be done").says("`back_to` `each-part`");
     world.amend(json!({ "note": "One more", "back_to": "each-part" })).unwrap().is("work build").says("\"gate\"");
 }
 

@@ -63,6 +63,16 @@ impl Tool {
                 known.join(", ")
             ));
         }
+        // Passed over, these would move the run on when the user wants it back or ended.
+        let is_given =
+            |name: &&str| arguments.get(*name).is_some_and(|value| !value.is_null() && *value != false && *value != "");
+        let is_turn = ["advance", "answer_checkpoint"].contains(&self.name);
+        if let Some(misplaced) = ["back_to", "cancel"].into_iter().find(is_given).filter(|_| is_turn) {
+            return Err(format!(
+                "`{misplaced}` is an argument of amend_run, not of {}. Nothing was changed.",
+                self.name
+            ));
+        }
         Shape::Record(self.parameters)
             .check("", arguments.into())
             .map_err(|fault| format!("Invalid arguments for {}: {fault}", self.name))

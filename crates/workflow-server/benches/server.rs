@@ -1,7 +1,8 @@
-//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops]`.
+//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops | --evidence]`.
 //!
-//! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd and the long loop a
-//! tenth the size. `--loops` measures the loops alone. `BENCH_BINARY` names another build of the server to measure.
+//! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
+//! checkout a tenth the size. `--loops` and `--evidence` measure those alone.
+//! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
 
@@ -9,6 +10,8 @@
 mod client;
 #[path = "server/corpus.rs"]
 mod corpus;
+#[path = "server/evidence.rs"]
+mod evidence;
 #[path = "server/loops.rs"]
 mod loops;
 
@@ -25,13 +28,20 @@ const SAMPLES: usize = 41;
 /// Calls in flight at once while a history or a crowd is built.
 const BATCH: usize = 50;
 const LOOP_ITEMS: usize = 1000;
+const CHECKOUT_FILES: usize = 50_000;
 
 fn main() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let scratch = directory.path();
+    // It may lie in this project's own checkout, which is not what is being measured.
+    std::fs::write(scratch.join(".git"), "").unwrap();
     let scale = if std::env::args().any(|argument| argument == "--quick") { 10 } else { 1 };
     if std::env::args().any(|argument| argument == "--loops") {
         loops::measure(scratch, LOOP_ITEMS / scale);
+        return;
+    }
+    if std::env::args().any(|argument| argument == "--evidence") {
+        evidence::measure(scratch, CHECKOUT_FILES / scale);
         return;
     }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
@@ -44,6 +54,7 @@ fn main() {
     long_history(&small, scratch, 50_000 / scale);
     crowd(&small, scratch, 10_000 / scale);
     loops::measure(scratch, LOOP_ITEMS / scale);
+    evidence::measure(scratch, CHECKOUT_FILES / scale);
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.

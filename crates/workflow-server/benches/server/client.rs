@@ -19,11 +19,15 @@ pub(crate) struct Server {
 impl Server {
     /// The workspace holds the journal too.
     pub(crate) fn start(corpus: &Path, workspace: &Path) -> Self {
+        Self::start_with(corpus, workspace, &[])
+    }
+
+    pub(crate) fn start_with(corpus: &Path, workspace: &Path, flags: &[&str]) -> Self {
         let mut command = match std::env::var_os("BENCH_BINARY") {
             Some(binary) => Command::new(from_where_cargo_ran(binary)),
             None => Command::new(env!("CARGO_BIN_EXE_workflow-server")),
         };
-        command.env_clear().envs([
+        command.args(flags).env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH")).envs([
             ("HOME", workspace),
             ("TMPDIR", workspace),
             ("WORKFLOW_WORKSPACE", workspace),

@@ -95,8 +95,8 @@ fn brief(change: &mut Change<'_>, question: &Question, reason: &Reason, decision
         position = Some(change.machine()?.notes.len());
         note(change, &Note { text: text.to_owned(), checkpoint: Some(question.checkpoint.clone()) });
     }
-    // Who runs a command asks nothing of the work that follows.
-    if !matches!(reason, Reason::Consent { .. }) {
+    // Neither who runs a command nor running it again asks anything of the work that follows.
+    if !matches!((reason, decision.option.as_str()), (Reason::Consent { .. }, _) | (Reason::Command(_), RETRY)) {
         change.emit(MachineEvent::Briefed(Briefing::Answer { text, note: position }));
     }
     if decision.decider != Decider::Preset {

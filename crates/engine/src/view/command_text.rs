@@ -58,7 +58,7 @@ pub(super) fn write_fix(
         composer.line(fenced(output));
     }
     if let Some(log) = member("log") {
-        composer.line(format!("More of it is in {log}"));
+        composer.line(format!("Its log is {log}"));
     }
     paragraph(composer, template::fill(command.fix.as_deref().unwrap_or_default(), &session.variables).trim_end());
     composer.line(format!(

@@ -31,9 +31,12 @@ impl Service {
         Ok(Some(Question { evidence, ..question }))
     }
 
-    /// Returns the question that was answered.
+    /// Returns the question that was answered, with the evidence as it is now.
     pub fn answer(&self, index: &str, asked: Asked, decision: &Decision) -> Result<Question, Failure> {
-        self.on_session(index, &Caller::default(), |change| person::answer(change, asked, decision))
+        self.on_session(index, &Caller::default(), |change| {
+            let evidence = evidence::current(change);
+            Ok(Question { evidence, ..person::answer(change, asked, decision)? })
+        })
     }
 
     /// What `run_status` reports.

@@ -124,14 +124,14 @@ impl Action {
                 let asked = turn.map_or(Asked::Open, |turn| Asked::Turn(TurnNumber(turn)));
                 let question =
                     service.answer(&run, asked, &Decision { note, ..Decision::new(&option, Decider::User) })?;
-                let Question { checkpoint, turn, message, .. } = &question;
-                let text = format!(
-                    "Answered `{option}` to {checkpoint}, turn {turn}:\n{}\n\nRun {run} goes on at its agent's next call.",
-                    show::indented(message)
-                );
+                let Question { checkpoint, turn, message, evidence, .. } = &question;
+                let mut parts =
+                    vec![format!("Answered `{option}` to {checkpoint}, turn {turn}:\n{}", show::indented(message))];
+                parts.extend(show::evidence_text(evidence));
+                parts.push(format!("Run {run} goes on at its agent's next call."));
                 done(
-                    json!({ "run": run, "answered": option, "checkpoint": checkpoint, "turn": turn, "message": message }),
-                    text,
+                    json!({ "run": run, "answered": option, "checkpoint": checkpoint, "turn": turn, "message": message, "evidence": evidence }),
+                    parts.join("\n\n"),
                 )
             }
             Self::Abort { run } => {

@@ -1,5 +1,6 @@
 //! The actions that only look.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use workflow_engine::questions::Question;
 use workflow_engine::{Session, Timestamp, duration_text};
@@ -59,6 +60,7 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
         ("Run", index.to_owned()),
         ("Workflow", format!("{} {}", header.workflow_id, header.workflow_version)),
         ("Status", header.status.name().to_owned()),
+        ("Reason", guided.and_then(|guided| guided.failure()).unwrap_or_default().to_owned()),
         ("Started", header.started_at.to_string()),
         ("Activity", header.current_activity.clone()),
         ("Steps", guided.map(|guided| guided.current_steps().join(", ")).unwrap_or_default()),
@@ -73,7 +75,8 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]);
     let mut parts = vec![table(facts, usize::MAX)];
     match service.question(&session) {
-        Ok(question) => parts.extend(question.as_ref().map(question_text)),
+        Ok(Some(question)) => parts.push(question_text(&question)),
+        Ok(None) => parts.extend(evidence_text(&Vec::deserialize(&json["evidence"]).unwrap_or_default())),
         Err(failure) => parts.push(format!("Its open question cannot be shown. {failure}")),
     }
     parts.extend(decisions_and_variables(&session));
@@ -112,12 +115,15 @@ fn question_text(question: &Question) -> String {
     let options = options
         .iter()
         .map(|offer| [offer.id.clone(), offer.label.clone(), offer.description.clone().unwrap_or_default()]);
-    format!(
-        "Waiting on {checkpoint}\n{}\n\n{}\n\nAnswer with: {} [--note TEXT]",
-        indented(message),
-        indented(&table(options, usize::MAX)),
-        question.answer_command()
-    )
+    let mut parts =
+        vec![format!("Waiting on {checkpoint}\n{}", indented(message)), indented(&table(options, usize::MAX))];
+    parts.extend(evidence_text(&question.evidence));
+    parts.push(format!("Answer with: {} [--note TEXT]", question.answer_command()));
+    parts.join("\n\n")
+}
+
+pub(super) fn evidence_text(lines: &[String]) -> Option<String> {
+    (!lines.is_empty()).then(|| format!("Evidence\n{}", indented(&lines.join("\n"))))
 }
 
 pub(super) fn indented(text: &str) -> String {

@@ -14,7 +14,7 @@ use crate::disk;
 const VERSION: u64 = 1;
 
 /// A command's exact text, and its `env` as the workflow writes it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Allowed {
     pub text: String,
     #[serde(default)]

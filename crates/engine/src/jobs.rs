@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use crate::change::Change;
 use crate::decide::{Command, execute};
-use crate::machine::{Job, Lease, Machine, Wait};
+use crate::machine::{Job, Lease, Machine, Reason, Request, TurnNumber, Wait};
 use crate::refusal::Refusal;
 use crate::site::Site;
 use crate::stepping::commands::CommandStep;
+pub use crate::stepping::consent::{command_steps, quoted_with_env};
 use crate::time::Timestamp;
 
 /// How long a lease lasts without being renewed.
@@ -66,6 +67,14 @@ impl Job {
 impl Machine {
     pub fn job(&self) -> Option<&Job> {
         if let Wait::Job(job) = &self.branch().wait { Some(job) } else { None }
+    }
+
+    /// The turn of the open `allow-commands` question, and what that lists.
+    pub fn open_consent(&self) -> Option<(TurnNumber, &[Request])> {
+        match &self.branch().wait {
+            Wait::Answer { turn, reason: Reason::Consent { requests, .. } } => Some((*turn, requests)),
+            _ => None,
+        }
     }
 
     /// The lease on the job, if it is still this holder's.

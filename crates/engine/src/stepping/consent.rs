@@ -1,5 +1,7 @@
 //! Who runs a command: the server if the user has allowed its exact text, else the agent. And where its text comes from.
 
+use std::collections::BTreeMap;
+
 use indexmap::{IndexMap, IndexSet};
 use workflow_corpus::{Command, CommandSource, Step, Workflow};
 
@@ -49,7 +51,7 @@ pub(crate) fn at_start(site: &dyn Site, workflow: &Workflow, parent: Option<&Com
 }
 
 /// Every command of the workflow, in the order of its text.
-pub(crate) fn command_steps(workflow: &Workflow) -> impl Iterator<Item = (&Step, &Command)> {
+pub fn command_steps(workflow: &Workflow) -> impl Iterator<Item = (&Step, &Command)> {
     let own = workflow.activities.iter().flat_map(|activity| activity.all_steps());
     own.chain(&workflow.after_activity).filter_map(|step| Some((step, step.command()?)))
 }
@@ -175,9 +177,13 @@ fn describe(request: &Request, steps: &IndexSet<&str>) -> String {
         .proposed_for
         .as_ref()
         .map(|name| format!(", proposed by the agent, to be saved as `{}` in workflow-server.toml", visible(name)));
-    let env: String =
-        request.env.iter().map(|(name, text)| format!("\n  with {}={}", visible(name), visible(text))).collect();
-    format!("For {steps}{}:\n{}{env}", origin.unwrap_or_default(), quoted(text))
+    format!("For {steps}{}:\n{}", origin.unwrap_or_default(), quoted_with_env(text, &request.env))
+}
+
+/// A command as the user is shown it for consent.
+pub fn quoted_with_env(text: &str, env: &BTreeMap<String, String>) -> String {
+    let env: String = env.iter().map(|(name, text)| format!("\n  with {}={}", visible(name), visible(text))).collect();
+    quoted(text) + &env
 }
 
 /// Every line is marked, so that no line of a command can pass for the question's own words.

@@ -1,5 +1,6 @@
 //! The subcommands, a file each. An error from one means that it could not run.
 
+mod allow;
 mod check;
 mod completions;
 mod connect;
@@ -48,6 +49,7 @@ pub(crate) enum Command {
     Connect(connect::Connect),
     Dashboard(dashboard::Dashboard),
     Runs(runs::Runs),
+    Allow(allow::Allow),
     Report(report::Report),
     Profile(profile::Profile),
     Hook(hook::Hook),
@@ -71,7 +73,7 @@ pub(crate) enum Outcome {
 
 impl Command {
     pub(crate) fn changes_real_runs(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Dashboard(_) | Self::Runs(_))
+        matches!(self, Self::Serve(_) | Self::Dashboard(_) | Self::Runs(_) | Self::Allow(_))
     }
 
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
@@ -81,6 +83,7 @@ impl Command {
             Self::Dashboard(command) => command.run(options, out),
             Self::Report(command) => command.run(options, out),
             Self::Runs(command) => command.run(options, out),
+            Self::Allow(command) => command.run(options, out),
             Self::Profile(command) => command.run(options, out),
             Self::Hook(command) => Ok(command.run(options, out)),
             Self::Init(command) => command.run(options, out),

@@ -3,6 +3,7 @@ mod bakery;
 mod check;
 mod classic;
 mod client;
+mod commands;
 mod connect;
 mod connected;
 mod cost;

@@ -1,4 +1,5 @@
 mod access;
+mod commands;
 mod limits;
 mod probes;
 mod replica;

@@ -3,9 +3,9 @@
 mod contention;
 mod crashes;
 mod folders;
-mod format_1;
 mod journal;
 mod moving_in;
+mod phases;
 
 use std::fs;
 use std::path::Path;

@@ -11,6 +11,7 @@
 
 mod call;
 mod cast;
+mod jobs;
 mod oracle;
 mod outside;
 mod process;

@@ -1,4 +1,4 @@
-//! One server process. This is the only file that calls the service.
+//! One server process.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,7 +12,7 @@ use workflow_service::{AfterForm, Caller, Config, Corpora, Failure, Identity, Se
 use workflow_store::runs::World;
 
 use crate::call::{Act, Handle, Request, Response, STUCK, Shown, note_tag, receipt_name};
-use crate::outside::{MemoryFolders, MemoryJournal, Outside};
+use crate::outside::{MemoryFolders, MemoryHost, MemoryJournal, Outside};
 
 pub(crate) struct Process(Service);
 
@@ -39,18 +39,28 @@ impl Definitions for Files {
     }
 }
 
+pub(crate) fn service(
+    outside: &Arc<Outside>,
+    files: &Arc<Files>,
+    corpora: Arc<Corpora>,
+    host: Arc<MemoryHost>,
+) -> Service {
+    let folders = Arc::new(MemoryFolders(outside.clone()));
+    Service::new(Config {
+        identity: Identity { name: "simulated".to_owned(), version: "0".to_owned() },
+        settings: Settings { tools: ToolSet::Guided, min_answer_millis: 0, ..Settings::default() },
+        definitions: files.clone(),
+        corpora,
+        world: World { clock: outside.clone(), ids: outside.clone(), folders },
+        host,
+        storage: Box::new(MemoryJournal(outside.clone())),
+        observer: |_, _, _| {},
+    })
+}
+
 impl Process {
     pub(crate) fn start(outside: &Arc<Outside>, files: &Arc<Files>, corpora: Arc<Corpora>) -> Self {
-        let folders = Arc::new(MemoryFolders(outside.clone()));
-        Self(Service::new(Config {
-            identity: Identity { name: "simulated".to_owned(), version: "0".to_owned() },
-            settings: Settings { tools: ToolSet::Guided, min_answer_millis: 0, ..Settings::default() },
-            definitions: files.clone(),
-            corpora,
-            world: World { clock: outside.clone(), ids: outside.clone(), folders },
-            storage: Box::new(MemoryJournal(outside.clone())),
-            observer: |_, _, _| {},
-        }))
+        Self(service(outside, files, corpora, Arc::default()))
     }
 
     pub(crate) fn serve(&self, request: &Request, client: Client) -> Result<Response, Failure> {

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::jobs;
 use crate::schedule::play;
 use crate::weather::Tally;
 use crate::workflow::Corpus;
@@ -50,6 +51,37 @@ const MUST_HAPPEN: [&str; 33] = [
     "worker resumed",
 ];
 
+const MUST_HAPPEN_TO_JOBS: [&str; 16] = [
+    "`allow` relayed",
+    "clock set back",
+    "command stopped",
+    "completed",
+    "conflict",
+    "crash after an effect",
+    "error after an effect",
+    "failed",
+    "fix",
+    "job held by another",
+    "killed during a command",
+    "machines apart",
+    "reply lost",
+    "result forged",
+    "retry",
+    "sent back",
+];
+
+#[test]
+fn no_schedule_of_commands_breaks_a_promise() {
+    let mut total = Tally::new();
+    for seed in chosen_seeds() {
+        let replay = format!("To replay it: FAULT_SEEDS={seed} cargo test -p workflow-faults of_commands");
+        for (what, count) in jobs::play(seed).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{replay}")) {
+            *total.entry(what).or_default() += count;
+        }
+    }
+    check_reach(&chosen_seeds(), &total, &MUST_HAPPEN_TO_JOBS);
+}
+
 #[test]
 fn no_schedule_breaks_a_promise() {
     let seeds = chosen_seeds();
@@ -66,9 +98,13 @@ fn no_schedule_breaks_a_promise() {
     for (what, count) in results.into_iter().flatten().flatten() {
         *total.entry(what).or_default() += count;
     }
+    check_reach(&seeds, &total, &MUST_HAPPEN);
+}
+
+fn check_reach(seeds: &Range<u64>, total: &Tally, must_happen: &[&str]) {
     eprintln!("{} schedules: {total:#?}", seeds.end - seeds.start);
     if seeds.end - seeds.start >= DEFAULT_SEEDS.end {
-        let missing: Vec<_> = MUST_HAPPEN.iter().filter(|what| !total.contains_key(*what)).collect();
+        let missing: Vec<_> = must_happen.iter().filter(|what| !total.contains_key(*what)).collect();
         assert!(missing.is_empty(), "no schedule came to {missing:?}");
     }
 }
@@ -122,7 +158,7 @@ fn sweep(seeds: &Range<u64>, next_corpus: &AtomicU64) -> Result<Tally, u64> {
 
 /// Plays the seed again, this time with a log.
 fn fail(seed: u64) -> ! {
-    let replay = format!("To replay it: FAULT_SEEDS={seed} cargo test -p workflow-faults no_schedule");
+    let replay = format!("To replay it: FAULT_SEEDS={seed} cargo test -p workflow-faults no_schedule_breaks");
     let Ok(played) = catch_unwind(|| play(seed, &corpus_for(seed), true)) else {
         panic!("seed {seed} made the simulation itself panic.\n{replay}");
     };

@@ -158,6 +158,10 @@ impl State {
         self.visit().moment = self.next_moment();
     }
 
+    pub(crate) fn let_time_pass(&mut self, millis: u64) {
+        self.now += millis as i64;
+    }
+
     /// By up to twenty minutes, which outlasts a form and a prompt cache.
     pub(crate) fn maybe_move_clock(&mut self) {
         let millis = self.dice.rng.i64(0..1_200_000);

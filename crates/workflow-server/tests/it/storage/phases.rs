@@ -1,4 +1,4 @@
-//! Guided runs that were stored in format 1, one at each phase, go on as the release that stored them went on.
+//! Guided runs that were stored in each format, one at each phase, go on as the release that stored them went on.
 
 use std::path::{Path, PathBuf};
 
@@ -36,19 +36,19 @@ struct Rest {
     variables: Value,
 }
 
-fn stored() -> PathBuf {
-    Path::new(FIXTURES).join("format-1-phases")
+fn formats() -> [PathBuf; 2] {
+    ["format-1-phases", "format-2-phases"].map(|name| Path::new(FIXTURES).join(name))
 }
 
-fn phases() -> Vec<Phase> {
-    serde_json::from_slice(&std::fs::read(stored().join("phases.json")).unwrap()).unwrap()
+fn phases(stored: &Path) -> Vec<Phase> {
+    serde_json::from_slice(&std::fs::read(stored.join("phases.json")).unwrap()).unwrap()
 }
 
-fn project_with_folders() -> Project {
+fn project_with_folders(stored: &Path) -> Project {
     let project = Project::new();
     project.install_key(&Path::new(FIXTURES).join("format-1/key.hex"));
-    copy_tree(&stored().join("workflows"), &project.root.join("workflows"));
-    copy_tree(&stored().join("plans"), &project.plan(""));
+    copy_tree(&stored.join("workflows"), &project.root.join("workflows"));
+    copy_tree(&stored.join("plans"), &project.plan(""));
     project
 }
 
@@ -69,11 +69,13 @@ fn outline(turn: &Value) -> String {
 
 /// The reports and answers under which the fixture was recorded. `None` once the run has ended.
 fn next_call(agents: &mut Agents, reply: &Reply) -> Option<Value> {
-    let outputs = json!({ "is_dry": true, "bed_names": ["north", "south", "east"], "can_count": 3, "barrow_count": 2 });
+    let outputs = json!({ "is_dry": true, "bed_names": ["north", "south", "east"], "can_count": 3, "barrow_count": 2,
+ "oiling_command": "true", "oil_exit_code": 0, "lock_exit_code": 0, "count_exit_code": 0 });
     let turn = reply.turn();
     let (tool, arguments) = match turn["kind"].as_str().unwrap() {
         "work" => ("advance", agents.report(turn, expected_outputs(turn, &outputs))),
-        "ask" if turn["checkpoint"] == "blocked" => ("answer_checkpoint", answer(turn, "retry")),
+        "ask" if turn["options"][0] == "retry" => ("answer_checkpoint", answer(turn, "retry")),
+        "ask" if turn["checkpoint"] == "allow-commands" => ("answer_checkpoint", answer(turn, "agent")),
         "ask" if reply.text.contains("Sow the south bed?") => ("answer_checkpoint", answer(turn, "leave")),
         "ask" => ("answer_checkpoint", answer(turn, "sow")),
         "dispatch" => ("advance", agents.hand_to_worker(turn)),
@@ -115,27 +117,39 @@ fn difference(name: &str, played: Result<Rest, String>, recorded: &Rest) -> Opti
 
 #[test]
 fn a_run_at_any_phase_goes_on_from_the_journal() {
-    let project = project_with_folders();
+    for stored in formats() {
+        play_from_the_journal(&stored);
+    }
+}
+
+#[test]
+fn a_run_at_any_phase_goes_on_from_its_folder_alone() {
+    for stored in formats() {
+        play_from_folders(&stored);
+    }
+}
+
+fn play_from_the_journal(stored: &Path) {
+    let project = project_with_folders(stored);
     let journal = project.journal();
-    journal.execute_batch(&project.read(stored().join("journal.sql"))).unwrap();
+    journal.execute_batch(&project.read(stored.join("journal.sql"))).unwrap();
     for table in ["runs", "entries", "snapshots", "sessions", "durations"] {
         journal.execute(&format!("UPDATE {table} SET workspace = ?1"), [project.root.to_str()]).unwrap();
     }
     let mut server = project.serve();
     let mut differences = Vec::new();
-    for phase in phases() {
+    for phase in phases(stored) {
         let played = play(&mut server, phase.call, phase.agents);
         differences.extend(difference(&phase.name, played, &phase.rest));
     }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    assert!(differences.is_empty(), "{stored:?}:\n{}", differences.join("\n"));
 }
 
-#[test]
-fn a_run_at_any_phase_goes_on_from_its_folder_alone() {
-    let project = project_with_folders();
+fn play_from_folders(stored: &Path) {
+    let project = project_with_folders(stored);
     let mut server = project.serve();
     let mut differences = Vec::new();
-    for phase in phases() {
+    for phase in phases(stored) {
         let (played, recorded) = match phase.rest_from_older_folder {
             Some(rest) => {
                 let attach = json!({ "name": "start_run", "arguments": { "run": phase.issued["run"] } });
@@ -145,5 +159,5 @@ fn a_run_at_any_phase_goes_on_from_its_folder_alone() {
         };
         differences.extend(difference(&phase.name, played, &recorded));
     }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    assert!(differences.is_empty(), "{stored:?}:\n{}", differences.join("\n"));
 }

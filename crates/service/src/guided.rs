@@ -76,7 +76,7 @@ impl Service {
             .flat_map(|request| request.split(|c: char| !c.is_ascii_alphanumeric()))
             .filter(|word| (1..=20).contains(&word.len()));
         let date = self.now().date();
-        let name = [date.as_str(), workflow]
+        let mut name = [date.as_str(), workflow]
             .into_iter()
             .chain(words.take(SLUG_WORDS))
             .collect::<Vec<_>>()
@@ -84,7 +84,10 @@ impl Service {
             .to_lowercase();
         loop {
             let slug = self.unused_slug(&name, repo.as_ref())?;
-            let folder = self.world.folders.create_folder(repo.as_ref(), &slug)?;
+            let Some(folder) = self.world.folders.create_new_folder(repo.as_ref(), &slug)? else {
+                name = format!("{name}-{:.8}", self.world.ids.new_id());
+                continue;
+            };
             let created = self.runs()?.create(slug.as_str(), Some(&folder), |draft, index| {
                 let outcome = self.engine_call(draft, index, caller, (&corpus, None), |change| {
                     guided::start_run(change, workflow, start, &self.world.folders.present(&folder))
@@ -94,8 +97,12 @@ impl Service {
             });
             match created {
                 Err(Failure::Store(StoreError::Occupied { .. })) => {}
-                // This removes only an empty folder, which the refused run would otherwise leave behind.
-                created => return created.inspect_err(|_| self.world.folders.remove_if_empty(&folder)),
+                // After any other failure the run may exist, and its folder must not go to another.
+                Err(refusal @ Failure::Refused(_)) => {
+                    self.world.folders.remove_if_empty(&folder);
+                    return Err(refusal);
+                }
+                created => return created,
             }
         }
     }

@@ -13,6 +13,12 @@ pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
+/// Fails if it exists, though the folders above it may.
+pub(crate) fn create_new_private_dir(dir: &Path) -> io::Result<()> {
+    dir.parent().map_or(Ok(()), create_private_dir)?;
+    DirBuilder::new().mode(0o700).create(dir)
+}
+
 /// Fails if anything has that name, so it never writes through a link.
 pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)

@@ -29,11 +29,10 @@ impl MemoryFolders {
         }
     }
 
-    fn make(&self, folder: &Path) -> Result<(), LayoutError> {
-        match self.0.change(|state| state.disk.folders.insert(folder.to_owned())) {
-            Ok(_) => Ok(()),
-            Err(injected) => Err(LayoutError::Uncreatable { path: folder.to_owned(), cause: injected.into() }),
-        }
+    /// Returns whether it is new.
+    fn make(&self, folder: &Path) -> Result<bool, LayoutError> {
+        let made = self.0.change(|state| state.disk.folders.insert(folder.to_owned()));
+        made.map_err(|injected| LayoutError::Uncreatable { path: folder.to_owned(), cause: injected.into() })
     }
 
     fn search<T>(&self, look: impl FnOnce(&Disk) -> T) -> Result<T, LayoutError> {
@@ -160,8 +159,13 @@ impl Folders for MemoryFolders {
         Ok(folder)
     }
 
+    fn create_new_folder(&self, _: Option<&Repo>, slug: &Slug) -> Result<Option<PathBuf>, LayoutError> {
+        let folder = Path::new(ROOT).join(slug.as_str());
+        Ok(self.make(&folder)?.then_some(folder))
+    }
+
     fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {
-        self.make(folder)
+        self.make(folder).map(drop)
     }
 
     fn scratch_folder(&self, run: &str) -> PathBuf {

@@ -31,6 +31,9 @@ pub trait Folders: Send + Sync {
     /// Creates the folder unless it exists, and returns its real path.
     fn create_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<PathBuf, LayoutError>;
 
+    /// The same, but `None` if it exists. Of two processes that want one name, only one gets it.
+    fn create_new_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<Option<PathBuf>, LayoutError>;
+
     /// Makes a run's folder again if it was deleted, unless a link now leads elsewhere from its path.
     fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError>;
 

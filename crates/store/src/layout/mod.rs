@@ -9,6 +9,7 @@ mod names;
 mod search;
 
 use std::fs;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -111,6 +112,30 @@ impl Layout {
         }
     }
 
+    fn make_folder(
+        &self,
+        repo: Option<&Repo>,
+        slug: &Slug,
+        make: fn(&Path) -> io::Result<()>,
+    ) -> Result<PathBuf, LayoutError> {
+        let root = self.planning_root(repo)?;
+        let path = root.join(slug.as_str());
+        let uncreatable = |cause| LayoutError::Uncreatable { path: path.clone(), cause };
+        let folder = files::real_path(&path).map_err(uncreatable)?;
+        if !folder.starts_with(&self.engineering_root) {
+            return Err(LayoutError::Escapes { path, root: self.engineering_root.clone() });
+        }
+        if self.is_multi_root()
+            && let Some(repo) = repo
+            && let Some(other) = repo_filed_in(&root).filter(|other| other != repo)
+        {
+            tracing::warn!(%repo, %other, root = %root.display(), "two repos with one name share a planning root");
+        }
+        self.crowds().add(&folder, make).map_err(uncreatable)?;
+        folder.parent().map_or(Ok(()), files::sync_dir).map_err(uncreatable)?;
+        Ok(folder)
+    }
+
     fn crowds(&self) -> MutexGuard<'_, Crowds> {
         self.crowds.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -173,22 +198,18 @@ impl Folders for Layout {
     }
 
     fn create_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<PathBuf, LayoutError> {
-        let root = self.planning_root(repo)?;
-        let path = root.join(slug.as_str());
-        let uncreatable = |cause| LayoutError::Uncreatable { path: path.clone(), cause };
-        let folder = files::real_path(&path).map_err(uncreatable)?;
-        if !folder.starts_with(&self.engineering_root) {
-            return Err(LayoutError::Escapes { path, root: self.engineering_root.clone() });
+        self.make_folder(repo, slug, files::create_private_dir)
+    }
+
+    fn create_new_folder(&self, repo: Option<&Repo>, slug: &Slug) -> Result<Option<PathBuf>, LayoutError> {
+        match self.make_folder(repo, slug, files::create_new_private_dir) {
+            Err(LayoutError::Uncreatable { path, cause })
+                if cause.kind() == io::ErrorKind::AlreadyExists && path.exists() =>
+            {
+                Ok(None)
+            }
+            made => made.map(Some),
         }
-        if self.is_multi_root()
-            && let Some(repo) = repo
-            && let Some(other) = repo_filed_in(&root).filter(|other| other != repo)
-        {
-            tracing::warn!(%repo, %other, root = %root.display(), "two repos with one name share a planning root");
-        }
-        self.crowds().add(&folder, files::create_private_dir).map_err(uncreatable)?;
-        folder.parent().map_or(Ok(()), files::sync_dir).map_err(uncreatable)?;
-        Ok(folder)
     }
 
     fn restore_folder(&self, folder: &Path) -> Result<(), LayoutError> {

@@ -88,6 +88,7 @@ fn the_scope_ignores_spelling_and_existence() {
 fn folders_are_private_and_never_created_outside() {
     let (_guard, root) = scratch();
     let folder = layout(&root, "work").create_folder(Some(&repo()), &slug("fix")).unwrap();
+    assert_eq!(layout(&root, "work").create_new_folder(Some(&repo()), &slug("fix")).unwrap(), None);
     assert_eq!((mode(&folder), folder), (0o700, root.join("work").join(PLANS).join("fix")));
 
     fs::create_dir(root.join("outside")).unwrap();

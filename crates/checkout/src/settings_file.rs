@@ -71,7 +71,8 @@ fn parse(path: &Path, source: &str) -> Result<BTreeMap<String, String>, String> 
             let span = table.key(name).and_then(|key| key.span());
             return Err(located(span, format!("the command `{name}` should be text that is not empty. {advice}")));
         };
-        commands.insert(name.to_owned(), text.to_owned());
+        // The line ends of a file saved on Windows would reach the shell as part of each line.
+        commands.insert(name.to_owned(), text.replace("\r\n", "\n"));
     }
     Ok(commands)
 }

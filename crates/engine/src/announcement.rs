@@ -27,6 +27,9 @@ pub(crate) fn announcement(change: &Change<'_>, workflow: &Workflow, activity: &
         }
     }
     let question = match live.iter().position(|step| step.checkpoint().is_some()) {
+        None if live.iter().any(|step| step.command().is_some()) => {
+            "No checkpoint will need you, but a command may.".to_owned()
+        }
         None => "No checkpoint will need you.".to_owned(),
         Some(0) => format!("It opens with checkpoint `{}`.", base_id(&live[0].id)),
         Some(first) => format!("The first checkpoint that may need you is `{}`.", base_id(&live[first].id)),

@@ -87,6 +87,15 @@ impl<'s> Documents<'s> {
         self.site.document(&self.folder, name)
     }
 
+    /// The content of each document that one of the texts names. A text that names the folder names them all.
+    pub(crate) fn named_in(&self, texts: &[&str]) -> Vec<(String, Option<ContentHash>)> {
+        let is_named = |name: &str| texts.iter().any(|text| text.contains(name));
+        let is_folder_named = self.folder.rsplit('/').next().is_some_and(is_named);
+        let mut names = self.site.document_names(&self.folder);
+        names.retain(|name| !name.starts_with('.') && name != "session.json" && (is_folder_named || is_named(name)));
+        names.into_iter().map(|name| (name.clone(), self.content(&name))).collect()
+    }
+
     fn find(&self, document: &DocumentFinding) -> Option<ContentHash> {
         let numbered = || {
             let names = self.names.get_or_init(|| self.site.document_names(&self.folder));
@@ -109,6 +118,7 @@ fn gather(change: &Change<'_>, findings: &Findings) -> Vec<String> {
         _ => format!("Files changed since the run began: {}.", some_paths(paths)),
     }));
     lines.extend(document_lines(&Documents::of(change), &findings.documents, &changed.unwrap_or_default()));
+    lines.extend(children_line(change));
     let earlier = findings.remarks.len().saturating_sub(REMARKS_SHOWN);
     lines.extend(findings.remarks[earlier..].iter().map(|remark| remark.text.clone()));
     if earlier > 0 {
@@ -120,13 +130,20 @@ fn gather(change: &Change<'_>, findings: &Findings) -> Vec<String> {
     lines
 }
 
+fn children_line(change: &Change<'_>) -> Option<String> {
+    let below = change.run().family(change.index).filter(|member| member.index != change.index);
+    let failed: Vec<_> = below.filter(|child| child.header.status == Status::Failed).collect();
+    let names = failed.iter().map(|child| format!("{} (`{}`)", child.index, child.header.workflow_id));
+    (!failed.is_empty()).then(|| format!("Child runs that failed: {}.", some_of(names)))
+}
+
 /// If there are many, those that failed or were only reported come first, and then the latest.
 fn command_lines(site: &dyn Site, commands: &[CommandFinding]) -> Vec<String> {
     let mut ranked: Vec<_> = commands.iter().enumerate().rev().collect();
     ranked.sort_by_key(|(_, command)| (command.is_ok, command.is_observed));
     let rest = ranked.split_off(COMMANDS_SHOWN.min(ranked.len()));
     ranked.sort_by_key(|(position, _)| *position);
-    let mut lines: Vec<_> = ranked.iter().map(|(_, command)| command_line(site, command)).collect();
+    let mut lines: Vec<_> = ranked.iter().map(|(_, command)| command_line(site, command, commands)).collect();
     if !rest.is_empty() {
         let results = rest.iter().map(|(_, command)| {
             let source = if command.is_observed { "" } else { " (reported by the agent)" };
@@ -137,14 +154,16 @@ fn command_lines(site: &dyn Site, commands: &[CommandFinding]) -> Vec<String> {
     lines
 }
 
-fn command_line(site: &dyn Site, command: &CommandFinding) -> String {
+fn command_line(site: &dyn Site, command: &CommandFinding, all: &[CommandFinding]) -> String {
+    let is_ambiguous = all.iter().any(|other| other.step == command.step && other.activity != command.activity);
+    let place = if is_ambiguous { format!(" in `{}`", command.activity) } else { String::new() };
     let source = if command.is_observed { "" } else { ", as reported by the agent" };
     let files = match command.files.as_ref().zip(site.files()) {
         Some((then, now)) if *then != now => " Files have changed since.",
         Some(_) if command.were_files_changing => " Files changed while it ran.",
         _ => "",
     };
-    format!("Step `{}`: `{}` {}{source}.{files}", command.step, command.text, command.verdict)
+    format!("Step `{}`{place}: `{}` {}{source}.{files}", command.step, command.text, command.verdict)
 }
 
 fn document_lines(folder: &Documents<'_>, documents: &[DocumentFinding], changed_files: &[String]) -> Vec<String> {
@@ -161,7 +180,8 @@ fn document_lines(folder: &Documents<'_>, documents: &[DocumentFinding], changed
             (Some(_), _) => {}
         }
     }
-    let groups = [("Documents missing or empty", missing), ("Documents changed after they were approved", altered)];
+    let groups =
+        [("Documents missing or empty", missing), ("Documents changed after they were put up for approval", altered)];
     let groups = groups.into_iter().filter(|(_, names)| !names.is_empty());
     groups.map(|(title, names)| format!("{title}: {}.", some_of(names.into_iter().rev()))).collect()
 }

@@ -99,8 +99,13 @@ impl Process {
     }
 
     fn look(&self, run: &str) -> Result<Response, Failure> {
-        let session = self.0.runs()?.view(run)?.session(run).cloned().unwrap_or_default();
-        Ok(self.0.question(&session)?.as_ref().map(question_response).unwrap_or_default())
+        let view = self.0.runs()?.view(run)?;
+        Ok(self
+            .0
+            .question(&view, &view.session(run).cloned().unwrap_or_default())?
+            .as_ref()
+            .map(question_response)
+            .unwrap_or_default())
     }
 
     fn status(&self, run: &str) -> Result<Response, Failure> {

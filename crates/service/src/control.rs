@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use workflow_engine::decide::{Command, execute};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
-use workflow_engine::{Draft, Session, evidence, guided};
+use workflow_engine::{Draft, Run, Session, evidence, guided};
 use workflow_store::journal;
 use workflow_store::layout::Slug;
 use workflow_store::runs::StoreError;
@@ -16,7 +16,7 @@ use crate::service::Service;
 
 impl Service {
     /// The open question, with the evidence as it is now: the agent may have gone on working since it was asked.
-    pub fn question(&self, session: &Session) -> Result<Option<Question>, Failure> {
+    pub fn question(&self, run: &Run, session: &Session) -> Result<Option<Question>, Failure> {
         if session.open_checkpoint().is_none() {
             return Ok(None);
         }
@@ -24,7 +24,7 @@ impl Service {
         let Some(question) = Question::of(session, corpus.workflow(&session.header.workflow_id)?)? else {
             return Ok(None);
         };
-        let mut draft = Draft::new(self.runs()?.view(&session.index)?, self.now());
+        let mut draft = Draft::new(run.clone(), self.now());
         let evidence = self.engine_call(&mut draft, &session.index, &Caller::default(), (&corpus, None), |change| {
             evidence::current(change)
         });

@@ -42,8 +42,7 @@ fn saving_keeps_the_rest_of_the_file() {
 fn any_text_is_read_back_exactly() {
     for settings in ["[commands]\r\n", "commands = { a = '1' }\n"] {
         let root = project(settings);
-        for (name, text) in [("two lines", "a\nb\r\n\u{7f}"), ("quo.tes", r#"echo "it's" \ '''"#), ("é", "\u{1b}[2J")]
-        {
+        for (name, text) in [("two lines", "a\nb\r\u{7f}"), ("quo.tes", r#"echo "it's" \ '''"#), ("é", "\u{1b}[2J")] {
             save_command(root.path(), name, text).unwrap();
             assert_eq!(commands(root.path()).unwrap()[name], text);
         }
@@ -71,4 +70,11 @@ fn a_mistake_is_reported_with_its_line() {
         assert!(message.contains(expected), "{message}");
         assert_eq!(save_command(root.path(), "b", "2"), Err(message));
     }
+}
+
+#[test]
+fn a_command_of_several_lines_is_the_same_whatever_the_files_line_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("workflow-server.toml"), "[commands]\r\na = '''\r\nx\r\ny\r\n'''\r\n").unwrap();
+    assert_eq!(commands(folder.path()).unwrap()["a"], "x\ny\n");
 }

@@ -2,13 +2,16 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use workflow_corpus::Workflow;
+use workflow_corpus::{ProducerKind, Workflow};
 use workflow_syntax::ContentHash;
 use workflow_syntax::variables::Variables;
 
 use super::{report, turns, workers};
 use crate::change::Change;
-use crate::machine::{AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, Wait};
+use crate::evidence;
+use crate::machine::{
+    AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, StepIndex, Wait,
+};
 use crate::refusal::Refusal;
 use crate::sessions::{self, Opening};
 use crate::state::{DispatchKind, History, Private, Run, Session, Status, Writer};
@@ -108,6 +111,14 @@ pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, f
     if let Some(parent) = same_workflow.filter(|_| start.activity.is_some()) {
         inherit_decisions(change, parent, first);
     }
+    if parent.is_none() && workflow.first_activity() != Some(first) && consent::command_steps(workflow).next().is_some()
+    {
+        evidence::remark(
+            change,
+            StepIndex::default(),
+            format!("The run began at `{first}`, so no command before that has run."),
+        )?;
+    }
     if start.activity.is_some() && stepping::is_behind_checkpoint(workflow, first, same_workflow) {
         stepping::ask_side_door(change, first)?;
     }
@@ -130,9 +141,19 @@ fn inherit_decisions(change: &mut Change<'_>, parent: &Session, first: &str) {
     }
 }
 
-/// A key that is passed over in an option or a transition could turn "stop" into "go on".
+/// A key that is passed over in an option or a transition could turn "stop" into "go on", and so could a forged result.
 pub(super) fn check_definitions(workflow: &Workflow) -> Result<(), Refusal> {
     const SHOWN: usize = 10;
+    for (step, command) in consent::command_steps(workflow) {
+        if workflow.data_flow.producers(&command.result).iter().any(|producer| producer.kind != ProducerKind::Command) {
+            let (name, id, result) = (&workflow.name, &step.id, &command.result);
+            return Err(format!(
+                "In workflow `{name}`, another step also writes `{result}`, the result of command `{id}`. \
+                 `workflow-server check` shows where. Mend it and call again."
+            )
+            .into());
+        }
+    }
     let faults: Vec<_> = workflow.misplaced_keys().iter().take(SHOWN).map(ToString::to_string).collect();
     if faults.is_empty() {
         return Ok(());

@@ -7,7 +7,10 @@ use crate::change::Change;
 use crate::machine::{AgentId, Effect, Machine, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, WorkerState};
 use crate::refusal::Refusal;
 use crate::state::{Private, Session};
-use crate::{next_call, stepping};
+use crate::{evidence, next_call, stepping};
+
+/// Evidence older than this is gathered again for a new turn.
+const FRESH_MILLIS: u64 = 1000;
 
 /// The agent that a call names, or with no name the coordinator.
 pub(crate) fn agent_named(change: &Change<'_>, name: Option<&str>) -> Result<AgentId, Refusal> {
@@ -36,6 +39,11 @@ pub(super) fn issue(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refus
         workers::retire_lost(change)?;
     }
     stepping::settle(change)?;
+    // A command that ends between calls leaves its question open before anyone is there to read it.
+    if change.session().open_checkpoint().is_some_and(|open| change.now().millis_since(open.yielded_at) > FRESH_MILLIS)
+    {
+        evidence::record(change);
+    }
     let machine = change.machine()?;
     let kind = match machine.pending().first() {
         effect if agent != AgentId::Coordinator => workers::next_turn(change, &machine, effect),

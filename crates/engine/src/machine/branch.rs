@@ -61,7 +61,10 @@ pub enum Next {
     /// Have this command run.
     Command(Attempt),
     /// Go on from its failure.
-    Failed(Attempt),
+    Failed {
+        attempt: Attempt,
+        may_fix: bool,
+    },
     /// Settle who runs the commands that lie ahead, and walk on.
     Survey,
 }
@@ -200,7 +203,7 @@ impl Next {
 
     /// The command that it is about.
     pub(crate) fn attempt(&self) -> Option<Attempt> {
-        if let Self::Command(attempt) | Self::Failed(attempt) = self { Some(*attempt) } else { None }
+        if let Self::Command(attempt) | Self::Failed { attempt, .. } = self { Some(*attempt) } else { None }
     }
 }
 

@@ -91,6 +91,8 @@ pub enum CommandEvent {
     /// What the user allowed is stored for the project.
     Saved,
     Passed(Pass),
+    /// A `run` may change what a check sees, and leave the files as they are.
+    PassesVoided,
 }
 
 impl Request {
@@ -126,6 +128,7 @@ impl Commands {
             }
             CommandEvent::LeftToAgent(digests) => self.left_to_agent.extend(digests),
             CommandEvent::Saved => self.unsaved.clear(),
+            CommandEvent::PassesVoided => self.passes.clear(),
             CommandEvent::Passed(pass) => {
                 if self.passes.len() == PASSES_KEPT {
                     self.passes.pop_front();

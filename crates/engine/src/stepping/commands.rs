@@ -135,12 +135,12 @@ fn skip(change: &mut Change<'_>, step: &CommandStep<'_>, is_agreed: bool) -> Res
 }
 
 /// A fix while any are left, and then what `on_fail` says.
-pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt) -> Result<(), Refusal> {
+pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt, may_fix: bool) -> Result<(), Refusal> {
     let step = CommandStep::at(change, attempt)?;
     let (id, command) = (&step.step.id, step.command);
     let finding =
         results::last_finding(&change.session(), id).cloned().ok_or("The command's result is not on record.")?;
-    if command.fix.is_some() && finding.has_started && attempt.fixes < command.max_fixes {
+    if may_fix && command.fix.is_some() && attempt.fixes < command.max_fixes {
         change.emit(MachineEvent::Waiting(Wait::Report(Plan {
             items: vec![Item::Fix(attempt)],
             steps: vec![format!("{id}-fix")],

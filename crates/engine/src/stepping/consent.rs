@@ -154,15 +154,21 @@ fn add_ungated<'s>(steps: &'s [Step], ungated: &mut Vec<&'s Step>) {
 }
 
 fn ask(change: &mut Change<'_>, listed: Vec<(Request, IndexSet<&str>)>, then: Next) -> Result<(), Refusal> {
-    let mut paragraphs = vec![
-        "May the server run these commands in this project? They run with your rights, outside your client's sandbox."
-            .to_owned(),
-    ];
+    let (opening, allowing, leaving) = match listed.iter().any(|(request, _)| request.text.is_some()) {
+        true => (
+            "May the server run these commands in this project? They run with your rights, outside your client's sandbox.",
+            "Allow them for this project: the server runs them and sees the results",
+            "Let the agent run them: the results are only its word",
+        ),
+        false => (
+            "Is this right? If not, have the agent go back and look again.",
+            "It is right: skip it",
+            "Skip it on the agent's word alone",
+        ),
+    };
+    let mut paragraphs = vec![opening.to_owned()];
     paragraphs.extend(listed.iter().map(|(request, steps)| describe(request, steps)));
-    let options = [
-        (ALLOW, "Allow them for this project: the server runs them and sees the results"),
-        (AGENT, "Let the agent run them: the results are only its word"),
-    ];
+    let options = [(ALLOW, allowing), (AGENT, leaving)];
     let requests = listed.into_iter().map(|(request, _)| request).collect();
     asking::ask(change, CONSENT, paragraphs.join("\n\n"), &options, Reason::Consent { requests, then })
 }

@@ -151,7 +151,7 @@ pub(crate) fn go_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<()
     Ok(())
 }
 
-/// Undoes what the user decided in an activity from this step on, and in every activity since.
+/// Undoes what the user decided and what commands found in an activity from this step on, and in every activity since.
 pub(crate) fn lapse_from(change: &mut Change<'_>, workflow: &Workflow, activity: &str, first_undone: usize) {
     let session = change.session();
     let later = activities_since(&session, activity);
@@ -166,14 +166,20 @@ pub(crate) fn lapse_from(change: &mut Change<'_>, workflow: &Workflow, activity:
     if let Some(activity) = workflow.find_activity(activity) {
         let undone = &activity.all_steps()[first_undone..];
         lapsing.extend(approvals::standing(&session, activity, undone).iter().map(|approval| approval.name));
+        lapsing.extend(results_of(undone));
         boundary::lift_skips(change, undone);
     }
     for activity in later.iter().filter_map(|id| workflow.find_activity(id)) {
+        lapsing.extend(results_of(&activity.all_steps()));
         boundary::lift_skips(change, &activity.all_steps());
     }
     for name in lapsing {
         variables::lapse(change, workflow, name);
     }
+}
+
+fn results_of<'s>(steps: &[&'s Step]) -> Vec<&'s str> {
+    steps.iter().filter_map(|step| Some(step.command()?.result.as_str())).collect()
 }
 
 /// The other activities that the run has entered since it last entered this one.

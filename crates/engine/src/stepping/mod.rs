@@ -77,7 +77,7 @@ fn settle_while(change: &mut Change<'_>, may_do: fn(&Next) -> bool) -> Result<Tr
             Next::PassThrough(activity) => boundary::pass_through(change, &activity)?,
             Next::Walk => find_work(change, &mut trail)?,
             Next::Command(attempt) => commands::reach(change, attempt)?,
-            Next::Failed(attempt) => commands::follow_failure(change, attempt)?,
+            Next::Failed { attempt, may_fix } => commands::follow_failure(change, attempt, may_fix)?,
             Next::Survey => consent::decide(change, None, Next::Walk)?,
         }
         moves += 1;
@@ -104,6 +104,10 @@ fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> 
         if let Item::Notice(notice) = item {
             change.emit(MachineEvent::notice(notice));
         }
+    }
+    for step in &walk.skipped_checks {
+        let remark = format!("Step `{}` was skipped at least once, since its condition did not hold.", step.id);
+        evidence::remark(change, script.index_of(step), remark)?;
     }
     record_place(change, &walk)?;
     match walk.halt {

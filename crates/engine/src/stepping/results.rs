@@ -6,6 +6,7 @@ use workflow_syntax::ContentHash;
 use super::boundary;
 use super::commands::CommandStep;
 use crate::change::Change;
+use crate::evidence::Documents;
 use crate::jobs::{Ending, Outcome};
 use crate::json::byte_size;
 use crate::machine::{CommandEvent, CommandFinding, Finding, Next, Pass};
@@ -38,6 +39,7 @@ pub(crate) fn record_observed(
 
 /// The agent ran the command, and says that it ended so.
 pub(crate) fn record_reported(change: &mut Change<'_>, step: &CommandStep<'_>, exit_code: i32) -> Result<(), Refusal> {
+    void_passes(change, step)?;
     let outcome = Outcome::silent(Ending::Exited(exit_code));
     let finding = CommandFinding { is_observed: false, ..judge(change, step, &outcome.ending)? };
     let result = result_of(&outcome, &finding);
@@ -57,15 +59,24 @@ pub(crate) fn reuse_pass(
         return Ok(false);
     };
     let exit_code = result["exit_code"].as_i64().unwrap_or_default() as i32;
-    let finding = judge(change, step, &Ending::Exited(exit_code))?;
+    let mut finding = judge(change, step, &Ending::Exited(exit_code))?;
+    finding.verdict += " on these same files earlier, and was not run again";
     record(change, step, finding, result.clone());
     Ok(true)
 }
 
 /// Until its outcome is in, an earlier result must not stand for a command. If none ever comes, this is what is shown.
 pub(crate) fn record_start(change: &mut Change<'_>, step: &CommandStep<'_>) -> Result<(), Refusal> {
+    void_passes(change, step)?;
     let finding = finding_for(change, step, "began, and has not been seen to finish".to_owned())?;
     change.emit(Finding::Command(finding));
+    Ok(())
+}
+
+fn void_passes(change: &mut Change<'_>, step: &CommandStep<'_>) -> Result<(), Refusal> {
+    if !step.is_check() && !change.machine()?.commands.passes.is_empty() {
+        change.emit(CommandEvent::PassesVoided);
+    }
     Ok(())
 }
 
@@ -83,7 +94,8 @@ fn record(change: &mut Change<'_>, step: &CommandStep<'_>, finding: CommandFindi
     }
     variables::assign(change, step.workflow, &step.command.result, result, Source::Command);
     change.emit(History::StepCompleted(StepMark { step_id: step.step.id.clone(), agent_id: None }));
-    let next = if finding.is_ok { Next::Walk } else { Next::Failed(step.attempt) };
+    let next =
+        if finding.is_ok { Next::Walk } else { Next::Failed { attempt: step.attempt, may_fix: finding.has_started } };
     change.emit(Finding::Command(finding));
     boundary::go(change, next);
 }
@@ -135,5 +147,8 @@ fn result_of(outcome: &Outcome, finding: &CommandFinding) -> Value {
 
 fn inputs_digest(change: &Change<'_>, step: &CommandStep<'_>, files: &str) -> Result<ContentHash, Refusal> {
     let order = step.order(change)?;
-    Ok(ContentHash::of(["pass", &json!([order.text, order.env, order.expects_failure, files]).to_string()]))
+    let texts: Vec<_> = order.env.iter().map(|(_, value)| value.as_str()).chain([order.text.as_str()]).collect();
+    // The mark leaves out the planning folder, which a check may well be about.
+    let documents = Documents::of(change).named_in(&texts);
+    Ok(ContentHash::of(["pass", &json!([order.text, order.env, order.expects_failure, files, documents]).to_string()]))
 }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use workflow_corpus::{Activity, Loop, LoopType, Step, StepKind, Verb, When, over_path};
+use workflow_corpus::{Activity, Loop, LoopType, Purpose, Step, StepKind, Verb, When, over_path};
 use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::variables::{lookup, root};
 
@@ -49,6 +49,8 @@ pub(super) struct Walk<'a> {
     pub(super) halt: Halt<'a>,
     /// The steps whose gates let it in.
     pub(super) entered: Vec<StepIndex>,
+    /// The checks whose gates kept it out, up to `after`.
+    pub(super) skipped_checks: Vec<&'a Step>,
 }
 
 #[derive(Clone)]
@@ -67,16 +69,26 @@ pub(super) fn walk<'a>(script: &Script<'a>, session: &Session, branch: &Branch) 
         items: Vec::new(),
         after_work: None,
         entered: Vec::new(),
+        skipped_checks: Vec::new(),
     };
     let Err(halt) = walker.run();
-    let Walker { mut items, after_work, at, entered, .. } = walker;
+    let Walker { mut items, after_work, at, entered, skipped_checks, .. } = walker;
+    let skipped_before =
+        |end| skipped_checks.iter().filter(|(items, _)| *items <= end).map(|(_, step)| *step).collect();
     let Some(last) = items.iter().rposition(Item::is_for_agent) else {
-        return Walk { leading: items, turn: Vec::new(), after: at, halt, entered };
+        return Walk {
+            leading: items,
+            turn: Vec::new(),
+            after: at,
+            halt,
+            entered,
+            skipped_checks: skipped_before(usize::MAX),
+        };
     };
     // What follows the agent's last step is decided again after its report.
     items.truncate(last + 1);
     let turn = items.split_off(items.iter().position(Item::is_for_agent).unwrap_or(0));
-    Walk { leading: items, turn, after: after_work.unwrap_or(at), halt, entered }
+    Walk { leading: items, turn, after: after_work.unwrap_or(at), halt, entered, skipped_checks: skipped_before(last) }
 }
 
 /// The first true decision branch with a target, else the first true transition, else the default.
@@ -111,6 +123,8 @@ struct Walker<'w, 'a> {
     items: Vec<Item>,
     after_work: Option<Position>,
     entered: Vec<StepIndex>,
+    /// Each with the number of items that came before it.
+    skipped_checks: Vec<(usize, &'a Step)>,
 }
 
 impl<'a> Walker<'_, 'a> {
@@ -182,6 +196,9 @@ impl<'a> Walker<'_, 'a> {
             self.lapse(approvals::lapsing_at_checkpoint(self.session, self.script.activity, scope, step))?;
         }
         if !self.decide_gate(step, true)? {
+            if step.command().is_some_and(|command| command.purpose == Purpose::Check) {
+                self.skipped_checks.push((self.items.len(), step));
+            }
             self.next_step();
             return Ok(());
         }

@@ -143,7 +143,12 @@ pub(super) fn skip(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> 
         change.emit(MachineEvent::Moved(place));
     }
     note_skip(change, &script, plan)?;
-    move_on(change, plan, Next::Walk);
+    // To skip a fix is not to excuse the failure.
+    let next = match plan.items[..] {
+        [Item::Fix(attempt)] => Next::Failed { attempt, may_fix: false },
+        _ => Next::Walk,
+    };
+    move_on(change, plan, next);
     Ok(())
 }
 

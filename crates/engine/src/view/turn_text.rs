@@ -183,6 +183,7 @@ impl TurnText<'_, '_> {
         self.write_closing(match self.change.env.settings.agents_may_answer {
             true if next_call::is_asking_consent(self.change) => "With any other choice, call",
             true => "With their choice, and anything they add as `note`, call",
+            false if next_call::is_asking_consent(self.change) => "Any other choice is given there too. Then call",
             false => "Only an approver can answer, in the dashboard. Once they have, call",
         })?;
         let options: Vec<_> = question.options.iter().map(|offer| &offer.id).collect();

@@ -32,7 +32,7 @@ pub(super) fn page(service: &Service, index: &str, query: &Query, visitor: &Visi
     let workflow = corpus.workflow(&session.header.workflow_id);
     let report = Report::of(&run, &records, index, SystemClock.now());
     let artifacts = Artifacts::of(&run, index, &*service.world.folders);
-    let questions: Vec<_> = run.family(index).filter_map(|member| service.question(member).transpose()).collect();
+    let questions: Vec<_> = run.family(index).filter_map(|member| service.question(&run, member).transpose()).collect();
     let asked = questions.iter().flatten().next().map_or("", |question| &question.message);
     let document = query.file.as_deref().or(artifacts.most_relevant(asked));
     let usual = runs.last_duration(&session.header.workflow_id, &session.header.current_activity);

@@ -74,7 +74,7 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
     ];
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]);
     let mut parts = vec![table(facts, usize::MAX)];
-    match service.question(&session) {
+    match service.question(&run, &session) {
         Ok(Some(question)) => parts.push(question_text(&question)),
         Ok(None) => parts.extend(evidence_text(&Vec::deserialize(&json["evidence"]).unwrap_or_default())),
         Err(failure) => parts.push(format!("Its open question cannot be shown. {failure}")),
@@ -103,8 +103,8 @@ fn decisions_and_variables(session: &Session) -> impl Iterator<Item = String> {
 }
 
 pub(super) fn question(service: &Service, index: &str) -> Result<Printout, Failure> {
-    let session = service.runs()?.view(index)?.session(index).cloned().unwrap_or_default();
-    Ok(match service.question(&session)? {
+    let run = service.runs()?.view(index)?;
+    Ok(match service.question(&run, &run.session(index).cloned().unwrap_or_default())? {
         Some(question) => Printout { text: question_text(&question), json: json!(question) },
         None => Printout { text: format!("Run {index} is not waiting for an answer."), json: Value::Null },
     })

@@ -30,7 +30,7 @@ fn a_report_is_refused_until_its_documents_are_written() {
     project.write(&plan, "Another plan");
     assert_eq!(
         evidence(&done(&mut server, &last)),
-        ["Documents changed after they were approved: plan.md (at `gate`)."]
+        ["Documents changed after they were put up for approval: plan.md (at `gate`)."]
     );
 }
 
@@ -141,4 +141,22 @@ fn without_git_every_check_runs_and_files_go_unmentioned() {
         [format!("Step `tests`: `{COUNT}` passed."), format!("Step `again`: `{COUNT}` passed.")]
     );
     assert_eq!(starts(&project), 2);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_passed_check_runs_again_after_a_run_step_or_once_the_document_that_it_reads_has_changed() {
+    let check = |id| {
+        format!("{{kind: command, id: {id}, check: '{COUNT}', env: {{PLAN: '{{planning_folder_path}}/plan.md'}}}}")
+    };
+    let deploy = "{kind: command, id: deploy, run: 'true'}";
+    let project = committed(&[&check("first"), &check("same"), deploy, &check("deployed"), WORK, &check("planned")]);
+    let mut server = serve(&project);
+    let turn = start(&mut server);
+    assert_eq!(starts(&project), 2);
+    let folder = status(&project, &turn)["variables"]["planning_folder_path"].take();
+    std::fs::write(format!("{}/plan.md", folder.as_str().unwrap()), "A plan").unwrap();
+    let end = done(&mut server, &turn);
+    assert_eq!(starts(&project), 3);
+    assert!(evidence(&end)[1].ends_with("and was not run again."), "{:?}", evidence(&end));
 }

@@ -109,3 +109,33 @@ fn the_servers_secrets_are_not_passed_on() {
     let status = server.call("run_status", json!({ "run": run_of(&end) })).json();
     assert_eq!(status["variables"]["tests"]["output"], "ORDINARY=canary\n");
 }
+
+#[test]
+fn a_pass_from_before_going_back_opens_no_gate_and_a_check_that_was_dodged_is_shown() {
+    let publish = "{kind: technique, id: publish, technique: edit, when: tests.ok == true}";
+    let project = allowed(&[WORK, &command("check", "true", "when: is_wanted == true"), publish]);
+    let mut server = serve(&project);
+    let turn = work(&mut server, json!({ "is_wanted": true }));
+    assert_turn(&turn, "steps", json!(["publish"]));
+    let again = server.call("amend_run", json!({ "run": run_of(&turn), "note": "Again", "back_to": "work" }));
+    let end = report(&mut server, &again, json!({ "is_wanted": false }));
+    assert_turn(&end, "status", "completed");
+    assert!(evidence(&end)[1].starts_with("Step `tests` was skipped"), "{:?}", evidence(&end));
+}
+
+#[test]
+fn skipping_a_fix_does_not_excuse_the_failure() {
+    let project = allowed(&[&command("check", "exit 1", "fix: Mend it., on_fail: fail")]);
+    let mut server = serve(&project);
+    let fix = start(&mut server);
+    let ask = server.call("advance", citing(&fix, json!({ "blocked": "Too hard" })));
+    assert_turn(&answer(&mut server, &ask, "skip"), "status", "failed");
+}
+
+#[test]
+fn a_workflow_that_sets_a_result_does_not_start() {
+    let forge = "{kind: action, id: forge, actions: [{action: set, target: tests.ok, value: true}]}";
+    let project = allowed(&[&command("check", "exit 1", "on_fail: continue"), forge]);
+    let refusal = serve(&project).try_call("start_run", json!({ "workflow": "ship" }));
+    assert!(refusal.is_error && refusal.text.contains("also writes `tests`"), "{}", refusal.text);
+}

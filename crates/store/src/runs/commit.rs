@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use workflow_engine::machine::MachineEvent;
+use workflow_engine::machine::{Finding, MachineEvent};
 use workflow_engine::{Draft, Event, History, Private, Record, Run, Session, Timestamp, document};
 use workflow_syntax::clip;
 
@@ -23,7 +23,7 @@ pub(super) enum Committed {
     Again,
 }
 
-/// A start, a transition, a checkpoint or a note from the user.
+/// A start, a transition, a checkpoint, a note from the user, or a command, which no copy of the run may repeat unasked.
 fn is_worth_mirroring(record: &Record) -> bool {
     use History::*;
     match &record.event {
@@ -42,7 +42,7 @@ fn is_worth_mirroring(record: &Record) -> bool {
         // A resumed session, or a transition reported again, perhaps with other variables.
         Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some() || amendment.condition.is_some(),
         Event::Private(event) => matches!(event, Private::Housed { .. }),
-        Event::Machine(event) => matches!(event, MachineEvent::Noted(_)),
+        Event::Machine(event) => matches!(event, MachineEvent::Noted(_) | MachineEvent::Found(Finding::Command(_))),
     }
 }
 

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use serde_json::Value;
 use workflow_syntax::expr::Expr;
-use workflow_syntax::variables::{Variables, root};
 use workflow_syntax::yaml::Node;
-use workflow_syntax::{ContentHash, Diagnostic, SourceFile, Span};
+use workflow_syntax::{ContentHash, Diagnostic, SourceFile};
 
-use crate::{Command, Composed, Spanned};
+use crate::{Checkpoint, Choice, Spanned, Step, When, base_id, flatten};
 
 /// The target that ends a workflow.
 pub const TERMINAL: &str = "__terminal__";
@@ -43,108 +40,6 @@ pub struct Activity {
     /// The YAML that agents read: the file in compact form, with its fragments expanded and its derived ids shown.
     pub text: String,
     pub text_hash: ContentHash,
-}
-
-#[derive(Debug, Clone)]
-pub struct Step {
-    pub id: String,
-    pub span: Span,
-    pub when: Option<When>,
-    pub condition: Option<Spanned<Expr>>,
-    pub required: bool,
-    /// The files that it must leave in the planning folder. They may hold `{references}`.
-    pub writes: Vec<String>,
-    /// Whether it may change the project's files: its own `edits`, else that of the loop around it.
-    pub may_edit: bool,
-    pub kind: StepKind,
-}
-
-/// An inline gate. One that does not parse is kept, so that a guided run can ask the user about it.
-#[derive(Debug, Clone)]
-pub struct When {
-    pub text: String,
-    pub span: Span,
-    pub parsed: Result<Expr, String>,
-}
-
-#[derive(Debug, Clone)]
-pub enum StepKind {
-    Technique(Binding, Vec<Action>),
-    Action(Vec<Action>),
-    Checkpoint(Checkpoint),
-    Loop(Loop),
-    Command(Command),
-}
-
-/// A step's technique, and how its inputs and outputs map onto variables.
-#[derive(Debug, Clone)]
-pub struct Binding {
-    pub reference: Spanned<String>,
-    pub inputs: IndexMap<String, Spanned<Value>>,
-    pub outputs: IndexMap<String, Spanned<String>>,
-    /// The technique, or why the reference finds none.
-    pub resolved: Result<Composed, String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Action {
-    pub span: Span,
-    pub verb: Verb,
-    pub target: Option<String>,
-    pub message: Option<String>,
-    pub value: Option<Value>,
-    pub description: Option<String>,
-    pub condition: Option<Spanned<Expr>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Log,
-    Validate,
-    Set,
-    Emit,
-    Message,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Checkpoint {
-    /// The fragment that supplied the body. Spans inside the body then point at this reference.
-    pub fragment: Option<Spanned<String>>,
-    pub message: String,
-    pub options: Vec<Choice>,
-    pub default_option: Option<String>,
-    pub auto_advance_ms: Option<u64>,
-    pub blocking: Option<bool>,
-}
-
-/// One option of a checkpoint.
-#[derive(Debug, Clone)]
-pub struct Choice {
-    pub span: Span,
-    pub id: String,
-    pub label: String,
-    pub description: Option<String>,
-    pub set_variables: Variables,
-    pub transition_to: Option<Spanned<String>>,
-    pub skip_activities: Vec<Spanned<String>>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Loop {
-    pub loop_type: LoopType,
-    pub name: Option<String>,
-    pub variable: Option<String>,
-    pub over: Option<String>,
-    pub break_condition: Option<Spanned<Expr>>,
-    pub max_iterations: Option<u64>,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum LoopType {
-    ForEach,
-    While,
-    DoWhile,
 }
 
 #[derive(Debug, Clone)]
@@ -197,18 +92,6 @@ pub struct Exit<'a> {
     pub is_default: bool,
     /// The checkpoint step and the option that take it.
     pub chosen: Option<(&'a Step, &'a Choice)>,
-}
-
-/// Steps in document order: depth first, a loop before its body.
-pub fn flatten(steps: &[Step]) -> Vec<&Step> {
-    let mut all = Vec::new();
-    for step in steps {
-        all.push(step);
-        if let StepKind::Loop(repeat) = &step.kind {
-            all.extend(flatten(&repeat.steps));
-        }
-    }
-    all
 }
 
 impl Activity {
@@ -283,72 +166,5 @@ impl ExitGate {
 impl Exit<'_> {
     pub fn is_gated(&self) -> bool {
         self.condition.is_some() || self.unreadable.is_some()
-    }
-}
-
-/// A checkpoint id without its `#instance`.
-pub fn base_id(id: &str) -> &str {
-    id.split_once('#').map_or(id, |(base, _)| base)
-}
-
-impl Step {
-    pub fn binding(&self) -> Option<&Binding> {
-        if let StepKind::Technique(binding, _) = &self.kind { Some(binding) } else { None }
-    }
-
-    pub fn checkpoint(&self) -> Option<&Checkpoint> {
-        if let StepKind::Checkpoint(checkpoint) = &self.kind { Some(checkpoint) } else { None }
-    }
-
-    pub fn command(&self) -> Option<&Command> {
-        if let StepKind::Command(command) = &self.kind { Some(command) } else { None }
-    }
-
-    pub fn as_loop(&self) -> Option<&Loop> {
-        if let StepKind::Loop(repeat) = &self.kind { Some(repeat) } else { None }
-    }
-
-    pub fn actions(&self) -> &[Action] {
-        match &self.kind {
-            StepKind::Technique(_, actions) | StepKind::Action(actions) => actions,
-            _ => &[],
-        }
-    }
-
-    pub fn is_gated(&self) -> bool {
-        self.when.is_some() || self.condition.is_some()
-    }
-
-    /// The `when` alone. One that does not parse is false here.
-    pub fn inline_gate(&self) -> Expr {
-        self.when.as_ref().map_or(Expr::Literal(true), |when| when.parsed.clone().unwrap_or(Expr::Literal(false)))
-    }
-
-    /// The `when` and the `condition` together.
-    pub fn gate(&self) -> Expr {
-        match (&self.when, &self.condition) {
-            (_, None) => self.inline_gate(),
-            (None, Some(condition)) => condition.value.clone(),
-            (Some(_), Some(condition)) => Expr::All(vec![self.inline_gate(), condition.value.clone()]),
-        }
-    }
-}
-
-impl Action {
-    /// The variable that a `set` writes.
-    pub fn sets(&self) -> Option<&str> {
-        self.target.as_deref().filter(|target| self.verb == Verb::Set && !target.trim().is_empty()).map(root)
-    }
-}
-
-impl Checkpoint {
-    pub fn option(&self, id: &str) -> Option<&Choice> {
-        self.options.iter().find(|choice| choice.id == id)
-    }
-
-    /// The option that may be taken with nobody asked, and after how many milliseconds.
-    pub fn soft_default(&self) -> Option<(&Choice, u64)> {
-        let choice = self.option(self.default_option.as_ref()?)?;
-        Some((choice, self.auto_advance_ms?)).filter(|_| self.blocking != Some(true))
     }
 }

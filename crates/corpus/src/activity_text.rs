@@ -51,14 +51,13 @@ fn expanded(node: &Node, step: &Step, scope: &Scope<'_>) -> Value {
     members.insert("id".to_owned(), step.id.as_str().into());
     for member in node.members() {
         let fragment = || scope.fragments.checkpoint(scope.workflow, member.value.as_str()?).ok();
-        match (member.key.as_str(), step.as_loop()) {
-            ("kind" | "id", _) => {}
-            ("ref", _) => members.extend(
+        match member.key.as_str() {
+            "kind" | "id" => {}
+            "ref" => members.extend(
                 FRAGMENT_ORDER.iter().filter_map(|key| Some((key.to_string(), fragment()?.written.get(key)?.clone()))),
             ),
-            ("steps", Some(repeat)) => {
-                let body =
-                    member.value.items().iter().zip(&repeat.steps).map(|(node, step)| expanded(node, step, scope));
+            "steps" => {
+                let body = member.value.items().iter().zip(step.body()).map(|(node, step)| expanded(node, step, scope));
                 members.insert(member.key.clone(), body.collect());
             }
             _ => drop(members.insert(member.key.clone(), member.value.to_json())),

@@ -1,12 +1,13 @@
 //! Finds the definitions among the sources and lowers each once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use workflow_syntax::{SourceFile, yaml};
 
 use crate::lower::activity::{Scope, activity_file};
+use crate::lower::short;
 use crate::lower::workflow::{self, FragmentIndex};
 use crate::sources::strip_yaml_extension;
 use crate::{Activity, ActivityError, Corpus, Library, Loaded, META, Profile, Resource, Sources, join_path};
@@ -19,22 +20,15 @@ pub(crate) fn compile(sources: Sources) -> Corpus {
     let resources = sources.files().filter_map(|file| Some((file.path.clone(), Resource::parse(file)?))).collect();
 
     let parse = |name: &str| {
-        let candidates = ["/workflow.yaml", "/workflow.yml", ".yaml", ".yml"];
-        let file = candidates.iter().find_map(|ending| sources.get(&format!("{name}{ending}")))?;
+        let file = sources.workflow_file(name)?;
         Some((name.to_owned(), file.clone().and_then(|file| Ok((yaml::parse(&file)?, file)))))
     };
-    let top_name = |(path, _)| top_name(path);
-    let parsed: Vec<_> =
-        sources.iter().filter_map(top_name).collect::<BTreeSet<_>>().into_iter().filter_map(parse).collect();
+    let parsed: Vec<_> = sources.top_names().into_iter().filter_map(parse).collect();
 
     let mut fragments = FragmentIndex::default();
-    let mut listing = Vec::new();
     for (name, parsed) in &parsed {
         if let Ok((tree, file)) = parsed {
             fragments.add(name, file, tree);
-        }
-        if name != META {
-            listing.push(parsed.as_ref().map_err(Clone::clone).and_then(|(tree, file)| workflow::summary(file, tree)));
         }
     }
 
@@ -44,20 +38,25 @@ pub(crate) fn compile(sources: Sources) -> Corpus {
     let under = |name| sources.paths_under(&format!("{name}/activities/")).map(move |path| (path, name));
     let own = parsed.iter().flat_map(|(name, _)| under(name.as_str()));
     files.load_all(&own.filter(|(path, _)| strip_yaml_extension(path).is_some()).collect::<Vec<_>>());
-    let mut workflows = BTreeMap::new();
+    let (mut workflows, mut listing) = (BTreeMap::new(), Vec::new());
     for (name, parsed) in parsed {
-        let lower = |(tree, file)| workflow::workflow(&file, tree, Scope { workflow: &name, ..scope }, &mut files);
-        let loaded = parsed.map_err(|fault| vec![fault]).and_then(lower);
+        let (summary, loaded) = match parsed {
+            Err(fault) => (Err(fault.clone()), Err(vec![fault])),
+            Ok((tree, file)) if short::is_short(&sources, &name, &tree) => {
+                let loaded = short::workflow(&sources, &library, &name, &file, tree);
+                (loaded.as_ref().map(|workflow| workflow.summary.clone()).map_err(|faults| faults[0].clone()), loaded)
+            }
+            Ok((tree, file)) => {
+                let summary = workflow::summary(&file, &tree);
+                (summary, workflow::workflow(&file, tree, Scope { workflow: &name, ..scope }, &mut files))
+            }
+        };
+        listing.extend((name != META).then_some(summary));
         workflows.insert(name, loaded);
     }
     let activity_files = files.loaded;
     let profile = Profile::of(&sources);
     Corpus { hash: sources.hash(), sources, workflows, listing, activity_files, library, profile, resources }
-}
-
-/// The folder, or the loose YAML file, at the top of a path.
-fn top_name(path: &str) -> Option<&str> {
-    path.split_once('/').map(|(folder, _)| folder).or_else(|| strip_yaml_extension(path))
 }
 
 /// Activity files, lowered once however many workflows borrow them.

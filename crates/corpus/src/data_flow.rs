@@ -7,7 +7,7 @@ use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
 
-use crate::{Action, Activity, Binding, LoopType, Spanned, Step, StepKind, Verb, Workflow, flatten};
+use crate::{Action, Activity, Binding, LoopType, Prompt, Spanned, Step, StepKind, Verb, Workflow, flatten};
 
 #[derive(Debug, Default)]
 pub struct DataFlow {
@@ -39,6 +39,8 @@ pub enum ProducerKind {
     LoopVariable,
     /// The result of a command.
     Command,
+    /// The list of a loop's outputs.
+    Collection,
 }
 
 impl Binding {
@@ -70,16 +72,27 @@ impl Step {
     pub fn produces(&self) -> Vec<(&str, ProducerKind)> {
         let mut produced = match &self.kind {
             StepKind::Technique(binding, _) => binding.produces(),
-            StepKind::Action(_) => Vec::new(),
+            StepKind::Action(_)
+            | StepKind::Prompt(_)
+            | StepKind::Say(_)
+            | StepKind::Fail(_)
+            | StepKind::Group(_)
+            | StepKind::Parallel(_) => Vec::new(),
             StepKind::Checkpoint(checkpoint) => {
                 let names = checkpoint.options.iter().flat_map(|choice| choice.set_variables.keys());
-                names.map(|name| (root(name), ProducerKind::Checkpoint)).collect()
+                names.chain(&checkpoint.answer).map(|name| (root(name), ProducerKind::Checkpoint)).collect()
             }
             StepKind::Loop(repeat) => {
-                repeat.variable.iter().map(|name| (name.as_str(), ProducerKind::LoopVariable)).collect()
+                let item = repeat.variable.iter().map(|name| (name.as_str(), ProducerKind::LoopVariable));
+                item.chain(repeat.collection.iter().map(|list| (&*list.variable, ProducerKind::Collection))).collect()
             }
             StepKind::Command(command) => vec![(command.result.as_str(), ProducerKind::Command)],
         };
+        for output in &self.outputs {
+            if produced.iter().all(|(name, _)| *name != output.name) {
+                produced.push((&output.name, ProducerKind::Output));
+            }
+        }
         produced.extend(self.actions().iter().filter_map(|action| Some((action.sets()?, ProducerKind::Set))));
         produced
     }
@@ -118,7 +131,10 @@ impl Step {
                     paths.extend(placeholders(text));
                 }
             }
-            StepKind::Action(_) => {}
+            StepKind::Prompt(Prompt { text, .. }) | StepKind::Say(text) | StepKind::Fail(text) => {
+                paths.extend(placeholders(text));
+            }
+            StepKind::Action(_) | StepKind::Group(_) | StepKind::Parallel(_) => {}
         }
         for file in &self.writes {
             paths.extend(placeholders(file));

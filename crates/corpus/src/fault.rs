@@ -1,4 +1,4 @@
-//! The codes of the load faults that have a check of their own.
+//! The codes of the load faults and the doubts that have a check of their own.
 
 pub const MALFORMED_REF: &str = "malformed-ref";
 pub const UNRESOLVED_REF: &str = "unresolved-ref";
@@ -7,3 +7,6 @@ pub const FRONTMATTER_MISSING: &str = "frontmatter-missing";
 pub const VERSION_MISSING: &str = "version-missing";
 pub const ARTIFACT_NAME: &str = "artifact-name";
 pub const MISPLACED_KEY: &str = "misplaced-key";
+pub const NEAR_MISS: &str = "near-miss";
+pub const REFERENCE_IN_COMMAND: &str = "reference-in-command";
+pub const TESTED_WHOLE: &str = "tested-whole";

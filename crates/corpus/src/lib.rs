@@ -19,6 +19,7 @@ mod provenance;
 mod resource;
 mod schema;
 mod sources;
+mod step;
 mod technique;
 mod workflow;
 
@@ -38,12 +39,16 @@ pub use profile::{Profile, StandIn};
 pub use provenance::{Provenance, RUNTIME_NAMES};
 pub use resource::{Resource, ResourcePart, Section, Segment};
 pub use schema::Schema;
-pub use sources::{Sources, join_path};
+pub use sources::{BUILT_IN_FOLDER, Sources, join_path, top_name};
+pub use step::*;
 pub use technique::{Entry, ProtocolBlock, Rule, Technique};
 pub use workflow::*;
 
 /// The workflow that every other one falls back on.
 pub const META: &str = "meta";
+
+/// The variable that holds the user's request in a short workflow.
+pub const REQUEST: &str = "request";
 
 /// A value and where it was written.
 #[derive(Debug, Clone, PartialEq)]

@@ -107,7 +107,7 @@ impl Resolver<'_> {
             ProducerKind::Set => "set by".to_owned(),
             ProducerKind::Checkpoint => "answer to".to_owned(),
             ProducerKind::LoopVariable => "item of".to_owned(),
-            ProducerKind::Command => "result of".to_owned(),
+            ProducerKind::Command | ProducerKind::Collection => "result of".to_owned(),
         };
         let elsewhere =
             if producer.activity == self.activity.id { String::new() } else { format!(" in {}", producer.activity) };

@@ -1,7 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use workflow_syntax::{ContentHash, Diagnostic, SourceFile};
+
+/// Holds the built-in workflows that are not served, so that they can still be extended. No scan enters such a folder.
+pub const BUILT_IN_FOLDER: &str = ".built-in";
 
 /// The files of a corpus by path, each either read or with the reason why it could not be.
 #[derive(Debug, Clone, Default)]
@@ -33,6 +36,17 @@ impl Sources {
     pub fn paths_under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let prefix = prefix.to_owned();
         self.0.range(prefix.clone()..).map(|(path, _)| path.as_str()).take_while(move |path| path.starts_with(&prefix))
+    }
+
+    /// The folders and the loose YAML files at the top, each of which may be a workflow.
+    pub fn top_names(&self) -> BTreeSet<&str> {
+        self.0.keys().filter_map(|path| top_name(path)).collect()
+    }
+
+    /// The file that defines the workflow of this name.
+    pub fn workflow_file(&self, name: &str) -> Option<&Result<Arc<SourceFile>, Diagnostic>> {
+        let endings = ["/workflow.yaml", "/workflow.yml", ".yaml", ".yml"];
+        endings.iter().find_map(|ending| self.get(&format!("{name}{ending}")))
     }
 
     pub fn hash(&self) -> ContentHash {
@@ -71,6 +85,11 @@ pub fn join_path(file: &str, relative: &str) -> Option<String> {
         }
     }
     Some(segments.join("/"))
+}
+
+/// The name of the workflow that a path would belong to: its first folder, or a loose YAML file's own name.
+pub fn top_name(path: &str) -> Option<&str> {
+    path.split_once('/').map(|(top, _)| top).or(strip_yaml_extension(path))
 }
 
 pub(crate) fn strip_yaml_extension(path: &str) -> Option<&str> {

@@ -1,14 +1,15 @@
 //! A workflow, with its activities loaded and its fragments expanded.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 use workflow_syntax::expr::Expr;
-use workflow_syntax::variables::Variables;
+use workflow_syntax::variables::{Variables, display, lookup, root};
 use workflow_syntax::yaml::Node;
-use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean};
+use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean, template};
 
 use crate::{Activity, Checkpoint, DataFlow, Schema, Spanned, Step};
 
@@ -35,6 +36,18 @@ pub struct Workflow {
     pub activities: Vec<Arc<Activity>>,
     pub activity_errors: Vec<ActivityError>,
     pub data_flow: DataFlow,
+    /// `None` for a workflow in the long format.
+    pub short: Option<ShortForm>,
+}
+
+/// What only a workflow in the short format has.
+#[derive(Debug)]
+pub struct ShortForm {
+    /// The names that make braces a reference.
+    pub(crate) names: BTreeSet<String>,
+    pub(crate) inputs: BTreeSet<String>,
+    /// What loads, but is probably not what the author meant. Each has a code from [`crate::fault`].
+    pub doubts: Vec<Diagnostic>,
 }
 
 #[derive(Debug, Clone, serde::Serialize)]
@@ -44,6 +57,9 @@ pub struct Summary {
     pub version: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<Vec<Value>>,
+    /// The workflow to use instead of this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -117,6 +133,12 @@ impl Workflow {
         Err(format!("Activity `{}` not found in workflow `{}`.{hint}", clip(id), self.name))
     }
 
+    /// The first activity that has a step with this id.
+    pub fn activity_with(&self, step_id: &str) -> Option<&Activity> {
+        let has_step = |activity: &&Arc<Activity>| activity.all_steps().iter().any(|step| step.id == step_id);
+        self.activities.iter().find(has_step).map(AsRef::as_ref)
+    }
+
     /// Where a guided run starts: the declared activity, else the first.
     pub fn first_activity(&self) -> Option<&str> {
         let declared = self.initial_activity.as_ref().map(|id| id.value.as_str());
@@ -133,12 +155,58 @@ impl Workflow {
         self.variables.iter().find(|variable| variable.name == name)
     }
 
+    pub fn is_short(&self) -> bool {
+        self.short.is_some()
+    }
+
+    /// Whether a short workflow declares it under `inputs`.
+    pub fn is_input(&self, name: &str) -> bool {
+        self.short.as_ref().is_some_and(|short| short.inputs.contains(name))
+    }
+
+    /// Whether braces round this path are a reference, as in the long format they always are.
+    pub fn is_reference(&self, path: &str) -> bool {
+        self.short.as_ref().is_none_or(|short| short.names.contains(root(path)))
+    }
+
+    /// Fills in the references. One with no value stays as written in the long format, and is dropped in the short.
+    pub fn fill(&self, text: &str, variables: &Variables) -> String {
+        if !self.is_short() {
+            return template::fill(text, variables);
+        }
+        template::replace(text, |path, _| {
+            let value = lookup(variables, path).filter(|value| !value.is_null());
+            self.is_reference(path).then(|| value.map(|value| display(&value).into_owned()).unwrap_or_default())
+        })
+    }
+
+    /// The same for a text that is read and not parsed. In the short format, a list alone on its line takes a line an item.
+    pub fn fill_prose(&self, text: &str, variables: &Variables) -> String {
+        if !self.is_short() {
+            return template::fill(text, variables);
+        }
+        template::replace(text, |path, is_alone| {
+            self.is_reference(path).then(|| template::prose(lookup(variables, path).as_deref(), is_alone))
+        })
+    }
+
     pub fn defaults(&self) -> Variables {
         self.variables.iter().filter_map(|variable| Some((variable.name.clone(), variable.default.clone()?))).collect()
     }
 }
 
 impl Variable {
+    /// The values that it may have, if they are listed.
+    pub fn allowed(&self) -> Option<&[Value]> {
+        Some(self.schema.as_ref()?.json().get("enum")?.as_array()?)
+    }
+
+    /// Whether those values are all that its schema says.
+    pub fn is_only_listed(&self) -> bool {
+        let keywords = self.schema.as_ref().and_then(|schema| schema.json().as_object());
+        self.allowed().is_some() && keywords.is_some_and(|keywords| keywords.len() == 1)
+    }
+
     pub fn accepts(&self, value: &Value) -> bool {
         match self.value_type {
             VariableType::String => value.is_string(),

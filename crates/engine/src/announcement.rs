@@ -22,8 +22,8 @@ pub(crate) fn announcement(change: &Change<'_>, workflow: &Workflow, activity: &
     while let Some(step) = steps.next() {
         if may_run(step) {
             live.push(step);
-        } else if let Some(repeat) = step.as_loop() {
-            steps = steps.as_slice()[workflow_corpus::flatten(&repeat.steps).len()..].iter();
+        } else {
+            steps = steps.as_slice()[workflow_corpus::flatten(step.body()).len()..].iter();
         }
     }
     let question = match live.iter().position(|step| step.checkpoint().is_some()) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use workflow_corpus::{Corpus, Workflow};
 
-use crate::machine::Machine;
+use crate::machine::{Branch, BranchId, Machine};
 use crate::refusal::Refusal;
 use crate::settings::{Settings, ToolSet};
 use crate::site::Site;
@@ -60,6 +60,7 @@ impl Draft {
             at: self.now,
             activity: None,
             checkpoint: None,
+            branch: BranchId::TRUNK,
             event: event.into(),
         });
     }
@@ -119,21 +120,27 @@ pub struct Environment<'a> {
     pub last_duration: &'a dyn Fn(&str, &str) -> Option<u64>,
 }
 
-/// A draft as one session sees it. It only reads and records: what to record is for the functions that take it.
+/// A draft as one branch of one session sees it. It only reads and records: what to record is for the functions that take it.
 pub struct Change<'a> {
     pub draft: &'a mut Draft,
     pub index: &'a str,
     pub env: Environment<'a>,
+    pub(crate) branch: BranchId,
 }
 
 impl<'a> Change<'a> {
     pub fn new(draft: &'a mut Draft, index: &'a str, env: Environment<'a>) -> Self {
-        Self { draft, index, env }
+        Self { draft, index, env, branch: BranchId::TRUNK }
     }
 
     /// The same change, as another session of the run sees it.
     pub fn on<'b>(&'b mut self, index: &'b str) -> Change<'b> {
-        Change { draft: self.draft, index, env: self.env }
+        Change::new(self.draft, index, self.env)
+    }
+
+    /// The same change, as another branch of the session sees it.
+    pub(crate) fn in_branch(&mut self, branch: BranchId) -> Change<'_> {
+        Change { draft: self.draft, index: self.index, env: self.env, branch }
     }
 
     pub fn run(&self) -> &Run {
@@ -144,9 +151,15 @@ impl<'a> Change<'a> {
         self.draft.now
     }
 
-    /// The session as it is now. Later events do not show in it.
+    /// The session as it is now, with the branch's variables. Later events do not show in it.
     pub fn session(&self) -> Arc<Session> {
-        self.run().session(self.index).cloned().unwrap_or_default()
+        self.run().session(self.index).map(|session| session.seen_from(self.branch)).unwrap_or_default()
+    }
+
+    /// The same for the branch.
+    pub(crate) fn branch(&self) -> Result<Arc<Branch>, Refusal> {
+        let branch = self.machine()?.branch(self.branch).cloned();
+        branch.ok_or_else(|| "The run has moved on from that work. Call advance without `turn`.".into())
     }
 
     /// The same for its machine, which only a guided run has.
@@ -170,13 +183,15 @@ impl<'a> Change<'a> {
     }
 
     pub fn workflow(&self) -> Result<&'a Workflow, Refusal> {
-        Ok(self.corpus().workflow(&self.session().header.workflow_id)?)
+        let session = self.run().session(self.index);
+        Ok(self.corpus().workflow(session.map_or("", |session| &session.header.workflow_id))?)
     }
 
     /// A record of something that happens in the current activity.
     pub(crate) fn record(&self, event: impl Into<Event>) -> Record {
-        let activity = self.session().current_activity().map(str::to_owned);
-        Record { session: self.index.to_owned(), at: self.now(), activity, checkpoint: None, event: event.into() }
+        let activity = self.run().session(self.index).and_then(|session| session.current_activity()).map(str::to_owned);
+        let (session, branch) = (self.index.to_owned(), self.branch);
+        Record { session, at: self.now(), activity, checkpoint: None, branch, event: event.into() }
     }
 
     /// Records something that happens in the current activity.

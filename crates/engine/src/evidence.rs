@@ -46,10 +46,13 @@ pub(crate) fn remark(change: &mut Change<'_>, step: StepIndex, text: String) -> 
     Ok(())
 }
 
-/// Notes what the documents said when the user answered. Each is held to the first answer after it was written.
-pub(crate) fn note_approval(change: &mut Change<'_>, checkpoint: &str) -> Result<(), Refusal> {
+/// Notes what the documents said when the user answered. Each is held to the first answer after it was written, or to
+/// the latest one that it was `shown` for.
+pub(crate) fn note_approval(change: &mut Change<'_>, checkpoint: &str, shown: Option<&str>) -> Result<(), Refusal> {
     let (machine, folder) = (change.machine()?, Documents::of(change));
-    let unapproved = machine.findings.documents.iter().filter(|document| document.approval.is_none());
+    let is_covered =
+        |document: &&DocumentFinding| shown.map_or(document.approval.is_none(), |name| name == document.name);
+    let unapproved = machine.findings.documents.iter().filter(is_covered);
     let documents: Vec<_> =
         unapproved.filter_map(|document| Some((document.name.clone(), folder.find(document)?))).collect();
     if !documents.is_empty() {
@@ -119,6 +122,10 @@ fn gather(change: &Change<'_>, findings: &Findings) -> Vec<String> {
     }));
     lines.extend(document_lines(&Documents::of(change), &findings.documents, &changed.unwrap_or_default()));
     lines.extend(children_line(change));
+    if !findings.done_in_turn.is_empty() {
+        let steps = some_of(findings.done_in_turn.iter().map(|id| format!("`{id}`")));
+        lines.push(format!("Done in turn by the same agent, not by fresh workers (delegate: false): {steps}."));
+    }
     let earlier = findings.remarks.len().saturating_sub(REMARKS_SHOWN);
     lines.extend(findings.remarks[earlier..].iter().map(|remark| remark.text.clone()));
     if earlier > 0 {

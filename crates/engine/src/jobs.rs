@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::change::Change;
 use crate::decide::{Command, execute};
-use crate::machine::{Job, Lease, Machine, Reason, Request, TurnNumber, Wait};
+use crate::machine::{AgentId, BranchId, Job, Lease, Machine, Reason, Request, TurnKind, TurnNumber, Wait};
 use crate::refusal::Refusal;
 use crate::site::Site;
 use crate::stepping::commands::CommandStep;
@@ -23,6 +23,8 @@ const MAX_LEASE_AHEAD_MILLIS: u64 = 600_000;
 #[derive(Debug, Clone)]
 pub struct Order {
     pub step: String,
+    /// In a loop whose passes run at once, the number of the pass. With several such loops, the outermost is first.
+    pub passes: Vec<usize>,
     pub text: String,
     pub env: Vec<(String, String)>,
     pub timeout_millis: u64,
@@ -65,29 +67,38 @@ impl Job {
 }
 
 impl Machine {
-    pub fn job(&self) -> Option<&Job> {
-        if let Wait::Job(job) = &self.branch().wait { Some(job) } else { None }
+    pub fn jobs(&self) -> impl Iterator<Item = (BranchId, &Job)> {
+        self.branches.iter().filter_map(|branch| match &branch.wait {
+            Wait::Job(job) => Some((branch.id, job)),
+            _ => None,
+        })
     }
 
     /// The turn of the open `allow-commands` question, and what that lists.
     pub fn open_consent(&self) -> Option<(TurnNumber, &[Request])> {
-        match &self.branch().wait {
+        match &self.asking()?.wait {
             Wait::Answer { turn, reason: Reason::Consent { requests, .. } } => Some((*turn, requests)),
             _ => None,
         }
     }
 
-    /// The lease on the job, if it is still this holder's.
-    pub fn lease_of(&self, holder: &str) -> Option<&Lease> {
-        self.job()?.lease.as_ref().filter(|lease| lease.holder == holder)
+    /// The job whose lease is still this holder's.
+    pub fn job_held_by(&self, holder: &str) -> Option<(BranchId, &Job)> {
+        self.jobs().find(|(_, job)| job.lease.as_ref().is_some_and(|lease| lease.holder == holder))
+    }
+
+    /// Whether the agent's turn says to wait for a command, and still holds.
+    pub fn is_waiting(&self, agent: AgentId) -> bool {
+        self.turn(agent).is_some_and(|turn| turn.kind == TurnKind::Waiting && !turn.has_branch_moved)
     }
 }
 
-/// Takes the session's job for `holder`. `None` if there is nothing to run: it is held, or needs no running after all.
+/// Takes one of the session's jobs for `holder`. `None` if all are held, or the first that is not needs no running.
 pub fn claim(change: &mut Change<'_>, holder: &str) -> Result<Option<Order>, Refusal> {
     execute(change, Command::ClaimJob(holder))?;
     let machine = change.machine()?;
-    let Some(job) = machine.job().filter(|_| machine.lease_of(holder).is_some()) else { return Ok(None) };
+    let Some((branch, job)) = machine.job_held_by(holder) else { return Ok(None) };
+    let change = &change.in_branch(branch);
     Ok(Some(CommandStep::at(change, job.attempt)?.order(change)?))
 }
 

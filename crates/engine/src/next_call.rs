@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use crate::change::Change;
-use crate::machine::{AgentId, Item, Reason, Turn, TurnKind, TurnNumber, Wait};
+use crate::machine::{AgentId, Item, Plan, Turn, TurnKind, TurnNumber, Wait};
 use crate::refusal::Refusal;
+use crate::stepping::script::Script;
 
 /// A tool call on a run. `more` is further members, each after a comma.
 pub(crate) fn call_text(tool: &str, run: &str, agent: AgentId, more: &str) -> String {
@@ -20,14 +21,11 @@ pub(crate) fn citing(run: &str, agent: AgentId, turn: TurnNumber) -> String {
 /// The call that answers a turn.
 pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Result<String, Refusal> {
     let (run, number) = (change.index, turn.number);
-    Ok(match (&turn.kind, &change.machine()?.branch().wait) {
-        (TurnKind::Work, Wait::Report(plan)) if !plan.expects.is_empty() && !turn.has_branch_moved => {
-            let workflow = change.workflow()?;
-            let undeclared = if matches!(plan.items[..], [Item::Run(_)]) { "number" } else { "value" };
-            let slots = plan.expects.iter().map(|name| {
-                let value_type = workflow.variable(name).map_or(undeclared, |variable| variable.value_type.name());
-                format!("{}:<{value_type}>", json!(name))
-            });
+    let machine = change.machine()?;
+    Ok(match (&turn.kind, machine.branch(turn.branch).map(|branch| &branch.wait)) {
+        (TurnKind::Work, Some(Wait::Report(plan))) if !plan.expects.is_empty() && !turn.has_branch_moved => {
+            let script = Script::current(change)?;
+            let slots = plan.expects.iter().map(|name| format!("{}:<{}>", json!(name), slot(&script, plan, name)));
             let slots = slots.collect::<Vec<_>>().join(",");
             call_text("advance", run, agent, &format!(",\"turn\":{number},\"outputs\":{{{slots}}}"))
         }
@@ -38,10 +36,22 @@ pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Res
     })
 }
 
+/// What a value must be.
+fn slot(script: &Script<'_>, plan: &Plan, name: &str) -> String {
+    let own = script.output_of(plan, name);
+    let Some(variable) = own.or_else(|| script.workflow.variable(name)) else {
+        return if matches!(plan.items[..], [Item::Run(_)]) { "number" } else { "value" }.to_owned();
+    };
+    let mut forms = match variable.allowed().filter(|_| script.workflow.is_short()) {
+        Some(allowed) => allowed.iter().map(ToString::to_string).collect(),
+        None => vec![variable.value_type.to_string()],
+    };
+    forms.extend(own.filter(|output| !output.required).map(|_| "null".to_owned()));
+    forms.join("|")
+}
+
 pub(crate) fn is_asking_consent(change: &Change<'_>) -> bool {
-    change
-        .machine()
-        .is_ok_and(|machine| matches!(machine.branch().wait, Wait::Answer { reason: Reason::Consent { .. }, .. }))
+    change.machine().is_ok_and(|machine| machine.open_consent().is_some())
 }
 
 /// How the user allows commands. It names only a command that changes nothing, since an eager agent may run it.

@@ -3,6 +3,7 @@
 use workflow_syntax::clip;
 
 use crate::change::Change;
+use crate::classic;
 use crate::decide::{Command, execute};
 use crate::machine::TurnNumber;
 use crate::questions::{self, Decision, Question};
@@ -35,7 +36,7 @@ pub fn answer(change: &mut Change<'_>, asked: Asked, decision: &Decision) -> Res
     if session.guided.is_some() {
         execute(change, Command::Answer(&question, decision))?;
     } else {
-        questions::answer(change, &question, decision)?;
+        classic::take_answer(change, &question, decision)?;
     }
     change.count();
     Ok(question)

@@ -1,12 +1,13 @@
 //! Asking and answering, for both tool sets and for every channel that an answer can come by.
 
 use serde::Serialize;
+use serde_json::json;
 use workflow_corpus::{Checkpoint, Choice, Step, Workflow};
+use workflow_syntax::clip;
 use workflow_syntax::variables::Variables;
-use workflow_syntax::{clip, template};
 
 use crate::change::Change;
-use crate::machine::{Attendance, Machine, TurnNumber};
+use crate::machine::{Attendance, Machine, MachineEvent, TurnNumber};
 use crate::refusal::Refusal;
 use crate::state::{
     ClosedQuestion, Decider, Effects, Form, History, Offer, OpenCheckpoint, Private, Response, Session, Source,
@@ -33,6 +34,9 @@ pub struct Question {
     pub checkpoint: String,
     pub activity: String,
     pub message: String,
+    /// The file in the planning folder that it is about. The message names it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document: Option<String>,
     pub options: Vec<Offer>,
     pub default_option: Option<String>,
     /// When the default may be taken with nobody asked. Only a soft checkpoint has one.
@@ -52,7 +56,9 @@ pub struct Decision {
 }
 
 /// What an answer did.
-pub(crate) struct Answered {
+pub(crate) struct Answered<'w> {
+    /// `None` for a question that no definition declares.
+    pub(crate) choice: Option<&'w Choice>,
     pub(crate) effects: Option<Effects>,
     /// One for each value of the wrong type.
     pub(crate) warnings: Vec<String>,
@@ -83,24 +89,29 @@ impl Question {
             activity: open.activity_id.clone(),
             message: open.adhoc.as_ref().map(|adhoc| adhoc.message.clone()).unwrap_or_default(),
             options: open.adhoc.as_ref().map(|adhoc| adhoc.options.clone()).unwrap_or_default(),
+            document: None,
             default_option: None,
             due_at: None,
             asked_at: open.timed_from(),
             evidence: session.guided.as_ref().map(|machine| machine.evidence_lines().to_vec()).unwrap_or_default(),
         };
         if let Some((_, checkpoint)) = declaration(open, workflow)? {
-            let fill = |text: &String| template::fill(text, &session.variables);
-            let offers = checkpoint.options.iter().map(|choice| Offer {
-                id: choice.id.clone(),
-                label: fill(&choice.label),
-                description: choice.description.as_ref().map(fill),
-            });
-            question.message = fill(&checkpoint.message);
-            question.options = offers.collect();
+            let asking = session.guided.as_ref().and_then(|machine| machine.asking());
+            let variables = session.variables_of(asking.map(|branch| branch.id).unwrap_or_default());
+            question.message = workflow.fill_prose(&checkpoint.message, &variables);
+            question.document = checkpoint.document.as_ref().map(|name| workflow.fill(name, &variables));
+            if let Some(name) = &question.document {
+                let folder = variables.get("planning_folder_path").and_then(|path| path.as_str()).unwrap_or(".");
+                question.message += &format!("\n\nDocument: {folder}/{name}");
+            }
+            question.options = checkpoint.options.iter().map(|choice| offer(workflow, choice, &variables)).collect();
             question.default_option = checkpoint.default_option.clone();
             let form_ends = if let Some(Form::OpenUntil(end)) = open.form { end } else { open.timed_from() };
             question.due_at =
                 checkpoint.soft_default().map(|(_, millis)| open.timed_from().plus_millis(millis).max(form_ends));
+        }
+        if let Some(machine) = session.guided.as_ref().filter(|machine| !machine.sayings().is_empty()) {
+            question.message = format!("{}\n\n{}", machine.sayings().join("\n"), question.message);
         }
         Ok(Some(question))
     }
@@ -116,6 +127,18 @@ impl Question {
     /// The command line that answers this question and no other.
     pub fn answer_command(&self) -> String {
         format!("workflow-server runs answer {} OPTION --turn {}", self.session, self.turn)
+    }
+}
+
+fn offer(workflow: &Workflow, choice: &Choice, variables: &Variables) -> Offer {
+    let described = choice.description.iter().map(|text| workflow.fill(text, variables));
+    let description = described.chain(choice.needs_note.then(|| "Needs a note.".to_owned()));
+    let description = description.reduce(|text, more| format!("{}. {more}", text.trim_end_matches('.')));
+    Offer {
+        id: choice.id.clone(),
+        label: workflow.fill(&choice.label, variables),
+        description,
+        needs_note: choice.needs_note,
     }
 }
 
@@ -200,7 +223,16 @@ pub(crate) fn is_run_unattended(change: &Change<'_>) -> bool {
 
 pub(crate) fn ask(change: &mut Change<'_>, open: OpenCheckpoint) {
     change.emit_at_checkpoint(&open.checkpoint_id, History::CheckpointReached);
-    change.emit(Private::GateOpened(Box::new(OpenCheckpoint { form: new_form(change), ..open })));
+    // A branch's question may not come before the user until its siblings' workers have returned.
+    let form = new_form(change).filter(|_| change.branch.is_trunk());
+    change.emit(Private::GateOpened(Box::new(OpenCheckpoint { form, ..open })));
+}
+
+/// Puts what `say` steps have left above the question or the ending that is being recorded.
+pub(crate) fn show_sayings(change: &mut Change<'_>) {
+    if change.machine().is_ok_and(|machine| !machine.sayings.is_empty()) {
+        change.emit(MachineEvent::SayingsShown);
+    }
 }
 
 pub(crate) fn withdraw(change: &mut Change<'_>) {
@@ -210,13 +242,27 @@ pub(crate) fn withdraw(change: &mut Change<'_>) {
 }
 
 /// Closes the open question with an option, and applies its effects.
-pub(crate) fn answer(change: &mut Change<'_>, question: &Question, decision: &Decision) -> Result<Answered, Refusal> {
+pub(crate) fn answer<'a>(
+    change: &mut Change<'a>,
+    question: &Question,
+    decision: &Decision,
+) -> Result<Answered<'a>, Refusal> {
     question.option(&decision.option)?;
     let workflow = change.workflow()?;
     let session = change.session();
     let declared = session.open_checkpoint().map(|open| declaration(open, workflow)).transpose()?.flatten();
     let choice = declared.and_then(|(_, checkpoint)| checkpoint.option(&decision.option));
-    let effects = choice.map(|choice| effects_of(workflow, choice, &session.variables)).transpose()?;
+    if choice.is_some_and(|choice| choice.needs_note) && decision.note().is_none() {
+        return Err(Refusal::NoteMissing(decision.option.clone()));
+    }
+    let mut effects = choice.map(|choice| effects_of(workflow, choice, &session.variables)).transpose()?;
+    if let Some((effects, name)) = effects.as_mut().zip(declared.and_then(|(_, checkpoint)| checkpoint.answer.clone()))
+    {
+        effects.variables_set.insert(name, json!({ "choice": decision.option, "note": decision.note() }));
+        // With the classic tools it is the agent that goes back, and only to an activity.
+        let target = choice.and_then(|choice| choice.back_to.as_ref()).filter(|_| session.guided.is_none());
+        effects.transitioned_to = target.and_then(|target| Some(workflow.activity_with(&target.value)?.id.clone()));
+    }
     let effects = effects.filter(|effects| *effects != Effects::default());
     record_answer(change, &question.checkpoint, decision, effects.clone());
 
@@ -229,7 +275,7 @@ pub(crate) fn answer(change: &mut Change<'_>, question: &Question, decision: &De
             change.emit_about(skipped, History::ActivitySkipped);
         }
     }
-    Ok(Answered { effects, warnings })
+    Ok(Answered { choice, effects, warnings })
 }
 
 pub(crate) fn record_answer(change: &mut Change<'_>, checkpoint: &str, decision: &Decision, effects: Option<Effects>) {

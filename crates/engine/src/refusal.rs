@@ -16,6 +16,8 @@ pub enum Refusal {
     /// A person answered a question that is not the open one.
     #[error("This answer was not recorded. {0}")]
     LateAnswer(String),
+    #[error("Option `{0}` needs a note from the user, so nothing was recorded. Answer again, with a `note`.")]
+    NoteMissing(String),
     #[error(
         "Worker `{0}` is retired, and its work has passed on. Make no further call: stop, and return to the coordinator."
     )]

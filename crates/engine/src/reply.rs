@@ -16,6 +16,8 @@ pub struct Reply {
     pub form: Option<Question>,
     /// The session whose job the caller is to wait for, before asking for its turn again.
     pub awaits_job_of: Option<String>,
+    /// The session whose jobs are to be started, though the caller does not wait for them.
+    pub starts_jobs_of: Option<String>,
 }
 
 impl Reply {

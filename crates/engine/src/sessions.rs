@@ -4,7 +4,7 @@ use workflow_corpus::Workflow;
 use workflow_syntax::variables::Variables;
 
 use crate::change::Change;
-use crate::machine::{Finding, MachineEvent, Wait};
+use crate::machine::{BranchId, Finding, MachineEvent, Wait};
 use crate::refusal::Refusal;
 use crate::state::{Amendment, ContextMode, History, Private, Run, Session, Status};
 use crate::{evidence, questions, variables};
@@ -85,6 +85,7 @@ pub fn forget(change: &mut Change<'_>, agent_id: Option<&str>) {
 
 pub(crate) fn complete(change: &mut Change<'_>) {
     evidence::record(change);
+    questions::show_sayings(change);
     let session = change.session();
     change.draft.emit(change.index, History::WorkflowCompleted);
     if let Some(parent) = &session.parent {
@@ -95,6 +96,8 @@ pub(crate) fn complete(change: &mut Change<'_>) {
 
 /// Ends the session and all under it. It needs no definitions, which for a child are not the caller's.
 pub(crate) fn abort(change: &mut Change<'_>) {
+    let change = &mut change.in_branch(BranchId::TRUNK);
+    questions::show_sayings(change);
     abort_children(change);
     questions::withdraw(change);
     evidence::record(change);
@@ -119,7 +122,7 @@ pub(crate) fn abort_with_notice(change: &mut Change<'_>) {
 
 fn abort_saying(change: &mut Change<'_>, notice: &str) {
     if change.session().guided.is_some() {
-        change.emit(MachineEvent::notice(notice));
+        change.in_branch(BranchId::TRUNK).emit(MachineEvent::notice(notice));
     }
     abort(change);
 }

@@ -7,6 +7,7 @@ use workflow_syntax::variables::{Variables, lookup, type_name};
 
 use crate::change::Change;
 use crate::json::{byte_size, depth};
+use crate::machine::{Edit, MachineEvent};
 use crate::refusal::{Limit, Refusal};
 use crate::state::{Assignment, History, Private, Source};
 
@@ -40,6 +41,14 @@ impl Write {
         }
     }
 
+    pub(crate) fn of(name: &str, edit: &Edit) -> Self {
+        match edit.clone() {
+            Edit::Assigned(value) => Self::Assign(name.to_owned(), value),
+            Edit::Added(items) => Self::Extend(name.to_owned(), items),
+            Edit::Cleared => Self::Clear(name.to_owned()),
+        }
+    }
+
     pub(crate) fn name(&self) -> &str {
         let (Self::Assign(name, _) | Self::Extend(name, _) | Self::Clear(name)) = self;
         name
@@ -67,9 +76,20 @@ pub(crate) fn write(change: &mut Change<'_>, workflow: &Workflow, write: Write, 
         Write::Assign(name, value) => {
             assign(change, workflow, &name, value, source);
         }
-        Write::Extend(name, items) => change.emit(Private::VariableExtended { name, items }),
-        Write::Clear(name) => change.emit(Private::VariableCleared { name }),
+        Write::Extend(name, items) if change.branch.is_trunk() => {
+            change.emit(Private::VariableExtended { name, items })
+        }
+        Write::Clear(name) if change.branch.is_trunk() => change.emit(Private::VariableCleared { name }),
+        Write::Extend(name, items) => write_locally(change, name, Edit::Added(items), source),
+        Write::Clear(name) => write_locally(change, name, Edit::Cleared, source),
     }
+}
+
+/// Nothing outside the branch sees it until the branch is joined.
+fn write_locally(change: &mut Change<'_>, name: String, edit: Edit, source: Source) {
+    let session = change.session();
+    let writer = session.writer_for(source, &session.header.current_activity);
+    change.emit(MachineEvent::LocalWritten { name, edit, writer });
 }
 
 /// Stores the value whatever its type, and returns a warning if that is not the declared one.
@@ -80,6 +100,10 @@ pub(crate) fn assign(
     value: Value,
     source: Source,
 ) -> Option<String> {
+    if !change.branch.is_trunk() {
+        write_locally(change, name.to_owned(), Edit::Assigned(value), source);
+        return None;
+    }
     let is_template = value.as_str().and_then(template::lone).is_some();
     let declared = workflow.variable(name).filter(|variable| !variable.accepts(&value) && !is_template);
     let warning = declared.map(|variable| {

@@ -9,8 +9,10 @@
 
 #![cfg(test)]
 
+mod branches;
 mod call;
 mod cast;
+mod fleet;
 mod jobs;
 mod oracle;
 mod outside;

@@ -1,14 +1,14 @@
-//! The tests: many schedules, on as many threads as there are cores.
+//! The tests: many schedules of each kind.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::jobs;
 use crate::schedule::play;
 use crate::weather::Tally;
 use crate::workflow::Corpus;
+use crate::{branches, jobs};
 
 const DEFAULT_SEEDS: Range<u64> = 0..100;
 const FULL_SWEEP: u64 = 2000;
@@ -71,16 +71,41 @@ const MUST_HAPPEN_TO_JOBS: [&str; 16] = [
     "sent back",
 ];
 
+const MUST_HAPPEN_TO_BRANCHES: [&str; 12] = [
+    "blocked",
+    "command run",
+    "compaction",
+    "conflict",
+    "crash after an effect",
+    "dispatch cited early",
+    "reply lost",
+    "retired worker refused",
+    "sent back",
+    "worker lost",
+    "worker resumed",
+    "workers side by side",
+];
+
 #[test]
 fn no_schedule_of_commands_breaks_a_promise() {
+    play_each(jobs::play, "of_commands", &MUST_HAPPEN_TO_JOBS);
+}
+
+#[test]
+fn no_schedule_of_branches_breaks_a_promise() {
+    play_each(branches::play, "of_branches", &MUST_HAPPEN_TO_BRANCHES);
+}
+
+fn play_each(play: fn(u64) -> Result<Tally, String>, test_name: &str, must_happen: &[&str]) {
     let mut total = Tally::new();
     for seed in chosen_seeds() {
-        let replay = format!("To replay it: FAULT_SEEDS={seed} cargo test -p workflow-faults of_commands");
-        for (what, count) in jobs::play(seed).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{replay}")) {
+        let replay = format!("To replay it: FAULT_SEEDS={seed} cargo test -p workflow-faults {test_name}");
+        let played = catch_unwind(|| play(seed)).unwrap_or_else(|_| Err("the simulation itself panicked".to_owned()));
+        for (what, count) in played.unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{replay}")) {
             *total.entry(what).or_default() += count;
         }
     }
-    check_reach(&chosen_seeds(), &total, &MUST_HAPPEN_TO_JOBS);
+    check_reach(&chosen_seeds(), &total, must_happen);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The corpus as rules go through it.
+//! The corpus as rules go through it. Unless they ask for the short workflows, they see only the long format.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(corpus: &'a Corpus, config: &'a Config, selection: &'a Selection) -> Self {
-        let used = corpus.workflows.values().flatten().flat_map(|workflow| &workflow.activities);
+        let long = corpus.workflows.values().flatten().filter(|workflow| !workflow.is_short());
+        let used = long.flat_map(|workflow| &workflow.activities);
         let mut seen = HashSet::new();
         let all = corpus.activity_files.values().flatten().chain(used);
         let activities =
@@ -32,7 +33,11 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn workflows(&self) -> impl Iterator<Item = &'a Workflow> + use<'a> {
-        self.corpus.workflows.values().flatten()
+        self.corpus.workflows.values().flatten().filter(|workflow| !workflow.is_short())
+    }
+
+    pub(crate) fn short_workflows(&self) -> impl Iterator<Item = &'a Workflow> + use<'a> {
+        self.corpus.workflows.values().flatten().filter(|workflow| workflow.is_short())
     }
 
     /// The workflows of which every activity loads and every step finds its technique.

@@ -150,13 +150,12 @@ pub(crate) fn live_steps<'a>(steps: &'a [Step], known: &Variables) -> Vec<&'a St
         let runs_once = step.as_loop().is_some_and(|repeat| repeat.loop_type == workflow_corpus::LoopType::DoWhile);
         settled(&if runs_once { step.inline_gate() } else { step.gate() }, known) != Some(false)
     });
-    let body = |step: &'a Step| step.as_loop().map(|repeat| live_steps(&repeat.steps, known)).unwrap_or_default();
-    live.flat_map(|step| [step].into_iter().chain(body(step))).collect()
+    live.flat_map(|step| [step].into_iter().chain(live_steps(step.body(), known))).collect()
 }
 
 /// Whether an agent has to be at work for this step.
 pub(crate) fn is_work(step: &Step) -> bool {
-    step.binding().is_some() || step.as_loop().is_some_and(|repeat| repeat.steps.iter().any(is_work))
+    step.is_task() || step.body().iter().any(is_work)
 }
 
 /// The ids met by following `next` from `start`, in the order they are met.

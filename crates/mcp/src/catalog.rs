@@ -51,10 +51,14 @@ pub(super) fn instructions(tools: ToolSet) -> &'static str {
 pub(super) fn prompts(corpus: &Corpus) -> Value {
     let workflows = corpus.workflows.values().flatten().filter(|workflow| workflow.name != META);
     let prompt = |workflow: &Workflow| {
+        let description = match &workflow.summary.superseded_by {
+            Some(successor) => format!("Superseded by {successor}."),
+            None => workflow.description.as_ref().unwrap_or(&workflow.summary.title).clone(),
+        };
         json!({
             "name": workflow.name,
             "title": workflow.summary.title,
-            "description": workflow.description.as_ref().unwrap_or(&workflow.summary.title),
+            "description": description,
             "arguments": [{ "name": "request", "description": "What you want done", "required": false }],
         })
     };
@@ -88,7 +92,7 @@ pub(super) fn resources(schemas: Schemas) -> Value {
         .0
         .iter()
         .map(|(id, _)| listed(format!("{SCHEMAS_URI}/{id}"), format!("schema-{id}"), format!("JSON Schema: {id}")));
-    each.chain([listed(SCHEMAS_URI.to_owned(), "schemas".to_owned(), "All five JSON Schemas".to_owned())]).collect()
+    each.chain([listed(SCHEMAS_URI.to_owned(), "schemas".to_owned(), "All the JSON Schemas".to_owned())]).collect()
 }
 
 pub(super) fn resource(schemas: Schemas, uri: &str) -> Option<Value> {

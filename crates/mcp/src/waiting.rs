@@ -50,7 +50,7 @@ pub(super) async fn settle(
     let deadline = progress.began + patience;
     loop {
         if let Some(session) = reply.awaits_job_of.take() {
-            caller.waits_for_jobs = jobs::wait(service, &session, deadline, &progress, context).await?;
+            caller.waits_for_jobs = jobs::wait(service, &session, &caller, deadline, &progress, context).await?;
             if !retries_for_input(context) {
                 caller.form_millis = form_time_left(caller.form_millis, progress.began.elapsed(), patience);
             }
@@ -65,6 +65,11 @@ pub(super) async fn settle(
             let caller = caller.clone();
             reply = blocking(service, move |service| service.after_form(&after, decision.as_ref(), &caller)).await?;
         } else {
+            if let Some(session) = reply.starts_jobs_of.take() {
+                // The turn is on record, so it goes out either way. Whoever waits for a job starts it.
+                let started = jobs::start(service, &session, &Arc::default()).await;
+                started.unwrap_or_else(|error| tracing::warn!(run = session, %error, "could not start a command"));
+            }
             return Ok(tool_result(reply, false));
         }
     }

@@ -45,8 +45,11 @@ impl AfterForm {
     fn record(&self, change: &mut Change<'_>, decision: &Decision) -> Option<String> {
         let refusal = person::answer(change, Asked::Serial(self.serial), decision).err()?;
         questions::close_form(change, self.serial);
-        (matches!(refusal, Refusal::LateAnswer(_)) && !self.is_resend(&change.session(), decision))
-            .then(|| refusal.to_string())
+        let is_news = match refusal {
+            Refusal::LateAnswer(_) => !self.is_resend(&change.session(), decision),
+            _ => matches!(refusal, Refusal::NoteMissing(..)),
+        };
+        is_news.then(|| refusal.to_string())
     }
 
     fn is_resend(&self, session: &Session, decision: &Decision) -> bool {

@@ -1,7 +1,7 @@
 //! `start_run`: a new run, a child run, a return to a run, or the list of what there is.
 
 use serde::Deserialize;
-use workflow_corpus::{Corpus, META};
+use workflow_corpus::{Corpus, META, REQUEST, Workflow};
 use workflow_delivery::Cursor;
 use workflow_engine::Reply;
 use workflow_engine::guided::{self, Start};
@@ -42,7 +42,7 @@ impl Service {
                 return Err("Pass `workflow` to start a run or `run` to return to one, not both.".to_owned().into());
             }
             return self.on_session(run, caller, |change| {
-                guided::return_to_run(change, request.start.request.as_deref(), request.cursor.as_deref())
+                guided::return_to_run(change, &request.start, request.cursor.as_deref())
             });
         }
         match (&request.workflow, &request.start.parent) {
@@ -149,17 +149,21 @@ impl Service {
     fn menu(&self) -> Result<String, Failure> {
         let corpus = self.current_corpus();
         let mut lines = vec!["Workflows:".to_owned()];
+        let mut superseded = Vec::new();
         for (name, loaded) in corpus.workflows.iter().filter(|(name, _)| *name != META) {
-            lines.push(match loaded {
-                Ok(workflow) => format!(
-                    "- {name}: {}. {}",
-                    workflow.summary.title,
-                    first_sentence(workflow.description.as_deref().unwrap_or_default())
-                ),
+            match loaded {
+                Ok(workflow) => match &workflow.summary.superseded_by {
+                    Some(successor) => superseded.push(format!("{name} (by {successor})")),
+                    None => lines.push(menu_line(workflow)),
+                },
                 Err(faults) => {
-                    format!("- {name} does not load: {}", faults.first().map(ToString::to_string).unwrap_or_default())
+                    let fault = faults.first().map(ToString::to_string).unwrap_or_default();
+                    lines.push(format!("- {name} does not load: {fault}"));
                 }
-            });
+            }
+        }
+        if !superseded.is_empty() {
+            lines.push(format!("Superseded, so only if asked for by name: {}.", superseded.join(", ")));
         }
         lines.push("Start one with start_run {\"workflow\":<name>,\"request\":<what the user asked for>}".to_owned());
         let unfinished = self.runs()?.list(&Filter {
@@ -188,6 +192,14 @@ impl Service {
         }
         Ok(lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n"))
     }
+}
+
+fn menu_line(workflow: &Workflow) -> String {
+    let description = first_sentence(workflow.description.as_deref().unwrap_or_default());
+    let line = format!("- {}: {}. {description}", workflow.name, workflow.summary.title);
+    let inputs = workflow.variables.iter().filter(|input| workflow.is_input(&input.name) && input.name != REQUEST);
+    let inputs: Vec<_> = inputs.map(|input| format!("{} ({})", input.name, input.value_type)).collect();
+    if inputs.is_empty() { line } else { format!("{} `inputs`: {}.", line.trim_end(), inputs.join(", ")) }
 }
 
 fn first_sentence(text: &str) -> &str {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use workflow_engine::decide::{Command, execute};
 use workflow_engine::jobs::{self, LEASE_MILLIS, Order, Outcome};
-use workflow_engine::machine::Request;
+use workflow_engine::machine::{AgentId, Request};
 use workflow_engine::{Reply, guided};
 
 use crate::caller::Caller;
@@ -19,10 +19,10 @@ const RENEW_EVERY: Duration = Duration::from_millis(LEASE_MILLIS / 3);
 const HAND_IN_WITHIN: Duration = Duration::from_secs(600);
 const HAND_IN_EVERY: Duration = Duration::from_secs(1);
 
-/// What came of offering to run a session's job.
+/// What came of offering to run one of a session's jobs.
 pub enum Claim {
     Taken(ClaimedJob),
-    /// Some process is running it.
+    /// Each is being run by some process.
     Held,
     /// There is no job any more.
     Over,
@@ -39,29 +39,32 @@ pub struct ClaimedJob {
 
 impl Service {
     pub fn claim_job(&self, index: &str) -> Result<Claim, Failure> {
+        loop {
+            let run = self.runs()?.view(index)?;
+            let machine = run.session(index).and_then(|session| session.guided.as_deref());
+            let jobs: Vec<_> = machine.iter().flat_map(|machine| machine.jobs()).map(|(_, job)| job).collect();
+            let Some(job) = jobs.iter().find(|job| !job.is_held(&*self.host.site(), self.now())) else {
+                return Ok(if jobs.is_empty() { Claim::Over } else { Claim::Held });
+            };
+            let holder = self.world.ids.new_id();
+            let alive = self.host.hold(&holder);
+            let order = self.on_session(index, &Caller::default(), |change| jobs::claim(change, &holder))?;
+            if let Some(lapsed) = &job.lease {
+                self.host.forget(&lapsed.holder);
+            }
+            // Another process was first, or that job needed no running. There may be more.
+            let Some(order) = order else { continue };
+            let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
+            let log = Path::new(&folder).join("logs").join(log_name(index, &order));
+            return Ok(Claim::Taken(ClaimedJob { order, index: index.to_owned(), holder, log, _alive: alive }));
+        }
+    }
+
+    /// Whether the caller's turn is still to wait for a command.
+    pub fn is_waiting_for_job(&self, index: &str, caller: &Caller) -> Result<bool, Failure> {
         let run = self.runs()?.view(index)?;
-        let Some(job) = run.session(index).and_then(|session| session.guided.as_ref()?.job()) else {
-            return Ok(Claim::Over);
-        };
-        if job.is_held(&*self.host.site(), self.now()) {
-            return Ok(Claim::Held);
-        }
-        let holder = self.world.ids.new_id();
-        let alive = self.host.hold(&holder);
-        let mut is_over = false;
-        let order = self.on_session(index, &Caller::default(), |change| {
-            let order = jobs::claim(change, &holder)?;
-            is_over = change.session().guided.as_ref().is_none_or(|machine| machine.job().is_none());
-            Ok(order)
-        })?;
-        if let Some(lapsed) = &job.lease {
-            self.host.forget(&lapsed.holder);
-        }
-        let Some(order) = order else { return Ok(if is_over { Claim::Over } else { Claim::Held }) };
-        let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
-        let step = order.step.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-        let log = Path::new(&folder).join("logs").join(format!("{index}-{step}.log"));
-        Ok(Claim::Taken(ClaimedJob { order, index: index.to_owned(), holder, log, _alive: alive }))
+        let agent = caller.agent_id.as_deref().and_then(AgentId::parse).unwrap_or(AgentId::Coordinator);
+        Ok(run.session(index).and_then(|session| session.guided.as_ref()).is_some_and(|run| run.is_waiting(agent)))
     }
 
     /// Blocks until the command has ended and its outcome is in, or until the run has left it behind.
@@ -97,7 +100,7 @@ impl Service {
     /// Whether the run is still waiting for this process to run it.
     pub fn is_wanted(&self, job: &ClaimedJob) -> Result<bool, Failure> {
         let run = self.runs()?.view(&job.index)?;
-        Ok(run.session(&job.index).and_then(|session| session.guided.as_ref()?.lease_of(&job.holder)).is_some())
+        Ok(run.session(&job.index).and_then(|session| session.guided.as_ref()?.job_held_by(&job.holder)).is_some())
     }
 
     pub fn finish_job(&self, job: &ClaimedJob, outcome: &Outcome) -> Result<(), Failure> {
@@ -122,4 +125,11 @@ impl Service {
             tracing::warn!(run = index, %error, "could not record that consent was saved");
         }
     }
+}
+
+/// Passes that run at once must not share a log.
+fn log_name(index: &str, order: &Order) -> String {
+    let step = order.step.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+    let passes: String = order.passes.iter().map(|pass| format!(".{pass}")).collect();
+    format!("{index}-{step}{passes}.log")
 }

@@ -25,11 +25,11 @@ pub(crate) fn fix_id(step: &Step) -> String {
     format!("{}-fix", step.id)
 }
 
-/// The id of the command step whose failure the user is being asked about.
+/// The id of the command that has failed, or the loop that has run out, if the user is being asked about one.
 pub(crate) fn failed_step<'r>(run: &'r Rehearsal<'_>) -> Option<&'r str> {
     let session = run.session();
     let pending = session.guided.as_ref()?.pending();
-    if !matches!(pending[..], [Effect::Ask(Reason::Command(_))]) {
+    if !matches!(pending[..], [Effect::Ask(Reason::Command(_) | Reason::Loop(_))]) {
         return None;
     }
     Some(&session.open_checkpoint()?.checkpoint_id)

@@ -7,9 +7,9 @@ use serde::Serialize;
 use workflow_corpus::{Activity, Step, flatten};
 use workflow_engine::guided::{Rehearsal, Stop};
 use workflow_engine::machine::StepIndex;
-use workflow_syntax::Span;
 use workflow_syntax::expr::Test;
 use workflow_syntax::variables::root;
+use workflow_syntax::{SourceFile, Span};
 
 use crate::commands::fix_id;
 use crate::moves::{Act, Game, Move, Purpose, State};
@@ -195,7 +195,7 @@ impl<'a> Remaining<'a> {
         self.targets.iter().copied().filter(move |&(place, part)| {
             let is_shown = place >= hidden_until;
             if is_shown && part.is_none() {
-                hidden_until = place + 1 + self.steps[place].as_loop().map_or(0, |repeat| flatten(&repeat.steps).len());
+                hidden_until = place + 1 + flatten(self.steps[place].body()).len();
             }
             is_shown
         })
@@ -210,28 +210,30 @@ impl Coverage {
             count.declared += 1;
             count.reached += usize::from(!remaining.targets.contains(&target));
         }
-        let at = |kind, id, span: Span| Unreached {
+        let at = |kind, id, file: &SourceFile, span: Span| Unreached {
             kind,
             id,
-            file: activity.file.path.clone(),
-            line: activity.file.position(span.start).0,
+            file: file.path.clone(),
+            line: file.position(span.start).0,
             condition: None,
             options: Vec::new(),
         };
         if !remaining.is_entered {
-            let span = activity.tree.member("id").map(|id| id.key_span).unwrap_or_default();
-            return self.unreached.push(at("activity", activity.id.clone(), span));
+            let span = activity.tree.member("id").map(|id| id.key_span).unwrap_or(activity.tree.span);
+            return self.unreached.push(at("activity", activity.id.clone(), &activity.file, span));
         }
         for (place, part) in remaining.outermost() {
             let (step, id) = (steps[place], format!("{}/{}", activity.id, steps[place].id));
             let options = step.checkpoint().map_or(&[][..], |checkpoint| &checkpoint.options);
             self.unreached.push(match options.iter().find(|choice| Some(Part::Option(&choice.id)) == part) {
-                Some(choice) => at("option", format!("{id}={}", choice.id), choice.span),
-                None if part == Some(Part::Fix) => at("step", format!("{}/{}", activity.id, fix_id(step)), step.span),
+                Some(choice) => at("option", format!("{id}={}", choice.id), &step.file, choice.span),
+                None if part == Some(Part::Fix) => {
+                    at("step", format!("{}/{}", activity.id, fix_id(step)), &step.file, step.span)
+                }
                 None => Unreached {
                     condition: step.is_gated().then(|| step.gate().to_string()),
                     options: options.iter().map(|choice| choice.id.clone()).collect(),
-                    ..at(if options.is_empty() { "step" } else { "checkpoint" }, id, step.span)
+                    ..at(if options.is_empty() { "step" } else { "checkpoint" }, id, &step.file, step.span)
                 },
             });
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
-use workflow_corpus::{Activity, Exit, LoopType, Profile, Step, Verb, Workflow, over_path};
+use workflow_corpus::{Activity, Exit, LoopType, Profile, Step, StepKind, Verb, Workflow, over_path};
 use workflow_syntax::expr::{Dialect, Expr, Operator, Test};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
@@ -34,7 +34,7 @@ pub(crate) struct Gates {
 /// What lies ahead of a run that is in an activity.
 #[derive(Default)]
 pub(crate) struct Outlook {
-    /// The activities that exits can lead to, itself included.
+    /// The activities that exits and ways back can lead to, itself included.
     pub(crate) activities: BTreeSet<String>,
     /// The groups of all of them.
     pub(crate) groups: BTreeSet<usize>,
@@ -102,7 +102,14 @@ impl Gates {
             let attended = headless.iter().flat_map(|test| self.add_test(test)).map(|test| (test, false));
             let attended: Vec<_> = attended.collect();
             self.way_forward.extend(attended);
-            let Some(repeat) = step.as_loop() else { continue };
+            if matches!(step.kind, StepKind::Fail(_)) {
+                let outcomes = self.outcomes(&gate, false);
+                self.way_forward.extend(outcomes);
+            }
+            let Some(repeat) = step.as_loop() else {
+                self.add_steps(step.body(), &tests, groups);
+                continue;
+            };
             if let Some(over) = &repeat.over {
                 self.reads.extend(self.origins(&format!("{}.0", over_path(over))));
             }
@@ -209,7 +216,9 @@ fn reachable(workflow: &Workflow, from: &Activity) -> BTreeSet<String> {
     let (mut found, mut open) = (BTreeSet::from([from.id.clone()]), vec![from]);
     while let Some(activity) = open.pop() {
         let next = activity.exits().into_iter().filter_map(|exit| workflow.find_activity(&exit.to.value));
-        open.extend(next.filter(|next| found.insert(next.id.clone())).map(|next| &**next));
+        let options = activity.checkpoints().flat_map(|(_, checkpoint)| &checkpoint.options);
+        let earlier = options.filter_map(|choice| workflow.activity_with(&choice.back_to.as_ref()?.value));
+        open.extend(next.map(AsRef::as_ref).chain(earlier).filter(|next| found.insert(next.id.clone())));
     }
     found
 }

@@ -5,6 +5,7 @@
 //!
 //! Invariant: no files, processes, clock or randomness here, and no knowledge of any one workflow.
 
+mod acts;
 mod commands;
 pub mod cost;
 mod coverage;
@@ -22,7 +23,7 @@ use workflow_corpus::{Corpus, Workflow};
 use workflow_engine::{Environment, Imagined, Settings};
 
 pub use coverage::{Count, Coverage, Unreached};
-pub use play::{Played, Setup, Totals, Turn, TurnKind};
+pub use play::{Played, Setup, Totals, Turn, TurnKind, Worker};
 pub use route::Route;
 pub use scenario::Scenario;
 pub use server::Asking;

@@ -1,7 +1,7 @@
 //! What the agent, the user or a command could do next, the most usual thing first.
 
 use serde_json::Value;
-use workflow_corpus::{Step, TERMINAL};
+use workflow_corpus::{REQUEST, Step, TERMINAL};
 use workflow_engine::guided::{Rehearsal, Start, Stop};
 use workflow_engine::jobs::Outcome;
 use workflow_syntax::variables::{Variables, display};
@@ -18,6 +18,7 @@ const MAX_REPORTS: usize = 128;
 pub(crate) const OTHER_VALUE: u32 = 1;
 pub(crate) const OTHER_OPTION: u32 = 2;
 const UNASKED_VALUE: u32 = 3;
+const WAY_BACK: u32 = 3;
 const ENDING_OPTION: u32 = 8;
 
 #[derive(Debug, Clone)]
@@ -67,8 +68,9 @@ impl<'a> Game<'_, 'a> {
     }
 
     pub(crate) fn start(&self, inputs: Variables) -> Start {
+        let name = if self.simulator.workflow.is_short() { REQUEST } else { "user_request" };
         let request = self.scenario.request.clone();
-        let request = request.or_else(|| (!inputs.contains_key("user_request")).then(|| "<user_request>".to_owned()));
+        let request = request.or_else(|| (!inputs.contains_key(name)).then(|| format!("<{name}>")));
         Start { request, inputs, ..Start::default() }
     }
 
@@ -112,8 +114,9 @@ impl<'a> Game<'_, 'a> {
     pub(crate) fn moves(&self, state: &State<'a>) -> Vec<Move> {
         let Some(run) = &state.run else {
             let (inputs, defaults) = (&self.scenario.inputs, self.simulator.workflow.defaults());
-            let free = self.simulator.values.tested_names().filter(|name| self.is_free(name));
-            let all = self.variations(inputs.clone(), &[], free, &defaults);
+            let free = self.simulator.values.tested_names().filter(|name| self.may_be_input(name));
+            let mut all = self.variations(inputs.clone(), &self.required_inputs(), free, &defaults);
+            all.retain(|(inputs, oddness)| *oddness == 0 || self.required_inputs().iter().all(has_value_in(inputs)));
             // Inputs are set together, so each pair of changes is a start too, as far as the limit allows.
             let singles = || all.iter().enumerate().skip(1);
             let pairs = singles().flat_map(|(index, (first, _))| {
@@ -136,9 +139,23 @@ impl<'a> Game<'_, 'a> {
         }
     }
 
-    /// Whether no step sets it, so that it is an input or something that an agent reports unasked.
+    /// Whether no step sets it, so that an agent may report it unasked. A short workflow takes no such report.
     fn is_free(&self, name: &str) -> bool {
-        self.simulator.workflow.data_flow.producers(name).is_empty() && !self.scenario.inputs.contains_key(name)
+        let workflow = self.simulator.workflow;
+        !workflow.is_short()
+            && workflow.data_flow.producers(name).is_empty()
+            && !self.scenario.inputs.contains_key(name)
+    }
+
+    fn may_be_input(&self, name: &str) -> bool {
+        self.is_free(name) || (self.simulator.workflow.is_input(name) && !self.scenario.inputs.contains_key(name))
+    }
+
+    /// Those of a short workflow, whose caller is told of them in the list of workflows.
+    fn required_inputs(&self) -> Vec<String> {
+        let workflow = self.simulator.workflow;
+        let inputs = workflow.variables.iter().filter(|input| input.required && workflow.is_input(&input.name));
+        inputs.map(|input| input.name.clone()).filter(|name| name != REQUEST).collect()
     }
 
     /// The cues that have a value left, each with that value.
@@ -161,6 +178,8 @@ impl<'a> Game<'_, 'a> {
             let oddness = match &option.transition_to {
                 _ if default.is_some_and(|default| default.id == option.id) => 0,
                 Some(target) if target.value == TERMINAL => ENDING_OPTION,
+                _ if option.aborts => ENDING_OPTION,
+                _ if option.back_to.is_some() => WAY_BACK,
                 _ => OTHER_OPTION,
             };
             Move { act: Act::Answer(option.id.clone()), oddness, cues: Vec::new() }
@@ -201,7 +220,11 @@ impl<'a> Game<'_, 'a> {
             }
             cues.push(cue);
         }
+        let own = self.simulator.workflow.find_activity(activity).into_iter().flat_map(|found| found.all_steps());
+        let declared = own.filter(|step| steps.contains(&step.id)).flat_map(|step| &step.outputs);
+        let required: Vec<_> = declared.filter(|output| output.required).map(|output| output.name.clone()).collect();
         let all = self.variations(given, expects, free, current).into_iter();
+        let all = all.filter(|(outputs, oddness)| *oddness == 0 || required.iter().all(has_value_in(outputs)));
         all.map(|(outputs, oddness)| Move { act: Act::Report(outputs), oddness, cues: cues.clone() }).collect()
     }
 
@@ -253,6 +276,10 @@ impl<'a> Game<'_, 'a> {
         }
         all
     }
+}
+
+fn has_value_in(values: &Variables) -> impl Fn(&String) -> bool {
+    |name| values.get(name).is_some_and(|value| !value.is_null() && value != "")
 }
 
 /// Whether a turn has only messages and checks. A delegated run may pass it over, so it reports nothing.

@@ -1,15 +1,16 @@
 //! Takes a route through the guided tools, as an agent would.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde::{Deserialize, Serialize};
 use workflow_delivery::chars;
 use workflow_engine::guided::{self, Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
-use workflow_engine::jobs::Outcome;
 use workflow_engine::machine::{Finding, MachineEvent, TurnNumber};
 use workflow_engine::{Change, Environment, Event, History, Record, Refusal, Reply};
 use workflow_syntax::variables::Variables;
 
-use crate::moves::{Act, is_only_talk};
-use crate::server::{Answer, Asking, Server};
+use crate::acts::Acts;
+use crate::server::{Answer, Asking, Server, note_for};
 use crate::{FOLDER, Route};
 
 /// Stands in a command's turn where others have their reader.
@@ -17,7 +18,8 @@ const COMMAND_RUNNER: &str = "server";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Setup {
-    pub delegate: bool,
+    /// As `start_run` takes it.
+    pub delegate: Option<bool>,
     pub asking: Asking,
     /// Whether the agent fetches all the material that it is offered.
     pub reads_material: bool,
@@ -92,13 +94,29 @@ pub enum TurnKind {
         result: String,
     },
     Dispatch {
+        /// These two repeat the first worker.
         agent: String,
         resume: bool,
+        workers: Vec<Worker>,
     },
     Stop,
     Done {
         status: String,
     },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Worker {
+    pub agent: String,
+    pub resume: bool,
+    pub model: Option<String>,
+}
+
+impl TurnKind {
+    /// Those that it starts or resumes.
+    pub fn workers(&self) -> &[Worker] {
+        if let Self::Dispatch { workers, .. } = self { workers } else { &[] }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -124,7 +142,7 @@ struct Player<'p, 'a> {
     workflow: &'p str,
     server: Server<'a>,
     setup: Setup,
-    acts: std::slice::Iter<'p, Act>,
+    acts: Acts<'p>,
     turns: Vec<Turn>,
     /// The material for the turn in hand.
     fetched: Vec<String>,
@@ -143,7 +161,7 @@ impl<'a> Route<'_, 'a> {
             workflow,
             server,
             setup,
-            acts: self.acts.iter(),
+            acts: Acts::of(self),
             turns: Vec::new(),
             fetched: Vec::new(),
             records_read: 0,
@@ -152,14 +170,15 @@ impl<'a> Route<'_, 'a> {
         let failure = player.server.failure();
         let Player { turns, server: Server { records, .. }, .. } = player;
         let count = |is_counted: fn(&TurnKind) -> bool| turns.iter().filter(|turn| is_counted(&turn.kind)).count();
+        let dispatched = || turns.iter().flat_map(|turn| turn.kind.workers());
         let totals = Totals {
             turns: count(|kind| !matches!(kind, TurnKind::Form { .. } | TurnKind::Command { .. })),
             calls: turns.iter().map(|turn| turn.calls).sum(),
             chars: turns.iter().map(|turn| turn.chars).sum(),
             questions: count(|kind| matches!(kind, TurnKind::Ask { .. } | TurnKind::Form { .. })),
             commands: count(|kind| matches!(kind, TurnKind::Command { .. })),
-            workers: count(|kind| matches!(kind, TurnKind::Dispatch { resume: false, .. })),
-            resumes: count(|kind| matches!(kind, TurnKind::Dispatch { resume: true, .. })),
+            workers: dispatched().filter(|worker| !worker.resume).count(),
+            resumes: dispatched().filter(|worker| worker.resume).count(),
         };
         Played {
             workflow: workflow.clone(),
@@ -193,6 +212,10 @@ impl Next {
         }
     }
 
+    fn cite(agent: Option<String>, turn: Option<u64>, outputs: Variables) -> Self {
+        Self::Advance(Advance { agent, turn: turn.map(TurnNumber), outputs, ..Advance::default() })
+    }
+
     fn worker(&self) -> Option<String> {
         match self {
             Self::Advance(Advance { agent, .. }) | Self::CarryOn(agent) => agent.clone(),
@@ -201,25 +224,43 @@ impl Next {
     }
 }
 
+/// The workers of a `dispatch`, who take their turns one after another.
+#[derive(Default)]
+struct Crew {
+    dispatch_turn: Option<u64>,
+    waiting: VecDeque<Worker>,
+    stop_turns: HashMap<String, u64>,
+}
+
+impl Crew {
+    /// The next worker's call, or after the last the coordinator's.
+    fn next_call(&mut self) -> Next {
+        match self.waiting.pop_front() {
+            Some(Worker { agent, resume, .. }) => {
+                let turn = self.stop_turns.remove(&agent).filter(|_| resume);
+                Next::cite(Some(agent), turn, Variables::new())
+            }
+            None => Next::cite(None, self.dispatch_turn, Variables::new()),
+        }
+    }
+}
+
 impl Player<'_, '_> {
     /// Returns the status that the run ends with.
     fn play(&mut self, start: Start) -> Result<String, String> {
-        let (mut next, mut dispatch_turn, mut stop_turn) = (Next::Start(start), None, None);
-        let cite = |agent, turn: Option<u64>, outputs| {
-            Next::Advance(Advance { agent, turn: turn.map(TurnNumber), outputs, ..Advance::default() })
-        };
+        let (mut next, mut crew) = (Next::Start(start), Crew::default());
         loop {
             let (workflow, worker) = (self.workflow, next.worker());
             let mut answer = self.server.call(|change, cursor| next.make(change, workflow, cursor))?;
             self.note_commands();
             if answer.awaits_command {
-                let outcome = self.outcome()?;
-                self.server.finish_command(&outcome)?;
+                self.server.finish_command(&mut self.acts)?;
                 next = Next::CarryOn(worker);
                 continue;
             }
+            let branch = self.server.branch_of(worker.as_deref());
             if let Some(form) = answer.form.take() {
-                let option = self.option()?;
+                let option = self.acts.option(&branch, &form)?;
                 self.note(
                     &worker,
                     None,
@@ -235,26 +276,26 @@ impl Player<'_, '_> {
             let then = match &mut kind {
                 TurnKind::Work { steps, expects, material, outputs } => {
                     self.fetched = self.fetch(&worker, material)?;
-                    self.outputs(steps, expects).map(|reported| {
+                    self.acts.outputs(&branch, steps, expects).map(|reported| {
                         outputs.clone_from(&reported);
-                        cite(worker.clone(), number, reported)
+                        Next::cite(worker.clone(), number, reported)
                     })
                 }
-                TurnKind::Ask { option: taken, .. } => self.option().map(|option| {
-                    *taken = Some(option.clone());
-                    Next::Answer(AnswerCheckpoint {
-                        turn: TurnNumber(number.unwrap_or(0)),
-                        option,
-                        ..AnswerCheckpoint::default()
+                TurnKind::Ask { option: taken, .. } => {
+                    let question = self.server.question()?;
+                    self.acts.option(&branch, &question).map(|option| {
+                        *taken = Some(option.clone());
+                        let (turn, note) = (TurnNumber(number.unwrap_or(0)), note_for(&question, &option));
+                        Next::Answer(AnswerCheckpoint { turn, option, note, cursor: None })
                     })
-                }),
-                TurnKind::Dispatch { agent, resume } => {
-                    dispatch_turn = number;
-                    Ok(cite(Some(agent.clone()), stop_turn.filter(|_| *resume), Variables::new()))
+                }
+                TurnKind::Dispatch { workers, .. } => {
+                    (crew.dispatch_turn, crew.waiting) = (number, workers.clone().into());
+                    Ok(crew.next_call())
                 }
                 TurnKind::Stop | TurnKind::Form { .. } | TurnKind::Command { .. } => {
-                    stop_turn = number;
-                    Ok(cite(None, dispatch_turn, Variables::new()))
+                    crew.stop_turns.extend(worker.clone().zip(number));
+                    Ok(crew.next_call())
                 }
                 TurnKind::Done { status } => {
                     let status = status.clone();
@@ -264,30 +305,6 @@ impl Player<'_, '_> {
             };
             self.note(&worker, number, kind, answer);
             next = then?;
-        }
-    }
-
-    fn option(&mut self) -> Result<String, String> {
-        match self.acts.next() {
-            Some(Act::Answer(option)) => Ok(option.clone()),
-            _ => Err("The engine asked a question that it did not ask in rehearsal.".to_owned()),
-        }
-    }
-
-    fn outcome(&mut self) -> Result<Outcome, String> {
-        match self.acts.next() {
-            Some(Act::Finish(outcome)) => Ok(outcome.clone()),
-            _ => Err("The engine came to a command that it did not come to in rehearsal.".to_owned()),
-        }
-    }
-
-    fn outputs(&mut self, steps: &[String], expects: &[String]) -> Result<Variables, String> {
-        if is_only_talk(steps, expects) {
-            return Ok(Variables::new());
-        }
-        match self.acts.next() {
-            Some(Act::Report(outputs)) => Ok(outputs.clone()),
-            _ => Err("The engine gave work that it did not give in rehearsal.".to_owned()),
         }
     }
 

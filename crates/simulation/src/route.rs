@@ -7,6 +7,7 @@ use workflow_engine::guided::{Rehearsal, Start, Stop};
 use workflow_syntax::variables::{Variables, display};
 
 use crate::Simulator;
+use crate::acts::Lineage;
 use crate::commands::failed_step;
 use crate::moves::{Act, Game, Move, Purpose, State, is_only_talk};
 use crate::scenario::{Scenario, Subject};
@@ -19,7 +20,7 @@ const MAX_MOVES: usize = 2000;
 pub struct Route<'r, 'a> {
     pub(crate) simulator: &'r Simulator<'a>,
     pub(crate) start: Start,
-    pub(crate) acts: Vec<Act>,
+    pub(crate) acts: Vec<(Lineage, Act)>,
     /// Why the run does not end, if it does not.
     pub(crate) obstacle: Option<String>,
     /// What the scenario says that the run never came to.
@@ -31,7 +32,7 @@ pub struct Route<'r, 'a> {
 struct Journey<'a> {
     state: State<'a>,
     inputs: Variables,
-    acts: Vec<Act>,
+    acts: Vec<(Lineage, Act)>,
 }
 
 impl<'a> Simulator<'a> {
@@ -108,10 +109,11 @@ impl<'a> Game<'_, 'a> {
     fn take(&self, journey: &mut Journey<'a>, step: Move) -> Result<(), String> {
         let stop = journey.state.run.as_ref().map(Rehearsal::stop);
         let is_talk = matches!(stop, Some(Stop::Work { steps, expects }) if is_only_talk(steps, expects));
+        let lineage = Lineage::of(&journey.state.run.as_ref().map(Rehearsal::origins).unwrap_or_default());
         journey.state = self.make(&journey.state, &step)?;
         match step.act {
             Act::Start(inputs) => journey.inputs = inputs,
-            act => journey.acts.extend((!is_talk).then_some(act)),
+            act => journey.acts.extend((!is_talk).then_some((lineage, act))),
         }
         Ok(())
     }

@@ -61,7 +61,8 @@ impl StepName {
     /// The steps of that name at which the user may be asked.
     pub(crate) fn questions<'w>(&self, workflow: &'w Workflow) -> Result<Vec<&'w Step>, String> {
         self.find(workflow, "checkpoint", |step| {
-            step.checkpoint().is_some() || step.command().is_some_and(|command| command.on_fail == OnFail::Ask)
+            let on_fail = step.command().map(|command| command.on_fail).or_else(|| step.as_loop()?.on_limit);
+            step.checkpoint().is_some() || on_fail == Some(OnFail::Ask)
         })
     }
 
@@ -155,7 +156,7 @@ impl Simulator<'_> {
                 Subject::Checkpoint(name)
             }
             "steps" => {
-                name.find(self.workflow, "technique step", |step| step.binding().is_some()).map_err(at_key)?;
+                name.find(self.workflow, "work step", Step::is_task).map_err(at_key)?;
                 visits.iter().try_for_each(|visit| self.variables(visit, "A step's outputs").map(drop))?;
                 Subject::Step(name)
             }

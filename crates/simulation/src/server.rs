@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use workflow_engine::decide::{Command, execute};
-use workflow_engine::jobs::{self, Outcome};
+use workflow_engine::guided::Rehearsal;
+use workflow_engine::jobs;
+use workflow_engine::machine::{AgentId, Machine};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Change, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
+
+use crate::acts::{Acts, Lineage};
 
 /// What any client takes.
 pub(crate) const PAGE_BYTES: usize = 32_000;
@@ -80,23 +84,48 @@ impl<'a> Server<'a> {
     }
 
     pub(crate) fn fill_in(&mut self, form: &Question, option: &str) -> Result<(), String> {
-        let decision = Decision::new(option, Decider::User);
+        let decision = Decision { note: note_for(form, option), ..Decision::new(option, Decider::User) };
         self.act(|change| person::answer(change, Asked::Serial(form.serial), &decision).map(drop))
     }
 
-    /// Takes the job as a server would, and hands in the outcome without running anything.
-    pub(crate) fn finish_command(&mut self, outcome: &Outcome) -> Result<(), String> {
+    /// Takes a job as a server would, and hands in an outcome without running anything.
+    pub(crate) fn finish_command(&mut self, acts: &mut Acts<'_>) -> Result<(), String> {
         self.act(|change| {
-            jobs::claim(change, LEASE_HOLDER)?;
-            execute(change, Command::FinishJob(LEASE_HOLDER, outcome))
+            let Some(order) = jobs::claim(change, LEASE_HOLDER)? else { return Ok(()) };
+            let machine = change.session().guided.clone();
+            let origins = machine.and_then(|machine| Some(machine.origins(machine.job_held_by(LEASE_HOLDER)?.0)));
+            let outcome = acts.outcome(&Lineage::of(&origins.unwrap_or_default()), order.expects_failure)?;
+            execute(change, Command::FinishJob(LEASE_HOLDER, &outcome))
         })
     }
 
+    fn machine(&self) -> Option<&Machine> {
+        self.run.session(INDEX)?.guided.as_deref()
+    }
+
+    /// The branch of the turn that a worker has in hand, or with none named, the coordinator.
+    pub(crate) fn branch_of(&self, worker: Option<&str>) -> Lineage {
+        let agent = worker.and_then(AgentId::parse).unwrap_or(AgentId::Coordinator);
+        let origins = self.machine().and_then(|machine| Some(machine.origins(machine.turn(agent)?.branch)));
+        Lineage::of(&origins.unwrap_or_default())
+    }
+
+    pub(crate) fn question(&self) -> Result<Question, String> {
+        let session = self.run.session(INDEX).ok_or("The run has not started.")?;
+        let question = Question::of(session, self.env.corpus.workflow(&session.header.workflow_id)?);
+        question.map_err(|refusal| refusal.to_string())?.ok_or_else(|| "No question is open.".to_owned())
+    }
+
     pub(crate) fn failure(&self) -> Option<String> {
-        Some(self.run.session(INDEX)?.guided.as_ref()?.failure()?.to_owned())
+        Some(self.machine()?.failure()?.to_owned())
     }
 
     pub(crate) fn activity(&self) -> String {
         self.run.session(INDEX).map(|session| session.header.current_activity.clone()).unwrap_or_default()
     }
+}
+
+/// What the user adds to an answer that needs a note.
+pub(crate) fn note_for(question: &Question, option: &str) -> Option<String> {
+    question.option(option).is_ok_and(|offer| offer.needs_note).then(|| Rehearsal::NOTE.to_owned())
 }

@@ -13,4 +13,4 @@ pub mod yaml;
 
 pub use hash::ContentHash;
 pub use source::{Diagnostic, SourceFile, Span};
-pub use suggest::{clip, did_you_mean, nearest};
+pub use suggest::{clip, did_you_mean, misspelt, nearest};

@@ -21,6 +21,13 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item =
     scored.into_iter().take(SUGGESTIONS).map(|(_, candidate)| candidate).collect()
 }
 
+/// The candidate of which `written` is plainly a misspelling: in another case, or a slip or two away in a longer word.
+pub fn misspelt<'c>(written: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
+    let written = written.to_lowercase();
+    let scored = candidates.into_iter().map(|name| (strsim::damerau_levenshtein(&written, &name.to_lowercase()), name));
+    scored.filter(|(slips, name)| *slips <= (name.len() / 4).min(2)).min().map(|(_, name)| name)
+}
+
 /// A sentence to append to a message, with its leading space, or nothing if no candidate is close.
 pub fn did_you_mean<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = S>) -> String {
     let close: Vec<_> = nearest(wanted, candidates).iter().map(|name| format!("`{}`", name.as_ref())).collect();

@@ -23,16 +23,36 @@ pub fn lone(text: &str) -> Option<&str> {
 
 /// Fills in the placeholders that have a value and leaves the others as written.
 pub fn fill(text: &str, variables: &Variables) -> String {
+    replace(text, |path, _| {
+        lookup(variables, path).filter(|value| !value.is_null()).map(|value| display(&value).into_owned())
+    })
+}
+
+/// Replaces each placeholder for which `text_for` has a text. It is given the path, and whether that has a line to itself.
+pub fn replace(text: &str, mut text_for: impl FnMut(&str, bool) -> Option<String>) -> String {
     let mut filled = String::with_capacity(text.len());
     let mut copied = 0;
     for (range, path) in placeholders(text) {
-        if let Some(value) = lookup(variables, path).filter(|value| !value.is_null()) {
+        let (before, after) = (&text[..range.start], &text[range.end..]);
+        let is_alone = (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'));
+        if let Some(replacement) = text_for(path, is_alone) {
             filled.push_str(&text[copied..range.start]);
-            filled.push_str(&display(&value));
+            filled.push_str(&replacement);
             copied = range.end;
         }
     }
     filled + &text[copied..]
+}
+
+/// A value for a reader. A list that stands alone takes a line for each item.
+pub fn prose(value: Option<&Value>, is_alone: bool) -> String {
+    match value {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::Array(items)) if is_alone && !items.is_empty() => {
+            items.iter().map(|item| format!("- {}", display(item).replace('\n', "\n  "))).collect::<Vec<_>>().join("\n")
+        }
+        Some(value) => display(value).into_owned(),
+    }
 }
 
 /// Fills in every string of a value. A lone placeholder keeps its type. `None` if any placeholder has no value.

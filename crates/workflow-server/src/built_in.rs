@@ -15,7 +15,7 @@ pub(crate) static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
 });
 
 pub(crate) fn has_workflow(name: &str) -> bool {
-    FOLDER.get_dir(name).is_some()
+    SOURCES.workflow_file(name).is_some()
 }
 
 fn add(folder: &Dir<'_>, sources: &mut Sources) {

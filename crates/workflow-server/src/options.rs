@@ -77,13 +77,13 @@ impl Options {
 
     pub(crate) fn definitions(&self) -> Location {
         if let Some(folder) = setting(&self.workflow_dir, &["WORKFLOW_DIR"]) {
-            return Location::only(folder);
+            return Location { built_in: Some(&built_in::SOURCES), ..Location::only(folder) };
         }
         // Some clients start a server far from the project that they name as its workspace.
         let here = Path::new("workflows");
         let folder =
             self.workspace().filter(|root| root.join(here).is_dir() || !here.is_dir()).unwrap_or_default().join(here);
-        Location { folder, built_in: Some(&built_in::SOURCES) }
+        Location { folder, built_in: Some(&built_in::SOURCES), serves_built_in: true }
     }
 
     pub(crate) fn layout(&self) -> Result<Layout> {

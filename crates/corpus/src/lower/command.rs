@@ -12,19 +12,25 @@ const DEFAULT_TIMEOUT_MILLIS: u64 = 10 * 60 * 1000;
 const MAX_TIMEOUT_MILLIS: u64 = 24 * 60 * 60 * 1000;
 const DEFAULT_MAX_FIXES: u64 = 3;
 
-pub(super) fn command(field: &Field<'_>) -> Option<Command> {
-    const ON_FAIL: [(&str, OnFail); 3] = [("ask", OnFail::Ask), ("continue", OnFail::Continue), ("fail", OnFail::Fail)];
+pub(super) const KEYS: [&str; 7] = ["env", "expect", "timeout", "fix", "max", "on_fail", "as"];
+
+pub(super) fn command(field: &Field<'_>, id: Option<&str>) -> Option<Command> {
     let verb = verb(field);
     let env = field.optional("env", environment).unwrap_or_default();
     let expects_failure = field.optional("expect", |expect| expect.one_of(&[("fail", true), ("pass", false)]));
-    let timeout_millis = field.optional("timeout", timeout_millis).unwrap_or(DEFAULT_TIMEOUT_MILLIS);
+    let timeout_millis = field.optional("timeout", duration_millis).unwrap_or(DEFAULT_TIMEOUT_MILLIS);
     let fix = field.optional("fix", Field::filled_string);
     let max_fixes = field.optional("max", |max| max.integer(0)).unwrap_or(DEFAULT_MAX_FIXES);
-    let on_fail = field.optional("on_fail", |written| written.one_of(&ON_FAIL)).unwrap_or(OnFail::Ask);
-    let result = result_name(field)?;
+    let on_fail = on_fail(field);
+    let result = variable_name(field, id?)?;
     let (purpose, source) = verb?;
     let expects_failure = expects_failure.unwrap_or(false);
     Some(Command { purpose, source, env, expects_failure, timeout_millis, fix, max_fixes, on_fail, result })
+}
+
+pub(super) fn on_fail(step: &Field<'_>) -> OnFail {
+    const CHOICES: [(&str, OnFail); 3] = [("ask", OnFail::Ask), ("continue", OnFail::Continue), ("fail", OnFail::Fail)];
+    step.optional("on_fail", |written| written.one_of(&CHOICES)).unwrap_or(OnFail::Ask)
 }
 
 fn verb(field: &Field<'_>) -> Option<(Purpose, CommandSource)> {
@@ -86,7 +92,7 @@ fn environment_value(name: &str, field: &Field<'_>) -> Option<String> {
     Some(text)
 }
 
-fn timeout_millis(field: &Field<'_>) -> Option<u64> {
+pub(super) fn duration_millis(field: &Field<'_>) -> Option<u64> {
     let duration = field.node.as_str().and_then(|text| text.parse::<SignedDuration>().ok());
     match duration.and_then(|duration| u64::try_from(duration.as_millis()).ok()) {
         Some(millis @ 1..=MAX_TIMEOUT_MILLIS) => Some(millis),
@@ -94,7 +100,8 @@ fn timeout_millis(field: &Field<'_>) -> Option<u64> {
     }
 }
 
-fn result_name(field: &Field<'_>) -> Option<String> {
+/// The variable of a step: as its `as` says, else named like it.
+pub(super) fn variable_name(field: &Field<'_>, id: &str) -> Option<String> {
     if let Some(written) = field.get("as") {
         let name = written.string()?;
         if !is_readable(&name) {
@@ -102,15 +109,15 @@ fn result_name(field: &Field<'_>) -> Option<String> {
         }
         return Some(name);
     }
-    let name = field.required("id", Field::filled_string)?.replace('-', "_");
+    let name = id.replace('-', "_");
     if !is_readable(&name) {
         let why = format!("a condition cannot read a result named `{}`; change the id, or add `as`", clip(&name));
-        return field.get("id")?.fault(why);
+        return field.get("id").unwrap_or_else(|| field.clone()).fault(why);
     }
     Some(name)
 }
 
-fn is_readable(name: &str) -> bool {
+pub(super) fn is_readable(name: &str) -> bool {
     is_identifier(name) && !matches!(name, "true" | "false" | "null")
 }
 

@@ -1,14 +1,17 @@
 //! From YAML trees to typed definitions, reporting every fault of a file at once.
 
 pub(crate) mod activity;
+mod branches;
 mod command;
 mod condition;
+pub(crate) mod short;
 mod step;
 mod unknown_keys;
 pub(crate) mod workflow;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 use workflow_syntax::variables::type_name;
@@ -21,7 +24,7 @@ pub use unknown_keys::IgnoredKey;
 
 /// Collects the faults of one file.
 pub(crate) struct Faults<'a> {
-    file: &'a SourceFile,
+    file: &'a Arc<SourceFile>,
     found: RefCell<Vec<Diagnostic>>,
     /// The keys that were looked up in each map.
     sought: RefCell<BTreeMap<Span, Vec<&'static str>>>,
@@ -35,7 +38,7 @@ impl<'a> Faults<'a> {
     /// Finding a line takes a scan of the file, so a file of nothing but faults must not report them all.
     const MAX: usize = 200;
 
-    pub(crate) fn new(file: &'a SourceFile) -> Self {
+    pub(crate) fn new(file: &'a Arc<SourceFile>) -> Self {
         Self {
             file,
             found: RefCell::default(),
@@ -74,13 +77,21 @@ impl<'a> Field<'a> {
     }
 
     fn fault_at<T>(&self, span: Span, code: Option<&'static str>, reason: impl AsRef<str>) -> Option<T> {
+        self.record(self.faults.file, span, code, reason.as_ref());
+        None
+    }
+
+    /// A fault of this field that shows in another file.
+    fn fault_in(&self, file: &SourceFile, span: Span, reason: impl AsRef<str>) {
+        self.record(file, span, None, reason.as_ref());
+    }
+
+    fn record(&self, file: &SourceFile, span: Span, code: Option<&'static str>, reason: &str) {
         let mut found = self.faults.found.borrow_mut();
         if found.len() < Faults::MAX {
             let separator = if self.path.is_empty() { "" } else { ": " };
-            let message = format!("{}{separator}{}", self.path, reason.as_ref());
-            found.push(Diagnostic { code, ..self.faults.file.diagnostic(span, message) });
+            found.push(Diagnostic { code, ..file.diagnostic(span, format!("{}{separator}{reason}", self.path)) });
         }
-        None
     }
 
     fn expected<T>(&self, what: &str) -> Option<T> {

@@ -1,18 +1,33 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 use workflow_syntax::expr::Expr;
 use workflow_syntax::yaml::Kind;
 use workflow_syntax::{Span, clip};
 
-use super::Field;
 use super::activity::Scope;
 use super::command::command;
 use super::condition::{condition, when};
 use super::unknown_keys::StrictMap;
+use super::{Field, branches};
 use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, fault};
 
 pub(super) const CHECKPOINT_BODY: [&str; 5] = ["message", "options", "defaultOption", "autoAdvanceMs", "blocking"];
+
+const LOOP_KEYS: [&str; 11] = [
+    "loopType",
+    "steps",
+    "name",
+    "variable",
+    "over",
+    "breakCondition",
+    "maxIterations",
+    "atOnce",
+    "edits",
+    "fresh",
+    "model",
+];
 
 pub(super) fn steps(field: &Field<'_>, scope: &Scope<'_>) -> Option<Vec<Step>> {
     let mut ids = HashSet::new();
@@ -26,11 +41,12 @@ pub(super) fn steps(field: &Field<'_>, scope: &Scope<'_>) -> Option<Vec<Step>> {
 }
 
 fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
-    const KINDS: [(&str, &[&str]); 5] = [
-        ("technique", &["technique", "actions", "writes", "edits"]),
-        ("action", &["actions", "writes", "edits"]),
+    const KINDS: [(&str, &[&str]); 6] = [
+        ("technique", &["technique", "actions", "writes", "edits", "fresh", "model"]),
+        ("action", &["actions", "writes", "edits", "fresh", "model"]),
         ("checkpoint", &["ref", "message", "options", "defaultOption", "autoAdvanceMs", "blocking"]),
-        ("loop", &["loopType", "steps", "name", "variable", "over", "breakCondition", "maxIterations", "edits"]),
+        ("loop", &LOOP_KEYS),
+        ("parallel", &["steps", "edits", "fresh", "model"]),
         ("command", &["check", "run", "env", "expect", "timeout", "fix", "max", "on_fail", "as", "edits"]),
     ];
     field.members()?;
@@ -38,7 +54,9 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
     field.closed(&[&["kind", "id", "when", "condition", "required"], own_keys].concat())?;
 
     let mut gate = field.optional("condition", condition);
-    let may_edit = field.optional("edits", Field::boolean).unwrap_or(scope.may_edit);
+    let is_concurrent = field.node.get("kind")?.as_str()? == "parallel" || field.node.get("atOnce").is_some();
+    let may_edit = branches::may_edit(field, is_concurrent, scope.may_edit);
+    let inner = Scope { may_edit, ..*scope };
     let actions = || field.optional_list("actions", action);
     let kind = match field.node.get("kind")?.as_str()? {
         "technique" => {
@@ -47,8 +65,12 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         }
         "action" => Some(StepKind::Action(actions())),
         "checkpoint" => checkpoint(field, scope, &mut gate).map(StepKind::Checkpoint),
-        "command" => command(field).map(StepKind::Command),
-        _ => repeat(field, &Scope { may_edit, ..*scope }).map(StepKind::Loop),
+        "command" => {
+            let id = field.required("id", Field::filled_string);
+            command(field, id.as_deref()).map(StepKind::Command)
+        }
+        "parallel" => field.required("steps", |body| steps(body, &inner)).map(StepKind::Parallel),
+        _ => repeat(field, &inner).map(StepKind::Loop),
     };
     let id = match &kind {
         Some(StepKind::Technique(binding, _)) => {
@@ -65,26 +87,29 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         true => required.fault("steps are required already; remove the key, or write false"),
         false => Some(false),
     });
-    Some(Step {
-        id: id?,
-        span: field.node.span,
+    let (is_fresh, model) = branches::staffing(field);
+    let step = Step {
         when,
         condition: gate,
         required: required.unwrap_or(true),
         writes: field.optional("writes", written_files).unwrap_or_default(),
         may_edit,
-        kind: kind?,
-    })
+        is_fresh,
+        model,
+        ..Step::new(id?, field.faults.file, field.node.span, kind?)
+    };
+    branches::check(field, &step);
+    Some(step)
 }
 
-fn written_files(field: &Field<'_>) -> Option<Vec<String>> {
+pub(super) fn written_files(field: &Field<'_>) -> Option<Vec<String>> {
     match field.node.kind {
         Kind::List(_) => field.list(1, written_file),
         _ => Some(vec![written_file(field)?]),
     }
 }
 
-fn written_file(field: &Field<'_>) -> Option<String> {
+pub(super) fn written_file(field: &Field<'_>) -> Option<String> {
     if let Kind::Map(_) = field.node.kind {
         return field.expected("a file name (one that starts with a `{reference}` needs quotes)");
     }
@@ -103,17 +128,7 @@ fn written_file(field: &Field<'_>) -> Option<String> {
 pub(super) fn bare_step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
     let binding = binding(field, scope)?;
     let id = derived_id(&binding.reference.value);
-    let kind = StepKind::Technique(binding, Vec::new());
-    Some(Step {
-        id,
-        span: field.node.span,
-        when: None,
-        condition: None,
-        required: true,
-        writes: Vec::new(),
-        may_edit: true,
-        kind,
-    })
+    Some(Step::new(id, field.faults.file, field.node.span, StepKind::Technique(binding, Vec::new())))
 }
 
 fn derived_id(reference: &str) -> String {
@@ -123,11 +138,7 @@ fn derived_id(reference: &str) -> String {
 fn binding(field: &Field<'_>, scope: &Scope<'_>) -> Option<Binding> {
     let (mut inputs, mut outputs) = (IndexMap::new(), IndexMap::new());
     let reference = if let Kind::Map(_) = field.node.kind {
-        let input = |input: &Field<'_>| match input.node.scalar() {
-            Some(value) if !value.is_null() => Some(input.spanned(value.clone())),
-            _ => input.expected("text, a number, true or false (a `{template}` needs quotes)"),
-        };
-        inputs = field.optional("inputs", |map| map.entries(input)).unwrap_or_default();
+        inputs = field.optional("inputs", |map| map.entries(bound_input)).unwrap_or_default();
         outputs = field.optional("outputs", |map| map.entries(Field::spanned_string)).unwrap_or_default();
         field.required("name", Field::spanned_string)?
     } else {
@@ -135,6 +146,13 @@ fn binding(field: &Field<'_>, scope: &Scope<'_>) -> Option<Binding> {
     };
     let resolved = scope.library.step_technique(scope.workflow, scope.activity, &reference.value);
     Some(Binding { reference, inputs, outputs, resolved })
+}
+
+pub(super) fn bound_input(field: &Field<'_>) -> Option<Spanned<Value>> {
+    match field.node.scalar() {
+        Some(value) if !value.is_null() => Some(field.spanned(value.clone())),
+        _ => field.expected("text, a number, true or false (a `{template}` needs quotes)"),
+    }
 }
 
 fn action(field: &Field<'_>) -> Option<Action> {
@@ -198,12 +216,12 @@ pub(super) fn checkpoint_body(field: &Field<'_>) -> Option<Checkpoint> {
     let message = field.required("message", Field::string);
     let options = field.required("options", |options| options.list(1, choice));
     Some(Checkpoint {
-        fragment: None,
         default_option: field.optional("defaultOption", Field::string),
         auto_advance_ms: field.optional("autoAdvanceMs", |millis| millis.integer(1)),
         blocking: field.optional("blocking", Field::boolean),
         message: message?,
         options: options?,
+        ..Checkpoint::default()
     })
 }
 
@@ -223,6 +241,7 @@ fn choice(field: &Field<'_>) -> Option<Choice> {
             .unwrap_or_default(),
         id: id?,
         label: label?,
+        ..Choice::default()
     };
     field.note_misplaced_keys(StrictMap::Choice);
     if let Some(effect) = effect {
@@ -236,7 +255,15 @@ fn repeat(field: &Field<'_>, scope: &Scope<'_>) -> Option<Loop> {
         [("forEach", LoopType::ForEach), ("while", LoopType::While), ("doWhile", LoopType::DoWhile)];
     let loop_type = field.required("loopType", |loop_type| loop_type.one_of(&TYPES));
     let body = field.required("steps", |body| steps(body, scope));
+    let at_once = field.optional("atOnce", |count| match (loop_type, field.node.get("breakCondition")) {
+        (Some(LoopType::While | LoopType::DoWhile), _) => count.fault("only a `forEach` can run its passes at once"),
+        (_, Some(_)) => count.fault("cannot stand beside `breakCondition`, since no pass waits for another"),
+        _ => branches::at_once(count),
+    });
     Some(Loop {
+        at_once,
+        on_limit: None,
+        collection: None,
         name: field.optional("name", Field::string),
         variable: field.optional("variable", Field::string),
         over: field.optional("over", Field::string),

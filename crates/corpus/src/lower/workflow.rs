@@ -23,7 +23,7 @@ type BadRef = (&'static str, String);
 pub(crate) struct FragmentIndex(BTreeMap<String, Fragments>);
 
 impl FragmentIndex {
-    pub(crate) fn add(&mut self, workflow: &str, file: &SourceFile, tree: &Node) {
+    pub(crate) fn add(&mut self, workflow: &str, file: &Arc<SourceFile>, tree: &Node) {
         let faults = Faults::new(file);
         if let Ok(valid) = faults.finish(faults.root(tree).optional("fragments", fragments)) {
             self.0.insert(workflow.to_owned(), valid);
@@ -61,7 +61,7 @@ impl FragmentIndex {
 }
 
 /// What a listing needs, which a workflow that does not load may still have.
-pub(crate) fn summary(file: &SourceFile, tree: &Node) -> Result<Summary, Diagnostic> {
+pub(crate) fn summary(file: &Arc<SourceFile>, tree: &Node) -> Result<Summary, Diagnostic> {
     let faults = Faults::new(file);
     let root = faults.root(tree);
     let read = || {
@@ -76,6 +76,7 @@ pub(crate) fn summary(file: &SourceFile, tree: &Node) -> Result<Summary, Diagnos
                 if version.node.as_str().is_some() { filled(version) } else { version.version() }
             })?,
             tags: tree.get("tags").and_then(|tags| tags.to_json().as_array().cloned()),
+            superseded_by: tree.get("supersededBy").and_then(Node::as_str).map(str::to_owned),
         })
     };
     faults.finish(read()).map_err(|mut faults| faults.remove(0))
@@ -108,6 +109,7 @@ fn lower(
     let title = root.required("title", Field::string);
     let tags = root.optional("tags", |tags| tags.list(0, |tag| tag.string().map(Into::into)));
     root.optional("author", Field::string);
+    let superseded_by = root.optional("supersededBy", Field::string);
 
     let by_role = |key| root.get(key).filter(|roles| roles.members().is_some());
     let (rules, techniques) = (by_role("rules"), by_role("techniques"));
@@ -152,7 +154,8 @@ fn lower(
         data_flow: DataFlow::default(),
         ignored_keys: Vec::new(),
         misplaced_keys: Vec::new(),
-        summary: Summary { id: id?, title: title?, version: version?, tags },
+        short: None,
+        summary: Summary { id: id?, title: title?, version: version?, tags, superseded_by },
     })
 }
 

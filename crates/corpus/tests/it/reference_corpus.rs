@@ -38,7 +38,7 @@ fn loads_with_the_figures_of_the_reference_server() {
                     StepKind::Action(_) => 1,
                     StepKind::Checkpoint(_) => 2,
                     StepKind::Loop(_) => 3,
-                    StepKind::Command(_) => panic!("the reference has no command steps"),
+                    other => panic!("the reference has no such step: {other:?}"),
                 }] += 1;
             }
         }

@@ -26,6 +26,11 @@ const STEPS_NOTE: &str = "step_techniques_note: Each entry equals a get_techniqu
 const RESOURCES_NOTE: &str =
     "resources_note: Fetch resource_refs (id and size) and link targets with get_resource as needed.";
 const ACTIONS_NOTE: &str = "You perform actions; the server runs none and sets no variable from one.";
+const SHORT_NOTE: &str = "Skip a step whose `when` is false. `do` is work and `use` a technique: report `out` as \
+    variables, and leave `writes` in the planning folder. Run `check` and `run` yourself, with `sh -c`; their result is \
+    {ok, exit_code}, and after a failure do `fix` and run it again. Yield an `ask` as a checkpoint by its id, in a loop as \
+    `id#pass`. `each`, `repeat`, `parallel` and `steps` hold more steps. Tell the user a `say`; at a `fail`, do so and stop. \
+    `{name}` is a variable, and `{request}` the user's request.";
 const TIMER_NOTE: &str = "The server times it and applies the default, unless blocking.";
 
 #[derive(Debug, Clone, Deserialize)]
@@ -66,7 +71,13 @@ pub fn get_activity(change: &mut Change<'_>, request: &GetActivity) -> Result<Re
         prior_agent_id: prior.clone(),
         chars,
     });
-    let dispatched = Dispatch { agent_id, dispatch, chars: Some(chars), saved_chars: Some(document.saved_chars) };
+    let dispatched = Dispatch {
+        agent_id,
+        dispatch,
+        chars: Some(chars),
+        saved_chars: Some(document.saved_chars),
+        ..Dispatch::default()
+    };
     reader.emit_on_first_page(
         change,
         [History::ActivityDispatched(dispatched)].into_iter().chain(redelivered).chain(contents.events),
@@ -341,6 +352,9 @@ impl<'a> Brief<'a> {
         }
         for (piece, rule) in rules {
             composer.place(piece, yaml::emit(&json!([rule])).trim_end());
+        }
+        if self.workflow.is_short() {
+            composer.once(yaml::emit(&json!({ "steps_note": SHORT_NOTE })).trim_end());
         }
         let notes = enforcement_notes(activity);
         if !notes.is_empty() {

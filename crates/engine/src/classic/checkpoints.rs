@@ -11,9 +11,10 @@ use super::guards::{check_steppable, current_activity, version_warning};
 use super::replies::{abridged, receipt, stamped};
 use crate::change::Change;
 use crate::json::pruned;
-use crate::questions::{self, Decision, Declared, Question};
+use crate::questions::{self, Answered, Decision, Declared, Question};
 use crate::refusal::Refusal;
 use crate::reply::Reply;
+use crate::sessions;
 use crate::state::{Adhoc, Answer, Decider, Effects, History, Offer, OpenCheckpoint};
 
 /// The option on record for a checkpoint whose gate was false.
@@ -191,13 +192,28 @@ pub fn respond_checkpoint(change: &mut Change<'_>, request: &RespondCheckpoint) 
     };
     body["resolved_option"] = decision.option.as_str().into();
     body["decided_by"] = decision.decider.name().into();
-    let answered = questions::answer(change, &question, &Decision { note: request.note.clone(), ..decision })?;
+    let answered = take_answer(change, &question, &Decision { note: request.note.clone(), ..decision })?;
     if let Some(effects) = &answered.effects {
         body["effect"] = effects.as_declared();
+    }
+    if answered.choice.is_some_and(|choice| choice.aborts) {
+        body["message"] = "That option cancels the run, which is now aborted. Stop.".into();
     }
     warnings.extend(answered.warnings);
     change.count();
     receipt(change, body, &warnings)
+}
+
+pub(crate) fn take_answer<'a>(
+    change: &mut Change<'a>,
+    question: &Question,
+    decision: &Decision,
+) -> Result<Answered<'a>, Refusal> {
+    let answered = questions::answer(change, question, decision)?;
+    if answered.choice.is_some_and(|choice| choice.aborts) {
+        sessions::abort(change);
+    }
+    Ok(answered)
 }
 
 fn timer_decision(

@@ -47,9 +47,7 @@ impl<'a> Forecast<'a> {
         for step in steps {
             let own = verdict(step, produced, variables);
             let verdict = if own == Verdict::Skipped || enclosing == Verdict::Runs { own } else { enclosing };
-            if let Some(repeat) = step.as_loop() {
-                self.add(&repeat.steps, verdict, produced, variables);
-            }
+            self.add(step.body(), verdict, produced, variables);
             let count = match verdict {
                 _ if step.binding().is_none() => continue,
                 Verdict::Skipped => continue,

@@ -18,6 +18,7 @@ mod warnings;
 
 pub use activity::{GetActivity, get_activity};
 pub use audience::{Audience, BundleMode};
+pub(crate) use checkpoints::take_answer;
 pub use checkpoints::{
     RespondCheckpoint, YieldCheckpoint, present_checkpoint, respond_checkpoint, resume_checkpoint, yield_checkpoint,
     yield_outcome,

@@ -71,8 +71,8 @@ fn start_over(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
     let mark = change.session().context(&agent.to_string()).ledger.mark();
     change.emit(MachineEvent::TurnRepeated { agent, mark: Some(mark) });
     let is_dispatch = machine.turn(agent).is_some_and(|turn| matches!(turn.kind, TurnKind::Dispatch(_)));
-    if is_dispatch && machine.active_worker().is_none() {
-        // Its worker has returned, so there is nobody to wait for.
+    if is_dispatch && machine.active_workers().next().is_none() {
+        // Its workers have returned, so there is nobody to wait for.
         return turns::issue(change, agent);
     }
     turns::refresh(change, agent)
@@ -96,8 +96,10 @@ fn check_resend(change: &Change<'_>, agent: AgentId, cited: TurnNumber, request:
 fn take(change: &mut Change<'_>, agent: AgentId, turn: &Turn, request: &Advance) -> Result<(), Refusal> {
     let machine = change.machine()?;
     let is_overtaken = turns::is_overtaken(&change.session(), &machine, turn);
-    let receipt = match (&turn.kind, &machine.branch().wait) {
-        (TurnKind::Work, Wait::Report(plan)) if !is_overtaken => report::take(change, agent, turn, plan, request)?,
+    let receipt = match (&turn.kind, machine.branch(turn.branch).map(|branch| &branch.wait)) {
+        (TurnKind::Work, Some(Wait::Report(plan))) if !is_overtaken => {
+            report::take(&mut change.in_branch(turn.branch), agent, turn, plan, request)?
+        }
         (TurnKind::Work, _) => Receipt::Void,
         (TurnKind::Ask, _) if !is_overtaken => {
             take_default(change, turn, request)?;

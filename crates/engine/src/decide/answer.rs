@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{report, turns};
 use crate::change::Change;
-use crate::machine::{AgentId, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, Wait};
+use crate::machine::{AgentId, Branch, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, Wait};
 use crate::questions::{self, ALLOW, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::Decider;
@@ -33,10 +33,10 @@ impl AnswerCheckpoint {
 /// Records the answer to the open question, by whichever channel it came.
 pub(super) fn record(change: &mut Change<'_>, question: &Question, decision: &Decision) -> Result<(), Refusal> {
     let machine = change.machine()?;
-    let Wait::Answer { reason, .. } = &machine.branch().wait else {
+    let Some(Branch { id, wait: Wait::Answer { reason, .. }, .. }) = machine.asking().map(AsRef::as_ref) else {
         return Err(format!("Run {} is not waiting for an answer.", change.index).into());
     };
-    stepping::answers::answer(change, question, reason, decision)
+    stepping::answers::answer(&mut change.in_branch(*id), question, reason, decision)
 }
 
 pub(super) fn relay(change: &mut Change<'_>, request: &AnswerCheckpoint) -> Result<(), Refusal> {

@@ -18,7 +18,7 @@ pub(super) fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusa
 /// The earlier attempt stays in the history. No worker that took part in it gets more work.
 pub(super) fn send_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<(), Refusal> {
     going_back::go_back(change, target)?;
-    if let Some(worker) = change.machine()?.worker() {
+    if let Some(worker) = &change.branch()?.worker {
         change.emit(MachineEvent::WorkerChanged { state: WorkerState::Dismissed, visit: worker.visit });
     }
     change.emit(MachineEvent::BriefingsCleared);
@@ -48,15 +48,15 @@ pub(super) fn replace_lost_definitions(change: &mut Change<'_>) -> Result<(), Re
     change.emit(MachineEvent::Adopted(change.env.corpus.hash));
     let workflow = change.workflow()?;
     sessions::move_to_version(change, workflow);
-    let is_between_activities = match &machine.branch().wait {
+    let is_between_activities = match &machine.trunk().wait {
         Wait::Ready(next) | Wait::Answer { reason: Reason::UnreadableGate { then: next, .. }, .. } => {
             matches!(next, Next::Enter(_) | Next::PassThrough(_))
         }
         Wait::Answer { reason, .. } => matches!(reason, Reason::Entry(_) | Reason::SideDoor(_)),
-        Wait::Report(_) | Wait::Job(_) | Wait::Ended => false,
+        Wait::Report(_) | Wait::Queued { .. } | Wait::Job(_) | Wait::Join | Wait::Ended => false,
     };
     let text_hash = workflow.find_activity(&current).map(|activity| activity.text_hash);
-    if is_between_activities || (text_hash.is_some() && text_hash == machine.branch().activity_text) {
+    if is_between_activities || (text_hash.is_some() && text_hash == machine.trunk().activity_text) {
         return Ok(());
     }
     questions::withdraw(change);

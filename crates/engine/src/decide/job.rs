@@ -2,7 +2,7 @@
 
 use crate::change::Change;
 use crate::jobs::{LEASE_MILLIS, Outcome};
-use crate::machine::{CommandEvent, Lease, MachineEvent, Next};
+use crate::machine::{CommandEvent, Job, Lease, MachineEvent, Next};
 use crate::refusal::Refusal;
 use crate::stepping::commands::CommandStep;
 use crate::stepping::consent::{self, Runner};
@@ -13,7 +13,9 @@ const MAX_STARTS: u64 = 3;
 
 pub(super) fn claim(change: &mut Change<'_>, holder: &str) -> Result<(), Refusal> {
     let machine = change.machine()?;
-    let Some(job) = machine.job().filter(|job| !job.is_held(change.env.site, change.now())) else { return Ok(()) };
+    let free = machine.jobs().find(|(_, job)| !job.is_held(change.env.site, change.now()));
+    let Some((branch, job)) = free else { return Ok(()) };
+    let change = &mut change.in_branch(branch);
     let step = CommandStep::at(change, job.attempt)?;
     if job.lease.is_some() && (!step.is_check() || job.starts >= MAX_STARTS) {
         return step.ask_interrupted(change);
@@ -34,8 +36,9 @@ pub(super) fn claim(change: &mut Change<'_>, holder: &str) -> Result<(), Refusal
 }
 
 pub(super) fn renew(change: &mut Change<'_>, holder: &str) -> Result<(), Refusal> {
-    if change.machine()?.lease_of(holder).is_some() {
-        change.emit(MachineEvent::LeaseRenewed(change.now().plus_millis(LEASE_MILLIS)));
+    let until = change.now().plus_millis(LEASE_MILLIS);
+    if let Some((branch, _)) = change.machine()?.job_held_by(holder) {
+        change.in_branch(branch).emit(MachineEvent::LeaseRenewed(until));
     }
     Ok(())
 }
@@ -43,13 +46,14 @@ pub(super) fn renew(change: &mut Change<'_>, holder: &str) -> Result<(), Refusal
 /// An outcome counts only from the holder of the lease. Any other is for a job that the run has left behind.
 pub(super) fn finish(change: &mut Change<'_>, holder: &str, outcome: &Outcome) -> Result<(), Refusal> {
     let machine = change.machine()?;
-    let (Some(job), Some(lease)) = (machine.job(), machine.lease_of(holder)) else { return Ok(()) };
-    let step = CommandStep::at(change, job.attempt)?;
+    let Some((branch, Job { attempt, lease: Some(lease), .. })) = machine.job_held_by(holder) else { return Ok(()) };
+    let change = &mut change.in_branch(branch);
+    let step = CommandStep::at(change, *attempt)?;
     results::record_observed(change, &step, outcome, lease.files.as_deref())?;
     change.count();
     // Going on now saves the next question from comparing the files again. If that is refused, the agent's call says why.
     let (index, env) = (change.index, change.env);
-    let _ = change.draft.attempt(|draft| stepping::settle(&mut Change::new(draft, index, env)));
+    let _ = change.draft.attempt(|draft| stepping::settle(&mut Change::new(draft, index, env).in_branch(branch)));
     Ok(())
 }
 

@@ -43,6 +43,8 @@ pub enum Command<'c> {
     Amend(AgentId, &'c Amend),
     /// The agent wants its turn as things now stand, and has lost nothing.
     Refresh(AgentId),
+    /// The coordinator cannot start the workers that it was told to.
+    GoSolo,
     /// A person answers the open question from outside the conversation.
     Answer(&'c Question, &'c Decision),
     /// A person sends the run back to an activity that it has finished.
@@ -75,6 +77,8 @@ pub fn decide(
         Command::Relay(request) => answer::relay(change, request),
         Command::Amend(agent, request) => amend::amend(change, agent, request),
         Command::Refresh(agent) => turns::repeat(change, agent),
+        Command::GoSolo if workers::go_solo(change)? => turns::issue(change, AgentId::Coordinator),
+        Command::GoSolo => Ok(()),
         Command::Answer(question, decision) => answer::record(change, question, decision),
         Command::Redo(activity) => control::redo(change, activity),
         Command::Adopt(corpus) => control::adopt(change, corpus),

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
-use workflow_corpus::Workflow;
+use workflow_corpus::{Variable, Workflow};
 use workflow_syntax::variables::{Variables, type_name};
-use workflow_syntax::{ContentHash, clip};
+use workflow_syntax::{ContentHash, clip, did_you_mean};
 
 use super::advance::Advance;
 use crate::change::Change;
@@ -67,7 +67,7 @@ fn take_blocked(
             plan.delivered.push(name);
         }
     }
-    stepping::ask_blocked(change, format!("The agent is blocked in `{}`: {reason}", script.activity.id), plan)
+    stepping::ask_blocked(change, format!("The agent is blocked in `{}`: {reason}", script.place_name()), plan)
 }
 
 fn take_done(
@@ -86,11 +86,11 @@ fn take_done(
         change.emit(History::StepCompleted(StepMark { step_id: step_id.clone(), agent_id: Some(agent.to_string()) }));
     }
     let machine = change.machine()?;
-    if !machine.branch().briefings.is_empty() {
+    if !change.branch()?.briefings.is_empty() {
         // After a mere chore or message, the work that an answer is about may go to another worker.
         let is_own_technique =
             |item: &Item| matches!(item, Item::Technique { step } if step.0 < script.own_steps().len());
-        let is_acted_on = !machine.setup.delegate || plan.items.iter().any(is_own_technique);
+        let is_acted_on = !machine.is_delegated(change.branch) || plan.items.iter().any(is_own_technique);
         change.emit(if is_acted_on { MachineEvent::BriefingsCleared } else { MachineEvent::BriefingsRead });
     }
     work::finish(change, plan, outputs)
@@ -98,16 +98,48 @@ fn take_done(
 
 fn check(script: &Script<'_>, plan: &Plan, request: &Advance, current: &Variables) -> Vec<String> {
     let workflow = script.workflow;
+    let check_all = |values: &Variables| -> Vec<String> {
+        if !workflow.is_short() {
+            return faults(workflow, values, current);
+        }
+        let faults = values.iter().filter_map(|(name, value)| strict_fault(script, plan, name, value, current));
+        faults.take(MAX_FAULTS_NAMED).collect()
+    };
     if request.blocked_reason().is_some() {
-        return faults(workflow, &given(&request.outputs), current);
+        return check_all(&given(&request.outputs));
     }
-    let mut faults = faults(workflow, &request.outputs, current);
-    let missing: Vec<_> = plan.expects.iter().filter(|name| !request.outputs.contains_key(*name)).cloned().collect();
+    let mut faults = check_all(&request.outputs);
+    let is_owed = |name: &&String| script.output_of(plan, name).is_none_or(|output| output.required);
+    let missing: Vec<_> =
+        plan.expects.iter().filter(is_owed).filter(|name| !request.outputs.contains_key(*name)).cloned().collect();
     if !missing.is_empty() {
-        faults.insert(0, format!("`outputs` lacks {} (null keeps a value as it is).", missing.join(", ")));
+        let hint = if workflow.is_short() { "" } else { " (null keeps a value as it is)" };
+        faults.insert(0, format!("`outputs` lacks {}{hint}.", missing.join(", ")));
     }
     faults.extend(plan.items.iter().filter_map(|item| command_fault(script, item, &request.outputs)));
     faults
+}
+
+/// A short workflow takes only what the turn asks for, and a value for all of it that is not optional.
+fn strict_fault(script: &Script<'_>, plan: &Plan, name: &str, value: &Value, current: &Variables) -> Option<String> {
+    let is_asked = plan.expects.iter().any(|expected| expected == name)
+        || plan.items.iter().any(|item| script.produced_by(item).contains(&name));
+    if !is_asked {
+        let close = did_you_mean(name, &plan.expects);
+        let advice = if close.is_empty() { " Leave it out.".to_owned() } else { close };
+        return Some(format!("`{}` is not an output of this turn.{advice}", clip(name)));
+    }
+    match script.output_of(plan, name) {
+        Some(output) if output.required && is_hollow(value) => {
+            Some(format!("`{name}` needs a value, so it cannot be null or empty."))
+        }
+        Some(output) => misfit(output, value),
+        None => fault(script.workflow, name, value, current.get(name)),
+    }
+}
+
+fn is_hollow(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
 fn command_fault(script: &Script<'_>, item: &Item, outputs: &Variables) -> Option<String> {
@@ -142,9 +174,8 @@ pub(super) fn faults(workflow: &Workflow, values: &Variables, current: &Variable
 fn fault(workflow: &Workflow, name: &str, value: &Value, current: Option<&Value>) -> Option<String> {
     let declared = workflow.variable(name);
     let is_protected = workflow.data_flow.is_protected(name);
-    let is_hollow = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
     let is_owed = declared.is_some_and(|variable| variable.required) && current.is_none_or(Value::is_null);
-    if is_hollow && is_owed && !is_protected {
+    if is_hollow(value) && is_owed && !is_protected {
         return Some(format!(
             "`{name}` is required and has no value yet, so it cannot be null or empty. Ask the user if need be."
         ));
@@ -161,7 +192,14 @@ fn fault(workflow: &Workflow, name: &str, value: &Value, current: Option<&Value>
     if workflow.data_flow.is_command_result(name) && current != Some(value) {
         return Some(format!("`{name}` is the result of a command, which only the server writes. Leave it out."));
     }
-    let variable = declared?;
+    misfit(declared?, value)
+}
+
+fn misfit(variable: &Variable, value: &Value) -> Option<String> {
+    let name = &variable.name;
+    if value.is_null() {
+        return None;
+    }
     if !variable.accepts(value) {
         return Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.value_type, type_name(value)));
     }

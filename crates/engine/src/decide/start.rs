@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use workflow_corpus::{ProducerKind, Workflow};
-use workflow_syntax::ContentHash;
+use workflow_corpus::{ProducerKind, REQUEST, Workflow};
 use workflow_syntax::variables::Variables;
+use workflow_syntax::{ContentHash, clip};
 
-use super::{report, turns, workers};
+use super::{report, turns};
 use crate::change::Change;
 use crate::evidence;
 use crate::machine::{
@@ -14,7 +14,7 @@ use crate::machine::{
 };
 use crate::refusal::Refusal;
 use crate::sessions::{self, Opening};
-use crate::state::{DispatchKind, History, Private, Run, Session, Status, Writer};
+use crate::state::{Dispatch, History, Private, Run, Session, Status, Writer};
 use crate::stepping::{self, consent};
 
 const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
@@ -24,7 +24,8 @@ const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
 pub struct Start {
     pub request: Option<String>,
     pub inputs: Variables,
-    pub delegate: bool,
+    /// Left out, the caller does the steps, but for those that are meant for fresh workers.
+    pub delegate: Option<bool>,
     pub unattended: bool,
     pub context_tokens: Option<u64>,
     pub parent: Option<String>,
@@ -47,7 +48,7 @@ impl Start {
             workflow,
             request,
             report::given(inputs),
-            delegate,
+            delegate.unwrap_or_default(),
             unattended,
             context_tokens,
             activity
@@ -58,8 +59,8 @@ impl Start {
 pub(super) fn start(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<(), Refusal> {
     open_run(change, workflow, start, folder)?;
     turns::issue(change, AgentId::Coordinator)?;
-    if !start.delegate {
-        workers::note_dispatch(change, AgentId::Coordinator, DispatchKind::Fresh);
+    if start.delegate != Some(true) {
+        change.emit(History::ActivityDispatched(Dispatch { agent_id: COORDINATOR.to_owned(), ..Dispatch::default() }));
     }
     Ok(())
 }
@@ -85,7 +86,10 @@ pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, f
 
     let parents_machine = parent.as_ref().and_then(|parent| parent.guided.as_deref());
     let setup = Setup {
-        delegate: start.delegate,
+        delegate: start.delegate == Some(true),
+        is_solo: start
+            .delegate
+            .map_or(parents_machine.is_some_and(|parent| parent.setup.is_solo), |delegate| !delegate),
         attendance: attendance(change, start, parents_machine),
         context_tokens: start.context_tokens.unwrap_or(DEFAULT_CONTEXT_TOKENS),
     };
@@ -180,7 +184,8 @@ fn starting_variables(
 ) -> Result<Variables, Refusal> {
     // A null input is one that the caller does not have. The first turn asks for it if it is required.
     let inputs = report::given(&start.inputs);
-    let faults = report::faults(workflow, &inputs, &workflow.defaults());
+    let mut faults = report::faults(workflow, &inputs, &workflow.defaults());
+    faults.extend(unknown_inputs(workflow, &inputs));
     if !faults.is_empty() {
         return Err(format!("In `inputs`: {} No run was started.", faults.join(" ")).into());
     }
@@ -189,8 +194,27 @@ fn starting_variables(
     if let Some(request) = start.request.as_ref().filter(|request| !request.trim().is_empty()) {
         variables.insert("user_request".to_owned(), request.as_str().into());
     }
+    if workflow.is_short() {
+        // Listings read one name, and the workflow the other.
+        let given = start.inputs.get(REQUEST).filter(|request| !request.is_null()).or(variables.get("user_request"));
+        if let Some(request) = given.cloned().or_else(|| workflow.variable(REQUEST)?.default.clone()) {
+            variables.entry("user_request").or_insert(request.clone());
+            variables.insert(REQUEST.to_owned(), request);
+        }
+    }
     variables.insert("planning_folder_path".to_owned(), folder.into());
     Ok(variables)
+}
+
+/// A short workflow takes only the inputs that it declares, and those that the server itself reads.
+fn unknown_inputs(workflow: &Workflow, inputs: &Variables) -> Option<String> {
+    let is_known =
+        |name: &str| workflow.is_input(name) || [REQUEST, "user_request", "repo", "target_repo"].contains(&name);
+    let unknown = inputs.keys().find(|name| workflow.is_short() && !is_known(name))?;
+    let declared = workflow.variables.iter().map(|variable| variable.name.as_str());
+    let declared: Vec<_> = declared.filter(|name| workflow.is_input(name)).collect();
+    let declared = if declared.is_empty() { "none".to_owned() } else { declared.join(", ") };
+    Some(format!("`{}` is not an input of `{}`. Its inputs: {declared}.", clip(unknown), workflow.name))
 }
 
 /// What a child run takes from its parent: the request, what a trigger passes, or for a sub-activity everything.

@@ -4,9 +4,12 @@ use workflow_syntax::clip;
 
 use super::workers;
 use crate::change::Change;
-use crate::machine::{AgentId, Effect, Machine, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, WorkerState};
+use crate::machine::{
+    AgentId, BranchId, Machine, MachineEvent, Receipt, Turn, TurnKind, TurnNumber, Wait, WorkerState,
+};
 use crate::refusal::Refusal;
-use crate::state::{Private, Session};
+use crate::state::{OpenCheckpoint, Private, Session};
+use crate::stepping::forks;
 use crate::{evidence, next_call, stepping};
 
 /// Evidence older than this is gathered again for a new turn.
@@ -31,34 +34,52 @@ pub(crate) fn agent_named(change: &Change<'_>, name: Option<&str>) -> Result<Age
     }
 }
 
-/// Steps the run on, and gives the agent a new turn in place of any that it has.
+/// Steps the run on, and gives the agent a new turn in place of any that it has. A worker steps only its own branch.
 pub(super) fn issue(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
-    // The coordinator speaks only once its worker has returned, so a worker that is still at work was lost.
-    let lost = change.machine()?.active_worker().filter(|_| agent == AgentId::Coordinator);
-    if lost.is_some() {
-        workers::retire_lost(change)?;
-    }
-    stepping::settle(change)?;
+    let (branch, kind) = match agent {
+        AgentId::Coordinator => coordinators_turn(&mut change.in_branch(BranchId::TRUNK))?,
+        AgentId::Worker(_) => workers_turn(change, agent)?,
+    };
     // A command that ends between calls leaves its question open before anyone is there to read it.
-    if change.session().open_checkpoint().is_some_and(|open| change.now().millis_since(open.yielded_at) > FRESH_MILLIS)
-    {
+    let is_stale = |open: &OpenCheckpoint| change.now().millis_since(open.yielded_at) > FRESH_MILLIS;
+    let is_asking = change.machine()?.asking().is_some_and(|asking| asking.id == branch);
+    if is_asking && change.session().open_checkpoint().is_some_and(is_stale) {
         evidence::record(change);
     }
-    let machine = change.machine()?;
-    let kind = match machine.pending().first() {
-        effect if agent != AgentId::Coordinator => workers::next_turn(change, &machine, effect),
-        Some(Effect::Work(plan)) if machine.setup.delegate => {
-            TurnKind::Dispatch(workers::dispatch(change, plan, lost)?)
-        }
-        Some(Effect::Work(_)) => TurnKind::Work,
-        Some(Effect::Run(_)) => TurnKind::Waiting,
-        Some(Effect::Ask(_)) => TurnKind::Ask,
-        None => TurnKind::Done,
-    };
     let mark = change.session().context(&agent.to_string()).ledger.mark();
-    change.emit(MachineEvent::TurnIssued { agent, kind, mark });
+    change.in_branch(branch).emit(MachineEvent::TurnIssued { agent, kind, mark });
     change.count();
     Ok(())
+}
+
+/// Work comes before a question, so that a branch which asks holds up no other.
+fn coordinators_turn(change: &mut Change<'_>) -> Result<(BranchId, TurnKind), Refusal> {
+    let lost = workers::retire_lost(change)?;
+    stepping::settle(change)?;
+    if let Some(order) = workers::dispatch(change, &lost)? {
+        return Ok((BranchId::TRUNK, TurnKind::Dispatch(order)));
+    }
+    let machine = change.machine()?;
+    if let Some(branch) = machine.branches.iter().find(|branch| matches!(branch.wait, Wait::Report(_))) {
+        forks::note_solo_work(&mut change.in_branch(branch.id))?;
+        return Ok((branch.id, TurnKind::Work));
+    }
+    Ok(match (machine.asking(), machine.jobs().next()) {
+        (Some(branch), _) => (branch.id, TurnKind::Ask),
+        (None, Some((branch, _))) => (branch, TurnKind::Waiting),
+        (None, None) => (BranchId::TRUNK, TurnKind::Done),
+    })
+}
+
+fn workers_turn(change: &mut Change<'_>, agent: AgentId) -> Result<(BranchId, TurnKind), Refusal> {
+    let own = |change: &Change<'_>| change.machine().map(|machine| machine.branch_of(agent).map(|branch| branch.id));
+    if let Some(branch) = own(change)? {
+        stepping::settle(&mut change.in_branch(branch))?;
+    }
+    match own(change)? {
+        Some(branch) => Ok((branch, workers::next_turn(&mut change.in_branch(branch))?)),
+        None => Ok((BranchId::GONE, TurnKind::Stop)),
+    }
 }
 
 /// Takes the citing of a turn as proof that it arrived, and issues the next.
@@ -89,7 +110,8 @@ pub(super) fn repeat(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refu
 }
 
 pub(crate) fn is_overtaken(session: &Session, machine: &Machine, turn: &Turn) -> bool {
-    match (&turn.kind, machine.worker().map(|worker| worker.state)) {
+    let worker = machine.branch(turn.branch).and_then(|branch| branch.worker.as_ref());
+    match (&turn.kind, worker.map(|worker| worker.state)) {
         (TurnKind::Dispatch(_), _) => session.header.status.is_stopped(),
         (TurnKind::Stop, Some(WorkerState::Active)) => true,
         // Until the coordinator hears that it stopped, a worker whose question is answered can simply go on.
@@ -115,11 +137,11 @@ pub(super) fn receipt_for(change: &Change<'_>, id: AgentId, cited: TurnNumber) -
     }
     // A worker that left out its id would retire itself by making the coordinator's call.
     if id == AgentId::Coordinator
-        && let Some(worker) = machine.worker()
-        && let Some(turn) = machine.turn(worker.id).filter(|turn| turn.number == cited)
+        && let Some((worker, turn)) = (machine.agents.iter())
+            .find_map(|(id, agent)| Some((*id, agent.turn.as_ref().filter(|turn| turn.number == cited)?)))
     {
-        let fault = format!("Turn {cited} is for worker `{}`, whose call is", worker.id);
-        return Err(Refusal::OutOfTurn { fault, next_call: next_call::answering(change, worker.id, turn)? });
+        let fault = format!("Turn {cited} is for worker `{worker}`, whose call is");
+        return Err(Refusal::OutOfTurn { fault, next_call: next_call::answering(change, worker, turn)? });
     }
     Err(out_of_turn(change, id, &format!("Turn {cited} is not your current turn.")))
 }

@@ -1,9 +1,10 @@
-//! The coming and going of workers in a delegated run.
+//! The coming and going of workers.
 
 use crate::announcement::announcement;
 use crate::change::Change;
 use crate::machine::{
-    AgentId, DispatchOrder, Effect, Machine, MachineEvent, Plan, TurnKind, Wait, Worker, WorkerState,
+    AgentId, Branch, BranchId, DispatchOrder, Effect, Hire, Machine, MachineEvent, Plan, TurnKind, TurnNumber, Wait,
+    Worker, WorkerState,
 };
 use crate::refusal::Refusal;
 use crate::state::{Dispatch, DispatchKind, History};
@@ -13,95 +14,167 @@ use crate::time::duration_text;
 /// This many workers may leave the same work unfinished before the user is asked.
 const MAX_LOST_WORKERS: u64 = 3;
 
-/// Whether the worker that is calling goes on or returns to the coordinator.
-pub(super) fn next_turn(change: &mut Change<'_>, machine: &Machine, effect: Option<&Effect<'_>>) -> TurnKind {
-    let Some(worker) = machine.worker().filter(|worker| worker.state != WorkerState::Dismissed) else {
-        return TurnKind::Stop;
+/// Whether the worker of the change's branch goes on or returns to the coordinator.
+pub(super) fn next_turn(change: &mut Change<'_>) -> Result<TurnKind, Refusal> {
+    let (branch, visit) = (change.branch()?, change.session().visit.number);
+    let Some(worker) = branch.worker.as_ref().filter(|worker| worker.state != WorkerState::Dismissed) else {
+        return Ok(TurnKind::Stop);
     };
-    let session = change.session();
-    let standing = session.standing(&worker.id.to_string(), machine.setup.context_tokens, change.env.settings);
-    let (state, visit) = match effect {
-        Some(Effect::Work(_)) if worker.visit == session.visit.number || standing.may_continue => {
-            (WorkerState::Active, session.visit.number)
+    let (kind, state, visit) = match &branch.wait {
+        Wait::Report(_) if worker.visit == visit || has_room(change, worker)? => {
+            (TurnKind::Work, WorkerState::Active, visit)
         }
         // It stays, since it knows best how to fix a failure.
-        Some(Effect::Run(_)) => (WorkerState::Active, worker.visit),
-        Some(Effect::Ask(_)) => (WorkerState::PausedAt(change.now()), worker.visit),
-        Some(Effect::Work(_)) | None => (WorkerState::Finished, worker.visit),
+        Wait::Job(_) => (TurnKind::Waiting, WorkerState::Active, worker.visit),
+        Wait::Answer { .. } | Wait::Queued { .. } | Wait::Join => {
+            (TurnKind::Stop, WorkerState::PausedAt(change.now()), worker.visit)
+        }
+        Wait::Report(_) | Wait::Ready(_) | Wait::Ended => (TurnKind::Stop, WorkerState::Finished, worker.visit),
     };
     if (state, visit) != (worker.state, worker.visit) {
         change.emit(MachineEvent::WorkerChanged { state, visit });
     }
-    match effect {
-        Some(Effect::Run(_)) => TurnKind::Waiting,
-        _ if state == WorkerState::Active => TurnKind::Work,
-        _ => TurnKind::Stop,
+    Ok(kind)
+}
+
+/// Whether it may take another activity. In a short workflow that is only a step, so their number does not count.
+fn has_room(change: &Change<'_>, worker: &Worker) -> Result<bool, Refusal> {
+    let context_tokens = change.machine()?.setup.context_tokens;
+    let standing = change.session().standing(&worker.id.to_string(), context_tokens, change.env.settings);
+    Ok(standing.may_continue || (change.workflow()?.is_short() && standing.delivered_chars <= standing.budget_chars))
+}
+
+/// The coordinator speaks only once its workers have returned, so any that is still at work was lost. Returns those.
+pub(super) fn retire_lost(change: &mut Change<'_>) -> Result<Vec<AgentId>, Refusal> {
+    let machine = change.machine()?;
+    let workers = machine.branches.iter().filter_map(|branch| branch.worker.as_ref());
+    let has_any_begun = workers.into_iter().any(|worker| has_begun(&machine, worker.id));
+    let mut lost = Vec::new();
+    for (branch, worker) in machine.active_workers() {
+        let change = &mut change.in_branch(branch);
+        // A client may run only so many at a time, which says nothing against this work.
+        if has_any_begun && !has_begun(&machine, worker) {
+            change.emit(MachineEvent::WorkerRetired);
+        } else {
+            change.emit(MachineEvent::WorkerLost);
+            ask_if_hopeless(change)?;
+        }
+        lost.push(worker);
     }
+    Ok(lost)
+}
+
+/// Whether the worker has called since the coordinator's latest turn.
+pub(super) fn has_begun(machine: &Machine, worker: AgentId) -> bool {
+    let latest = |agent| -> Option<TurnNumber> {
+        let agent = machine.agents.get(&agent)?;
+        agent.turn.as_ref().map(|turn| turn.number).or(agent.last_cited.as_ref().map(|(number, _)| *number))
+    };
+    latest(worker) > latest(AgentId::Coordinator)
 }
 
 /// Work that loses worker after worker would otherwise be paid for without end.
-pub(super) fn retire_lost(change: &mut Change<'_>) -> Result<(), Refusal> {
-    change.emit(MachineEvent::WorkerLost);
-    let machine = change.machine()?;
-    let branch = machine.branch();
+fn ask_if_hopeless(change: &mut Change<'_>) -> Result<(), Refusal> {
+    let branch = change.branch()?;
     if let Wait::Report(plan) = &branch.wait
         && branch.workers_lost >= MAX_LOST_WORKERS
     {
-        let activity = change.session().header.current_activity.clone();
+        let place = Script::current(change)?.place_name();
         let steps = if plan.steps.is_empty() { String::new() } else { format!(": {}", plan.steps.join(", ")) };
-        let message =
-            format!("{MAX_LOST_WORKERS} workers in a row left the same work in `{activity}` unfinished{steps}.");
+        let message = format!("{MAX_LOST_WORKERS} workers in a row left the same work in `{place}` unfinished{steps}.");
         stepping::ask_blocked(change, message, plan.clone())?;
     }
     Ok(())
 }
 
-/// Starts a worker for the plan, or brings back the one that stopped for a question.
-pub(super) fn dispatch(change: &mut Change<'_>, plan: &Plan, lost: Option<AgentId>) -> Result<DispatchOrder, Refusal> {
-    let (machine, script, visit) = (change.machine()?, Script::current(change)?, change.session().visit.number);
-    let ahead = &script.steps[plan.first_step().unwrap_or_default().0..];
-    let announcement = announcement(change, script.workflow, script.activity, ahead);
+/// Gives a worker to every branch that has work for one. `None` if none has.
+pub(super) fn dispatch(change: &mut Change<'_>, lost: &[AgentId]) -> Result<Option<DispatchOrder>, Refusal> {
+    let machine = change.machine()?;
+    let (mut hires, mut remarks, mut first_plan) = (Vec::new(), Vec::new(), None);
+    for branch in machine.branches.iter().filter(|branch| machine.is_delegated(branch.id)) {
+        let Some(Effect::Work(plan)) = branch.effect() else { continue };
+        first_plan = first_plan.or(Some(plan));
+        hires.push(hire(&mut change.in_branch(branch.id), branch, &mut remarks)?);
+    }
+    let Some(plan) = first_plan else { return Ok(None) };
+    remarks.extend(lost.iter().map(|worker| format!("`{worker}` left its work unfinished and is retired.")));
+    Ok(Some(DispatchOrder {
+        announcement: announce(change, plan, &hires)?,
+        remark: (!remarks.is_empty()).then(|| remarks.join("\n")),
+        first: hires.remove(0),
+        others: hires,
+    }))
+}
 
+fn announce(change: &Change<'_>, plan: &Plan, hires: &[Hire]) -> Result<String, Refusal> {
+    let script = Script::current(change)?;
+    let names: Vec<_> = hires.iter().filter_map(|hire| hire.branch.as_deref()).collect();
+    Ok(match names[..] {
+        [] => {
+            let ahead = &script.steps[plan.first_step().unwrap_or_default().0..];
+            announcement(change, script.workflow, script.activity, ahead)
+        }
+        [name] => format!("Next: {name}, by a fresh worker."),
+        _ => format!("Next, at once: {}.", names.join(", ")),
+    })
+}
+
+/// Starts a worker for the branch, or brings back the one that stopped partway.
+fn hire(change: &mut Change<'_>, branch: &Branch, remarks: &mut Vec<String>) -> Result<Hire, Refusal> {
+    let (machine, script, visit) = (change.machine()?, Script::current(change)?, change.session().visit.number);
     // A question at either end of an activity is asked between workers, so only one stopped partway comes back.
-    let paused = machine.worker().filter(|worker| worker.visit == visit);
-    let (is_worth_resuming, remark) = match paused {
-        Some(worker) => price_resuming(change, worker),
-        None => (false, lost.map(|worker| format!("`{worker}` left its work unfinished and is retired."))),
-    };
-    let returning = paused.filter(|_| is_worth_resuming);
+    let paused = branch.worker.as_ref().filter(|worker| worker.visit == visit);
+    let returning = paused.filter(|worker| is_worth_resuming(change, worker, remarks));
     let resumes = returning.and_then(|worker| Some(machine.turn(worker.id)?.number));
     let agent = returning.map_or(AgentId::Worker(machine.workers_started + 1), |worker| worker.id);
     change.emit(match returning {
         Some(_) => MachineEvent::WorkerChanged { state: WorkerState::Active, visit },
         None => MachineEvent::WorkerStarted { visit },
     });
-    note_dispatch(change, agent, if resumes.is_some() { DispatchKind::Resume } else { DispatchKind::Fresh });
-    Ok(DispatchOrder { agent, resumes, announcement, remark, is_under_way: false })
+    let (branch, model) = (script.branch_name(), script.model());
+    change.emit(History::ActivityDispatched(Dispatch {
+        agent_id: agent.to_string(),
+        dispatch: if resumes.is_some() { DispatchKind::Resume } else { DispatchKind::Fresh },
+        branch: branch.clone(),
+        model,
+        ..Dispatch::default()
+    }));
+    Ok(Hire { agent, resumes, branch, model, is_under_way: false })
 }
 
-/// Whether bringing a worker back is cheaper than replacing it, and the figures once its cache has gone cold.
-fn price_resuming(change: &Change<'_>, worker: &Worker) -> (bool, Option<String>) {
-    let WorkerState::PausedAt(since) = worker.state else { return (false, None) };
+/// Whether bringing a worker back is cheaper than replacing it. Once its cache has gone cold, the figures are remarked on.
+fn is_worth_resuming(change: &Change<'_>, worker: &Worker, remarks: &mut Vec<String>) -> bool {
+    let WorkerState::PausedAt(since) = worker.state else { return false };
     let (settings, waited) = (change.env.settings, change.now().millis_since(since));
     let cache = &settings.prompt_cache;
     if waited <= cache.life_millis {
-        return (true, None);
+        return true;
     }
     let sent = change.session().context(&worker.id.to_string()).delivered_chars as f64 / settings.chars_per_token;
     // The batch bound takes instructions to be this share of all that a worker comes to hold.
     let held = sent / settings.batch_headroom.max(0.1);
     let resuming = (cache.worker_base_tokens + held) * cache.write_price;
     let replacing = (cache.worker_base_tokens + cache.catch_up_tokens) * cache.write_price;
-    let remark = format!(
+    remarks.push(format!(
         "After {}, the prompt cache of `{}` has lapsed: resuming it costs about {:.0}K tokens, and a new worker about {:.0}K.",
         duration_text(waited),
         worker.id,
         resuming / 1000.0,
         replacing / 1000.0
-    );
-    (resuming <= replacing, Some(remark))
+    ));
+    resuming <= replacing
 }
 
-pub(super) fn note_dispatch(change: &mut Change<'_>, agent: AgentId, dispatch: DispatchKind) {
-    change.emit(History::ActivityDispatched(Dispatch { agent_id: agent.to_string(), dispatch, ..Dispatch::default() }));
+/// Gives the branches' work to the caller, if it was told to start workers for it and none has begun.
+pub(super) fn go_solo(change: &mut Change<'_>) -> Result<bool, Refusal> {
+    let machine = change.machine()?;
+    let workers: Vec<(BranchId, _)> = machine.active_workers().collect();
+    if machine.setup.delegate || workers.is_empty() || workers.iter().any(|(_, worker)| has_begun(&machine, *worker)) {
+        return Ok(false);
+    }
+    change.emit(MachineEvent::WentSolo);
+    for branch in machine.branches.iter().filter(|branch| branch.worker.is_some()) {
+        change.in_branch(branch.id).emit(MachineEvent::WorkerRetired);
+    }
+    Ok(true)
 }

@@ -28,7 +28,9 @@ pub struct FetchMaterial {
 pub fn fetch_material(change: &mut Change<'_>, request: &FetchMaterial) -> Result<Reply, Refusal> {
     let agent = agent_named(change, request.agent.as_deref())?;
     // A worker that forgot to name itself would look just like the coordinator.
-    let is_in_doubt = change.machine()?.setup.delegate && agent == AgentId::Coordinator;
+    let machine = change.machine()?;
+    let has_workers = machine.setup.delegate || machine.active_workers().next().is_some();
+    let is_in_doubt = has_workers && agent == AgentId::Coordinator;
     let (corpus, workflow) = (change.corpus(), change.workflow()?);
     let trusts_ledger = !request.full && !is_in_doubt;
     let reader = Reader::new(change.session(), &agent.to_string(), trusts_ledger, request.cursor.as_deref())?;

@@ -8,7 +8,7 @@ use workflow_delivery::Pager;
 
 pub use material::{FetchMaterial, fetch_material};
 pub use rehearsal::{Position, Rehearsal, Stop};
-pub use status::{run_status, status};
+pub use status::{BranchStatus, branches, run_status, status};
 
 pub use crate::decide::{Advance, Amend, AnswerCheckpoint, Start};
 pub use crate::machine::COORDINATOR;
@@ -31,9 +31,15 @@ pub fn start_run(change: &mut Change<'_>, workflow: &str, start: &Start, folder:
 }
 
 /// Attaches a new context to a run. A `request` other than the one that it started with is a note from the user.
-pub fn return_to_run(change: &mut Change<'_>, request: Option<&str>, cursor: Option<&str>) -> Result<Reply, Refusal> {
+pub fn return_to_run(change: &mut Change<'_>, start: &Start, cursor: Option<&str>) -> Result<Reply, Refusal> {
+    if start.delegate == Some(false) && cursor.is_none() {
+        execute(change, Command::GoSolo)?;
+    }
     let session = change.session();
-    let note = request.filter(|request| session.variables.get("user_request").is_none_or(|first| first != request));
+    let note = start
+        .request
+        .as_deref()
+        .filter(|request| session.variables.get("user_request").is_none_or(|first| first != request));
     advance(change, &Advance { note: note.map(str::to_owned), cursor: cursor.map(str::to_owned), ..Advance::default() })
 }
 
@@ -71,6 +77,7 @@ fn show_turn(change: &mut Change<'_>, agent: AgentId, remark: &str, cursor: Opti
     let machine = change.machine()?;
     let turn = machine.turn(agent).filter(|turn| !is_overtaken(&change.session(), &machine, turn));
     let turn = turn.ok_or("The run has moved on since that page. Make the call again without `cursor`.")?;
+    let change = &mut change.in_branch(turn.branch);
     if turn.kind == TurnKind::Waiting && change.env.waits_for_jobs && cursor.is_none() {
         if !remark.is_empty() {
             change.emit(MachineEvent::Relayed(remark.to_owned()));
@@ -105,7 +112,10 @@ fn show_turn(change: &mut Change<'_>, agent: AgentId, remark: &str, cursor: Opti
         }));
         change.emit(MachineEvent::TurnSent(agent));
     }
-    Ok(Reply::from(page).with("turn", rendered.meta))
+    // Commands in other branches need no agent, so they run meanwhile.
+    let has_jobs = turn.kind != TurnKind::Waiting && machine.jobs().next().is_some();
+    let starts_jobs_of = has_jobs.then(|| change.index.to_owned());
+    Ok(Reply { starts_jobs_of, ..Reply::from(page) }.with("turn", rendered.meta))
 }
 
 /// A turn that would stop its agent for a question waits while the user is asked directly.
@@ -115,7 +125,8 @@ fn form_before(
     turn: &Turn,
     remark: &str,
 ) -> Result<Option<Question>, Refusal> {
-    if turn.is_sent || !matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) {
+    let is_asking = machine.asking().is_some_and(|branch| branch.id == turn.branch);
+    if turn.is_sent || !is_asking || !matches!(turn.kind, TurnKind::Ask | TurnKind::Stop) {
         return Ok(None);
     }
     questions::open_form(change);

@@ -1,4 +1,6 @@
-//! A guided run with no turns, ledger or text: only its stepping. It is cheap to fork, so a search can try many ways.
+//! A guided run with no turns, ledger or text: only its stepping. It is cheap to copy, so a search can try many ways.
+//!
+//! It takes one branch at a time, since no result depends on their order.
 
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use workflow_syntax::variables::Variables;
 use crate::change::{Change, Draft, Environment};
 use crate::decide::{Start, open_run};
 use crate::jobs::Outcome;
-use crate::machine::{Branch, Effect, Machine, MachineEvent, Reason, Wait};
+use crate::machine::{Branch, Effect, Machine, MachineEvent, Origin, Reason, Wait};
 use crate::questions::{self, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::{Decider, Run, Session};
@@ -23,6 +25,8 @@ const INDEX: &str = "DRYRUN";
 #[derive(Clone)]
 pub struct Rehearsal<'a> {
     run: Run,
+    /// As the branch in hand sees it.
+    session: Arc<Session>,
     env: Environment<'a>,
     workflow: &'a Workflow,
     trail: Trail,
@@ -49,7 +53,8 @@ pub enum Stop<'r, 'a> {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     activity: Option<usize>,
-    /// For each list of steps under way: the item of a `forEach`, the step, and its next action.
+    /// For each list of steps under way, in the trunk and then in each branch down to the one in hand: the item of a
+    /// `forEach` or the branch's place among its siblings, the step, and its next action.
     frames: Vec<(u64, usize, Option<usize>)>,
     is_working: bool,
     /// At a command, how many fixes it has had, and whether it is being run.
@@ -61,9 +66,13 @@ pub struct Position {
 }
 
 impl<'a> Rehearsal<'a> {
+    /// What comes with an answer that needs a note.
+    pub const NOTE: &'static str = "<note>";
+
     pub fn start(env: Environment<'a>, workflow: &'a Workflow, start: &Start, folder: &str) -> Result<Self, Refusal> {
-        let unopened = Self { run: Run::default(), env, workflow, trail: Trail::new() };
-        unopened.after(|change| open_run(change, &workflow.name, start, folder))
+        let unopened = Self { run: Run::default(), session: Arc::default(), env, workflow, trail: Trail::new() };
+        let start = Start { delegate: Some(false), ..start.clone() };
+        unopened.after(|change| open_run(change, &workflow.name, &start, folder))
     }
 
     /// The run once its work is reported. The outputs are not checked.
@@ -87,7 +96,8 @@ impl<'a> Rehearsal<'a> {
     pub fn answer(&self, option: &str) -> Result<Self, Refusal> {
         self.after(|change| match (self.effect(), Question::of(self.session(), self.workflow)?) {
             (Some(Effect::Ask(reason)), Some(question)) => {
-                answers::answer(change, &question, reason, &Decision::new(option, Decider::User))
+                let note = question.option(option)?.needs_note.then(|| Self::NOTE.to_owned());
+                answers::answer(change, &question, reason, &Decision { note, ..Decision::new(option, Decider::User) })
             }
             _ => Err("The run is not waiting for an answer.".into()),
         })
@@ -96,7 +106,7 @@ impl<'a> Rehearsal<'a> {
     fn after(&self, act: impl FnOnce(&mut Change<'_>) -> Result<(), Refusal>) -> Result<Self, Refusal> {
         let mut draft = Draft::new(self.run.clone(), Timestamp::default());
         let change = &mut Change::new(&mut draft, INDEX, self.env);
-        act(change)?;
+        act(&mut change.in_branch(self.branch().map(|branch| branch.id).unwrap_or_default()))?;
         let trail = stepping::settle(change)?;
         // Stepping never reads these, and every fork would copy them.
         change.emit(MachineEvent::BriefingsCleared);
@@ -107,11 +117,18 @@ impl<'a> Rehearsal<'a> {
             session.revisions = Default::default();
             session.closed_questions = Default::default();
         }
-        Ok(Self { run, trail, ..*self })
+        let mut after = Self { run, session: Arc::default(), trail, ..*self };
+        after.session = after.run.sessions[INDEX].seen_from(after.branch().map(|branch| branch.id).unwrap_or_default());
+        Ok(after)
     }
 
     pub fn session(&self) -> &Session {
-        &self.run.sessions[INDEX]
+        &self.session
+    }
+
+    /// The forks that led to the branch in hand.
+    pub fn origins(&self) -> Vec<Origin> {
+        self.machine().zip(self.branch()).map(|(machine, branch)| machine.origins(branch.id)).unwrap_or_default()
     }
 
     /// The steps that the last move went into.
@@ -142,13 +159,22 @@ impl<'a> Rehearsal<'a> {
     /// `None` once the run has ended.
     pub fn position(&self) -> Option<Position> {
         let (header, branch) = (&self.session().header, self.branch()?);
-        let has_list = [false].into_iter().chain(branch.lists.iter().map(|items| !items.is_empty()));
-        let frames = branch.place.frames.iter().zip(has_list);
+        let mut frames = Vec::new();
+        for line in self.machine()?.branches() {
+            let has_list = [false].into_iter().chain(line.lists.iter().map(|items| !items.is_empty()));
+            let own = line.place.frames.iter().zip(has_list);
+            frames.extend(line.origin.map(|origin| (origin.ordinal as u64, 0, None)));
+            frames.extend(
+                own.map(|(frame, has_list)| (if has_list { frame.passes } else { 0 }, frame.step, frame.action)),
+            );
+            // Its place is already past the step that forked, but all that follows that step must sort later.
+            if let Some(last) = frames.last_mut().filter(|_| line.wait == Wait::Join) {
+                last.1 -= 1;
+            }
+        }
         Some(Position {
             activity: self.workflow.activities.iter().position(|activity| activity.id == header.current_activity),
-            frames: frames
-                .map(|(frame, has_list)| (if has_list { frame.passes } else { 0 }, frame.step, frame.action))
-                .collect(),
+            frames,
             is_working: matches!(branch.wait, Wait::Report(_)),
             command: match &branch.wait {
                 Wait::Job(job) => Some((job.attempt.fixes, true)),
@@ -165,20 +191,26 @@ impl<'a> Rehearsal<'a> {
     /// Each loop under way, outermost first, with the passes that it has finished.
     pub fn loops(&self) -> Vec<(&'a Loop, u64)> {
         let activity = self.workflow.find_activity(&self.session().header.current_activity);
-        let (Some(activity), Some(branch)) = (activity, self.branch()) else { return Vec::new() };
-        let (loops, _) = Script::new(self.workflow, activity).locate(&branch.place.frames);
-        loops.into_iter().zip(&branch.place.frames[1..]).map(|((_, repeat), frame)| (repeat, frame.passes)).collect()
+        let (Some(activity), Some(machine)) = (activity, self.machine()) else { return Vec::new() };
+        let (script, mut loops) = (Script::new(self.workflow, activity), Vec::new());
+        for branch in machine.branches().iter().filter(|branch| branch.wait != Wait::Ended) {
+            let (open, _) = script.of_branch(machine, branch.id).locate(&branch.place.frames);
+            let passes = open.into_iter().zip(&branch.place.frames[1..]);
+            loops.extend(passes.filter_map(|(step, frame)| Some((step.as_loop()?, frame.passes))));
+        }
+        loops
     }
 
     fn machine(&self) -> Option<&Machine> {
-        self.session().guided.as_deref()
+        self.run.session(INDEX)?.guided.as_deref()
     }
 
     fn effect(&self) -> Option<Effect<'_>> {
-        self.machine()?.pending().pop()
+        self.branch()?.effect()
     }
 
+    /// The only one that is not waiting for another.
     fn branch(&self) -> Option<&Branch> {
-        self.machine().map(Machine::branch).filter(|branch| branch.wait != Wait::Ended)
+        self.machine()?.branches().last().map(AsRef::as_ref).filter(|branch| branch.wait != Wait::Ended)
     }
 }

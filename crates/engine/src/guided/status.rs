@@ -1,14 +1,17 @@
 //! `run_status`: position, variables, decisions and cost, for a session of either kind.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::change::Change;
 use crate::evidence;
 use crate::json::pruned;
+use crate::machine::{AgentId, Wait};
 use crate::questions::Question;
 use crate::refusal::Refusal;
 use crate::reply::Reply;
 use crate::state::{Run, Session, Status, UsageTotals};
+use crate::stepping::script::Script;
 
 pub fn run_status(change: &Change<'_>, cursor: Option<&str>) -> Result<Reply, Refusal> {
     let status = status(change);
@@ -44,7 +47,9 @@ pub fn status(change: &Change<'_>) -> Value {
         "activity": session.current_activity(),
         "steps": guided.map(|guided| guided.current_steps()),
         "turn": guided.map(|guided| guided.last_turn),
-        "worker": guided.filter(|_| session.header.status == Status::Running).and_then(|guided| Some(guided.worker()?.id)),
+        "worker": guided.filter(|_| session.header.status == Status::Running).and_then(|guided| guided.branches.iter().find_map(|branch| Some(branch.worker.as_ref()?.id))),
+        "branches": guided.map(|_| branches(change)),
+        "messages": guided.map(|guided| guided.sayings()),
         "waiting": question.map(|question| json!({ "checkpoint": question.checkpoint, "message": question.message, "options": question.options, "turn": question.turn })),
         "failure": guided.and_then(|guided| guided.failure()),
         "evidence": guided.map(|_| evidence::current(change)),
@@ -55,7 +60,36 @@ pub fn status(change: &Change<'_>) -> Value {
         "cost": cost(run, &session),
         "children": children.collect::<Value>(),
     });
-    pruned(status, &["parent", "steps", "turn", "worker", "waiting", "failure", "notes", "children"])
+    pruned(
+        status,
+        &["parent", "steps", "turn", "worker", "branches", "messages", "waiting", "failure", "notes", "children"],
+    )
+}
+
+/// A branch that is under way, other than the trunk.
+#[derive(Debug, Serialize)]
+pub struct BranchStatus {
+    pub name: String,
+    /// `working`, `asking`, `running a command`, `waiting` or `ended`.
+    pub state: &'static str,
+    pub worker: Option<AgentId>,
+}
+
+pub fn branches(change: &Change<'_>) -> Vec<BranchStatus> {
+    let (Ok(machine), Ok(script)) = (change.machine(), Script::current(change)) else { return Vec::new() };
+    let forked = machine.branches.iter().filter(|branch| branch.origin.is_some() && branch.wait != Wait::Join);
+    let statuses = forked.map(|branch| BranchStatus {
+        name: script.of_branch(&machine, branch.id).place_name(),
+        state: match branch.wait {
+            Wait::Report(_) => "working",
+            Wait::Answer { .. } | Wait::Queued { .. } => "asking",
+            Wait::Job(_) => "running a command",
+            Wait::Ready(_) | Wait::Join => "waiting",
+            Wait::Ended => "ended",
+        },
+        worker: branch.worker.as_ref().map(|worker| worker.id),
+    });
+    statuses.collect()
 }
 
 /// Of the session and everything under it. Usage is null where none was recorded, since unknown is not zero.

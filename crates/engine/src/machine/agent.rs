@@ -1,10 +1,11 @@
 //! Each agent's side of the conversation.
 
 use serde::{Deserialize, Serialize};
+use workflow_corpus::ModelSize;
 use workflow_delivery::Mark;
 use workflow_syntax::ContentHash;
 
-use super::ids::{AgentId, TurnNumber};
+use super::ids::{AgentId, BranchId, TurnNumber};
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub enum Receipt {
 pub struct Turn {
     pub number: TurnNumber,
     pub kind: TurnKind,
+    /// The branch that it is about.
+    #[serde(default, skip_serializing_if = "BranchId::is_trunk")]
+    pub branch: BranchId,
     /// The agent's ledger when the turn was issued, so that the turn reads the same every time.
     pub mark: Mark,
     /// How many notes the run had then, for the same reason.
@@ -62,14 +66,28 @@ pub enum TurnKind {
     Done,
 }
 
-/// Tells the coordinator to start or resume a worker.
+/// Tells the coordinator to start or resume workers, all at once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DispatchOrder {
+    #[serde(flatten)]
+    pub first: Hire,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Hire>,
+    pub announcement: String,
+    pub remark: Option<String>,
+}
+
+/// One worker of a dispatch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hire {
     pub agent: AgentId,
     /// The `stop` turn that a returning worker cites.
     pub resumes: Option<TurnNumber>,
-    pub announcement: String,
-    pub remark: Option<String>,
+    /// The name of its branch, unless that is the trunk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelSize>,
     /// The coordinator asked for this turn again after the worker began, and must not start that worker twice.
     #[serde(default)]
     pub is_under_way: bool,
@@ -89,11 +107,17 @@ pub struct Worker {
 #[serde(rename_all = "snake_case")]
 pub enum WorkerState {
     Active,
-    /// Stopped for a question.
+    /// Stopped for a question, or for other workers.
     PausedAt(Timestamp),
     Finished,
     /// The user sent the run back. It gets no more work.
     Dismissed,
+}
+
+impl DispatchOrder {
+    pub(crate) fn hires(&self) -> impl Iterator<Item = &Hire> {
+        [&self.first].into_iter().chain(&self.others)
+    }
 }
 
 impl TurnKind {

@@ -9,14 +9,27 @@ use workflow_syntax::ContentHash;
 
 use super::agent::Worker;
 use super::commands::{Attempt, Job, Request};
-use super::ids::{StepIndex, TurnNumber};
+use super::fork::{Fork, Locals, Origin};
+use super::ids::{AgentId, BranchId, StepIndex, TurnNumber};
+use crate::state::Adhoc;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
+    #[serde(default, skip_serializing_if = "BranchId::is_trunk")]
+    pub id: BranchId,
+    /// `None` for the trunk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// Empty for the trunk, whose variables are the session's.
+    #[serde(default, skip_serializing_if = "Locals::is_empty")]
+    pub locals: Locals,
+    /// The branches that it has forked, until it has joined them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Fork>,
     pub wait: Wait,
     /// Already past the work or the checkpoint that the branch waits on.
     pub place: Place,
-    /// For each loop under way, outermost first, its list as it was on entry. Empty unless it is a `forEach`.
+    /// For each loop or group under way, outermost first, its list as it was on entry. Empty unless it is a `forEach`.
     pub lists: Vec<Arc<[Value]>>,
     /// The hash of the activity that `place` is in, as it was defined on entry.
     pub activity_text: Option<ContentHash>,
@@ -43,9 +56,26 @@ pub enum Wait {
         turn: TurnNumber,
         reason: Reason,
     },
+    /// For its own question to be asked, once those with a lower `ticket` have their answers.
+    Queued {
+        ticket: u64,
+        query: Query,
+        reason: Reason,
+    },
     Job(Job),
+    /// For the branches that it has forked.
+    Join,
     #[default]
     Ended,
+}
+
+/// A question that has yet to be asked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Query {
+    Checkpoint(StepIndex),
+    /// One of the server's own, with its id.
+    Own(String, Adhoc),
 }
 
 /// The server's own next move.
@@ -92,12 +122,14 @@ pub enum Reason {
     },
     /// This command has failed for good, or was cut short.
     Command(Attempt),
+    /// This loop has used up its passes.
+    Loop(StepIndex),
 }
 
 /// A position in an activity.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Place {
-    /// The top-level list first, then the body of each loop that is under way.
+    /// The top-level list first, then the body of each loop or group that is under way.
     pub frames: Vec<Frame>,
     /// The target that a checkpoint chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -105,6 +137,9 @@ pub struct Place {
     /// Whether each `when` that does not parse holds, as the user has just ruled.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub rulings: BTreeMap<String, bool>,
+    /// The run has gone back to the next step, which is done whatever its gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forced: bool,
 }
 
 /// A position in one list of steps.
@@ -116,6 +151,12 @@ pub struct Frame {
     pub action: Option<usize>,
     /// Passes finished.
     pub passes: u64,
+    /// How many the user has allowed beyond the loop's limit.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub extra_passes: u64,
+    /// The loop is to end after this pass, unfinished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_last_pass: bool,
 }
 
 /// One work turn.
@@ -146,6 +187,7 @@ pub struct Plan {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
+    /// A technique or a prompt.
     Technique {
         step: StepIndex,
     },
@@ -167,13 +209,19 @@ pub enum Item {
         step: StepIndex,
         action: usize,
     },
-    /// A `forEach` moves on to this element of its list.
+    /// A `forEach` moves on to this element of its list, or starts the list of its outputs.
     Element {
         name: String,
         value: Value,
     },
-    /// This variable held an approval of an earlier pass, and returns to its default.
+    /// A pass has ended, and these outputs join this list.
+    Collected {
+        name: String,
+        outputs: Value,
+    },
+    /// This variable held an approval or an output of an earlier pass, and returns to its default.
     Lapse(String),
+    Say(StepIndex),
     Notice(String),
 }
 
@@ -192,8 +240,25 @@ pub enum Briefing {
 impl Default for Place {
     /// The start of an activity.
     fn default() -> Self {
-        Self { frames: vec![Frame::default()], leaving: None, rulings: BTreeMap::new() }
+        Self { frames: vec![Frame::default()], leaving: None, rulings: BTreeMap::new(), is_forced: false }
     }
+}
+
+impl Place {
+    /// The innermost.
+    pub(crate) fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("a place always has its top-level frame")
+    }
+}
+
+impl Branch {
+    pub(crate) fn is_worked_by(&self, agent: AgentId) -> bool {
+        self.worker.as_ref().is_some_and(|worker| worker.id == agent)
+    }
+}
+
+pub(super) fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Next {
@@ -209,14 +274,18 @@ impl Next {
 
 impl Item {
     pub(crate) fn is_for_agent(&self) -> bool {
-        !matches!(self, Self::Set { .. } | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_))
+        use Item::*;
+        matches!(self, Technique { .. } | Action { .. } | Gather(_) | Propose(_) | Run(_) | Fix(_))
     }
 
     pub(crate) fn step(&self) -> Option<StepIndex> {
         match self {
-            Self::Technique { step } | Self::Action { step, .. } | Self::Set { step, .. } => Some(*step),
+            Self::Technique { step } | Self::Action { step, .. } | Self::Set { step, .. } | Self::Say(step) => {
+                Some(*step)
+            }
             Self::Run(attempt) | Self::Fix(attempt) => Some(attempt.step),
-            Self::Gather(_) | Self::Propose(_) | Self::Element { .. } | Self::Lapse(_) | Self::Notice(_) => None,
+            Self::Gather(_) | Self::Propose(_) => None,
+            Self::Element { .. } | Self::Collected { .. } | Self::Lapse(_) | Self::Notice(_) => None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use workflow_syntax::ContentHash;
 
-use super::ids::StepIndex;
+use super::ids::{BranchId, StepIndex};
 
 /// A loop can name a new document in every pass, and each one kept is read at every question.
 const DOCUMENTS_KEPT: usize = 200;
@@ -18,6 +18,9 @@ pub struct Findings {
     pub commands: Vec<CommandFinding>,
     pub documents: Arc<Vec<DocumentFinding>>,
     pub remarks: Vec<Remark>,
+    /// The steps that were meant for fresh workers, and that the caller was given instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub done_in_turn: Vec<String>,
     /// The evidence beneath the latest question, or at the run's end.
     pub shown: Vec<String>,
     /// Why the run failed, if it did.
@@ -28,6 +31,8 @@ pub struct Findings {
 pub struct CommandFinding {
     pub activity: String,
     pub step: String,
+    #[serde(default, skip_serializing_if = "BranchId::is_trunk")]
+    pub branch: BranchId,
     /// Cut to a line.
     pub text: String,
     /// Such as "failed with exit code 1".
@@ -81,6 +86,13 @@ pub enum Finding {
     /// This checkpoint is being asked again.
     Reopened(String),
     Remark(Remark),
+    /// An answer went back to this step, from the `later` activities.
+    Undone {
+        activity: String,
+        step: StepIndex,
+        later: Vec<String>,
+    },
+    DoneInTurn(String),
     Shown(Vec<String>),
     Failure(String),
 }
@@ -90,10 +102,13 @@ impl Findings {
         *self == Self::default()
     }
 
-    pub(super) fn apply(&mut self, finding: &Finding) {
+    /// `is_under_way` says whether another branch may still need its own result of a command.
+    pub(super) fn apply(&mut self, finding: &Finding, is_under_way: impl Fn(BranchId) -> bool) {
         match finding {
             Finding::Command(command) => {
-                self.commands.retain(|known| (&known.activity, &known.step) != (&command.activity, &command.step));
+                self.commands.retain(|known| {
+                    (&known.activity, &known.step) != (&command.activity, &command.step) || is_under_way(known.branch)
+                });
                 self.commands.push(command.clone());
             }
             Finding::Document(document) => {
@@ -116,6 +131,8 @@ impl Findings {
                 }
             }
             Finding::Remark(remark) => self.remarks.push(remark.clone()),
+            Finding::Undone { activity, step, later } => self.go_back(activity, *step, later),
+            Finding::DoneInTurn(step) => self.done_in_turn.push(step.clone()),
             Finding::Shown(lines) => self.shown.clone_from(lines),
             Finding::Failure(reason) => self.failure = Some(reason.clone()),
         }

@@ -12,6 +12,10 @@ pub enum AgentId {
     Worker(u64),
 }
 
+/// Rises with every branch of a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct BranchId(pub u64);
+
 /// Rises with every turn of a run, whoever it is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TurnNumber(pub u64);
@@ -28,6 +32,18 @@ impl AgentId {
         let worker = Self::Worker(text.strip_prefix('w')?.parse().ok()?);
         // A number has other spellings, such as `01`.
         (worker.to_string() == text).then_some(worker)
+    }
+}
+
+impl BranchId {
+    /// The branch that a run starts with. Only it goes from one activity to the next.
+    pub const TRUNK: Self = Self(0);
+
+    /// Names no branch, for the turn of a worker whose own is gone.
+    pub(crate) const GONE: Self = Self(u32::MAX as u64);
+
+    pub fn is_trunk(&self) -> bool {
+        *self == Self::TRUNK
     }
 }
 

@@ -4,24 +4,29 @@
 //! these types, so reshaping one takes a new format and an upgrade.
 
 mod agent;
+mod apply;
 mod branch;
 mod commands;
 mod event;
 mod findings;
+mod fork;
 mod ids;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use workflow_syntax::ContentHash;
 
-pub use agent::{Agent, DispatchOrder, Receipt, Turn, TurnKind, Worker, WorkerState};
-pub use branch::{Branch, Briefing, Frame, Item, Next, Place, Plan, Reason, Wait};
+pub use agent::{Agent, DispatchOrder, Hire, Receipt, Turn, TurnKind, Worker, WorkerState};
+pub use branch::{Branch, Briefing, Frame, Item, Next, Place, Plan, Query, Reason, Wait};
 pub use commands::{Attempt, CommandEvent, Commands, Job, Lease, Pass, ProjectCommand, Request};
 pub use event::MachineEvent;
 pub use findings::{Approval, CommandFinding, DocumentFinding, Finding, Findings, Remark};
-pub use ids::{AgentId, COORDINATOR, StepIndex, TurnNumber};
+pub use fork::{Edit, Fork, ForkKind, Local, Locals, Origin, Writes};
+pub(crate) use fork::{Merged, add_edit};
+pub use ids::{AgentId, BranchId, COORDINATOR, StepIndex, TurnNumber};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
@@ -30,7 +35,10 @@ pub struct Machine {
     /// The corpus that it moves on to at its next activity.
     pub next_definitions: Option<ContentHash>,
     pub(crate) setup: Setup,
-    pub(crate) branches: [Branch; 1],
+    /// The trunk, then those that are under way, oldest first.
+    pub(crate) branches: Vec<Arc<Branch>>,
+    #[serde(default, skip_serializing_if = "branch::is_zero")]
+    pub(crate) branches_started: u64,
     /// The coordinator, and each worker that is not retired.
     pub(crate) agents: BTreeMap<AgentId, Agent>,
     pub(crate) workers_started: u64,
@@ -41,6 +49,12 @@ pub struct Machine {
     pub(crate) messages_to_relay: Vec<String>,
     /// Messages that the user has not been shown yet. A form opens with them.
     pub(crate) messages_unshown: Vec<String>,
+    /// What `say` steps have left for the next question or the ending.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sayings: Arc<Vec<String>>,
+    /// Those that stand above the open question, or at the run's end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sayings_shown: Vec<String>,
     /// The digest of the call that started the run, until the run moves. The same call is a resend until then.
     pub(crate) start_digest: Option<ContentHash>,
     /// The same, for the latest amendment.
@@ -54,7 +68,11 @@ pub struct Machine {
 /// What is chosen when a run starts.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
+    /// Whether workers do the trunk's steps too.
     pub delegate: bool,
+    /// Whether the caller does even the steps that are meant for fresh workers, one branch at a time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_solo: bool,
     pub attendance: Attendance,
     /// The size of a worker's context window.
     pub context_tokens: u64,
@@ -89,25 +107,96 @@ pub enum Effect<'m> {
     Run(&'m Job),
 }
 
+impl Branch {
+    pub fn effect(&self) -> Option<Effect<'_>> {
+        match &self.wait {
+            Wait::Report(plan) => Some(Effect::Work(plan)),
+            Wait::Answer { reason, .. } => Some(Effect::Ask(reason)),
+            Wait::Job(job) => Some(Effect::Run(job)),
+            Wait::Ready(_) | Wait::Queued { .. } | Wait::Join | Wait::Ended => None,
+        }
+    }
+}
+
 impl Machine {
-    pub(crate) fn branch(&self) -> &Branch {
+    pub(crate) fn new(definitions: ContentHash, setup: Setup, trunk: Branch) -> Self {
+        Self {
+            definitions,
+            next_definitions: None,
+            setup,
+            branches: vec![Arc::new(trunk)],
+            branches_started: 0,
+            agents: [(AgentId::Coordinator, Agent::default())].into(),
+            workers_started: 0,
+            last_turn: TurnNumber::default(),
+            notes: Vec::new(),
+            messages_to_relay: Vec::new(),
+            messages_unshown: Vec::new(),
+            sayings: Arc::default(),
+            sayings_shown: Vec::new(),
+            start_digest: None,
+            amendment_digest: None,
+            commands: Default::default(),
+            findings: Default::default(),
+        }
+    }
+
+    pub fn branches(&self) -> &[Arc<Branch>] {
+        &self.branches
+    }
+
+    pub(crate) fn trunk(&self) -> &Branch {
         &self.branches[0]
+    }
+
+    pub(crate) fn branch(&self, id: BranchId) -> Option<&Arc<Branch>> {
+        self.branches.iter().find(|branch| branch.id == id)
+    }
+
+    pub(crate) fn newest_branch(&self) -> BranchId {
+        BranchId(self.branches_started)
+    }
+
+    pub(crate) fn children(&self, id: BranchId) -> impl Iterator<Item = &Arc<Branch>> {
+        self.branches.iter().filter(move |branch| branch.origin.is_some_and(|origin| origin.parent == id))
+    }
+
+    /// The forks that led to a branch, outermost first. Unlike its id, they do not depend on the order of events.
+    pub fn origins(&self, id: BranchId) -> Vec<Origin> {
+        let origin_of = |id| self.branch(id)?.origin;
+        let mut origins: Vec<_> = std::iter::successors(origin_of(id), |origin| origin_of(origin.parent)).collect();
+        origins.reverse();
+        origins
+    }
+
+    /// The branch whose question is open.
+    pub fn asking(&self) -> Option<&Arc<Branch>> {
+        self.branches.iter().find(|branch| matches!(branch.wait, Wait::Answer { .. }))
+    }
+
+    /// Whether a worker does the branch's work, and not the caller.
+    pub(crate) fn is_delegated(&self, id: BranchId) -> bool {
+        if id.is_trunk() { self.setup.delegate } else { !self.setup.is_solo }
     }
 
     /// Derived from the state, so a crash loses none.
     pub fn pending(&self) -> Vec<Effect<'_>> {
-        let effects = self.branches.iter().filter_map(|branch| match &branch.wait {
-            Wait::Report(plan) => Some(Effect::Work(plan)),
-            Wait::Answer { reason, .. } => Some(Effect::Ask(reason)),
-            Wait::Job(job) => Some(Effect::Run(job)),
-            Wait::Ready(_) | Wait::Ended => None,
-        });
-        effects.collect()
+        self.branches.iter().filter_map(|branch| branch.effect()).collect()
     }
 
-    /// The ids of the technique steps that an agent is working on.
-    pub fn current_steps(&self) -> &[String] {
-        if let Wait::Report(plan) = &self.branch().wait { &plan.steps } else { &[] }
+    /// The ids of the steps that agents are working on.
+    pub fn current_steps(&self) -> Vec<&str> {
+        let plans = self.pending().into_iter().filter_map(|effect| match effect {
+            Effect::Work(plan) => Some(plan),
+            Effect::Ask(_) | Effect::Run(_) => None,
+        });
+        let ids: indexmap::IndexSet<_> = plans.flat_map(|plan| &plan.steps).map(String::as_str).collect();
+        Vec::from_iter(ids)
+    }
+
+    /// What `say` steps put above the open question, or at the run's end.
+    pub fn sayings(&self) -> &[String] {
+        &self.sayings_shown
     }
 
     /// What the user has allowed, and has yet to be stored for the project. It is derived in the same way.
@@ -130,22 +219,28 @@ impl Machine {
     }
 
     /// The turn that the agent has in hand.
-    pub(crate) fn turn(&self, agent: AgentId) -> Option<&Turn> {
+    pub fn turn(&self, agent: AgentId) -> Option<&Turn> {
         self.agents.get(&agent)?.turn.as_ref()
     }
 
-    /// The worker that was dispatched last.
-    pub(crate) fn worker(&self) -> Option<&Worker> {
-        self.branch().worker.as_ref()
+    /// The branch that a worker is on. `None` if that is gone, and for the coordinator.
+    pub(crate) fn branch_of(&self, agent: AgentId) -> Option<&Arc<Branch>> {
+        self.branches.iter().find(|branch| branch.is_worked_by(agent))
     }
 
-    pub(crate) fn active_worker(&self) -> Option<AgentId> {
-        self.worker().filter(|worker| worker.state == WorkerState::Active).map(|worker| worker.id)
+    pub(crate) fn worker(&self, agent: AgentId) -> Option<&Worker> {
+        self.branch_of(agent)?.worker.as_ref()
+    }
+
+    /// The workers that were dispatched and have not been told to stop, each with its branch.
+    pub(crate) fn active_workers(&self) -> impl Iterator<Item = (BranchId, AgentId)> {
+        let workers = self.branches.iter().filter_map(|branch| Some((branch.id, branch.worker.as_ref()?)));
+        workers.filter(|(_, worker)| worker.state == WorkerState::Active).map(|(branch, worker)| (branch, worker.id))
     }
 
     /// The turn numbers that name the open question: every one since it was asked.
     pub(crate) fn question_turns(&self) -> Option<RangeInclusive<TurnNumber>> {
-        let Wait::Answer { turn, .. } = self.branch().wait else { return None };
+        let Wait::Answer { turn, .. } = self.asking()?.wait else { return None };
         Some(turn..=turn.max(self.last_turn))
     }
 }

@@ -6,7 +6,7 @@ use super::{
     Amendment, Answer, Child, ClosedQuestion, Decider, Event, Form, History, Private, Record, Run, Session, Status,
     Writer, answer_key,
 };
-use crate::machine::MachineEvent;
+use crate::machine::{BranchId, MachineEvent};
 use crate::time::Timestamp;
 
 /// Enough for every process that could be between its commit and its write of `session.json`.
@@ -31,7 +31,7 @@ impl Run {
                 match event {
                     Event::History(event) => session.apply_history(event, record),
                     Event::Private(event) => session.apply_private(event, record),
-                    Event::Machine(event) => session.apply_to_machine(event),
+                    Event::Machine(event) => session.apply_to_machine(event, record.branch),
                 }
                 session.observe(record);
             }
@@ -88,11 +88,26 @@ impl Session {
         }
     }
 
-    fn apply_to_machine(&mut self, event: &MachineEvent) {
+    fn apply_to_machine(&mut self, event: &MachineEvent, branch: BranchId) {
+        if let MachineEvent::BranchCollected = event {
+            self.drop_context_of(branch);
+        }
         match (&mut self.guided, event) {
-            (Some(machine), event) => Arc::make_mut(machine).apply(event),
+            (Some(machine), event) => Arc::make_mut(machine).apply(branch, event),
             (None, MachineEvent::Started(machine)) => self.guided = Some(Arc::new((**machine).clone())),
             (None, _) => {}
+        }
+    }
+
+    /// A long loop has a worker for each item, and no call may cost more for those that came before.
+    fn drop_context_of(&mut self, branch: BranchId) {
+        if let Some(worker) = self.guided.as_ref().and_then(|machine| machine.branch(branch)?.worker.as_ref()) {
+            let id = worker.id.to_string();
+            self.contexts.remove(&id);
+            self.visit.takers.remove(&id);
+            if self.visit.fetched.iter().any(|(agent, _)| *agent == id) {
+                Arc::make_mut(&mut self.visit.fetched).retain(|(agent, _)| *agent != id);
+            }
         }
     }
 

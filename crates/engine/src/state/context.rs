@@ -44,7 +44,7 @@ impl Session {
     /// The contexts that were dispatched and have not returned. A classic one returns when its activity is left.
     pub fn workers(&self) -> impl Iterator<Item = (&String, &Arc<Context>)> {
         self.contexts.iter().filter(|(id, context)| match &self.guided {
-            Some(machine) => machine.active_worker().is_some_and(|worker| worker.to_string() == **id),
+            Some(machine) => machine.active_workers().any(|(_, worker)| worker.to_string() == **id),
             None => context.dispatches > 0 && context.dispatched_at >= self.visit.entered_at,
         })
     }

@@ -151,6 +151,7 @@ fn typed(index: &str, written: &Value) -> Record {
         at,
         activity: text("activity"),
         checkpoint: text("checkpoint"),
+        branch: Default::default(),
         event: event.into(),
     }
 }

@@ -175,8 +175,12 @@ impl Guided {
             agents.values().filter_map(|agent| agent.turn.as_ref()).filter(|turn| !turn.has_branch_moved);
         let question_turn = current_turns.map(|turn| turn.number).min().unwrap_or(self.turns.next());
         let (wait, place) = self.phase.upgrade(self.place, question_turn);
-        let frames =
-            place.frames.iter().map(|old| machine::Frame { step: old.step, action: old.action, passes: old.passes });
+        let frames = place.frames.iter().map(|&Frame { step, action, passes, .. }| machine::Frame {
+            step,
+            action,
+            passes,
+            ..Default::default()
+        });
         let briefings = self.news.into_iter().map(|text| match text.starts_with(ANSWER_OPENING) {
             true => Briefing::Answer { text, note: None },
             false => Briefing::Notice(text),
@@ -184,17 +188,17 @@ impl Guided {
         let branch = Branch {
             wait,
             lists: place.frames.iter().skip(1).map(|frame| frame.items.clone()).collect(),
-            place: machine::Place { frames: frames.collect(), leaving: place.leaving, rulings: BTreeMap::new() },
+            place: machine::Place { frames: frames.collect(), leaving: place.leaving, ..Default::default() },
             activity_text: self.activity_text,
             arrivals: self.entries,
             missing_inputs: self.owed,
             asked_for: self.asked,
             briefings: briefings.collect(),
             worker,
-            workers_lost: 0,
+            ..Branch::default()
         };
         let attendance = if self.unattended { Attendance::Unattended } else { Attendance::Attended };
-        let setup = Setup { delegate: self.delegate, attendance, context_tokens: self.context_tokens };
+        let setup = Setup { delegate: self.delegate, is_solo: false, attendance, context_tokens: self.context_tokens };
         Machine {
             next_definitions: self.next_definitions,
             agents,
@@ -242,6 +246,7 @@ impl Seat {
         let turn = self.turn.map(|turn| machine::Turn {
             number: turn.number,
             kind: turn.kind,
+            branch: Default::default(),
             mark: turn.mark,
             note_count: 0,
             messages: turn.messages,

@@ -2,6 +2,7 @@
 
 mod apply;
 mod context;
+mod details;
 pub mod document;
 mod event;
 pub mod format_1;
@@ -17,11 +18,12 @@ use serde::{Deserialize, Serialize};
 use workflow_syntax::variables::Variables;
 
 pub use context::{Context, Standing};
+pub use details::*;
 pub use event::*;
 pub use spending::{Spending, UsageTotals};
 pub use tally::{Milestone, Tally, Visit, Writer};
 
-use crate::machine::{Machine, StepIndex, TurnNumber};
+use crate::machine::{BranchId, Machine, Merged, StepIndex, TurnNumber};
 use crate::time::Timestamp;
 
 /// A top-level session and every session started under it. They share one journal and one `session.json`.
@@ -173,19 +175,21 @@ pub enum Form {
     ClosedAt(Timestamp),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Adhoc {
     pub message: String,
     pub options: Vec<Offer>,
 }
 
 /// An option as the user sees it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offer {
     pub id: String,
     pub label: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_note: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -320,6 +324,28 @@ impl Run {
 }
 
 impl Session {
+    /// The session with the variables of one of its branches: those at the fork, and the branch's own on top.
+    pub fn seen_from(self: &Arc<Self>, branch: BranchId) -> Arc<Self> {
+        if branch.is_trunk() {
+            return self.clone();
+        }
+        let Merged { variables, writers, revisions } = self.merged(branch);
+        Arc::new(Self { variables, writers, revisions, ..(**self).clone() })
+    }
+
+    pub(crate) fn variables_of(&self, branch: BranchId) -> Arc<Variables> {
+        self.merged(branch).variables
+    }
+
+    fn merged(&self, id: BranchId) -> Merged {
+        let branch = self.guided.as_ref().and_then(|machine| machine.branch(id));
+        let Some((locals, origin)) = branch.and_then(|branch| Some((&branch.locals, branch.origin?))) else {
+            let Self { variables, writers, revisions, .. } = self;
+            return Merged { variables: variables.clone(), writers: writers.clone(), revisions: revisions.clone() };
+        };
+        locals.merged.get_or_init(|| locals.on_top_of(self.merged(origin.parent), id)).clone()
+    }
+
     pub fn current_activity(&self) -> Option<&str> {
         Some(self.header.current_activity.as_str()).filter(|id| !id.is_empty())
     }

@@ -156,14 +156,7 @@ impl Session {
             History::WorkflowTriggered { session_index, .. } => self.visit.children.push(session_index.clone()),
             History::StepCompleted(mark) => self.tally.reach(activity, &mark.step_id),
             History::VariableSet(assignment) => {
-                let writer = match assignment.source {
-                    Source::VariablesChanged => Writer::Agent,
-                    Source::Checkpoint => {
-                        Writer::User { activity, checkpoint: self.visit.answered.last().cloned().unwrap_or_default() }
-                    }
-                    Source::SetAction | Source::LoopItem | Source::Command | Source::Reset => Writer::Server,
-                };
-                self.set_writer(&assignment.name, writer);
+                self.set_writer(&assignment.name, self.writer_for(assignment.source, &activity));
             }
             History::ProgressPublished { published } => {
                 self.tally.progress.insert(activity, Some(*published));
@@ -203,6 +196,18 @@ impl Session {
             }
             History::ActivityUsage(usage) if usage.basis == Basis::Delta => self.tally.spending.add(&activity, usage),
             _ => {}
+        }
+    }
+
+    /// Who it is that writes a variable now, in this way.
+    pub(crate) fn writer_for(&self, source: Source, activity: &str) -> Writer {
+        match source {
+            Source::VariablesChanged => Writer::Agent,
+            Source::Checkpoint => {
+                let checkpoint = self.visit.answered.last().cloned().unwrap_or_default();
+                Writer::User { activity: activity.to_owned(), checkpoint }
+            }
+            Source::SetAction | Source::LoopItem | Source::Command | Source::Reset => Writer::Server,
         }
     }
 

@@ -1,12 +1,14 @@
 //! Takes a branch past a question. It is left ready, and the next call steps on from there.
 
+use workflow_corpus::Step;
+
 use super::approvals::{self, Scope};
-use super::asking::{ABORT, RETRY, RUN};
+use super::asking::{self, ABORT, RETRY, RUN};
 use super::script::Script;
-use super::{boundary, commands, consent, files, work};
+use super::{boundary, commands, consent, files, limits, revising, work};
 use crate::change::Change;
-use crate::machine::{Attempt, Briefing, MachineEvent, Next, Note, Plan, Reason, StepIndex, Wait};
-use crate::questions::{self, Decision, Question};
+use crate::machine::{Attempt, BranchId, Briefing, MachineEvent, Next, Note, Place, Plan, Reason, StepIndex, Wait};
+use crate::questions::{self, Answered, Decision, Question};
 use crate::refusal::Refusal;
 use crate::state::Decider;
 use crate::{evidence, sessions, variables};
@@ -17,20 +19,40 @@ pub(crate) fn answer(
     reason: &Reason,
     decision: &Decision,
 ) -> Result<(), Refusal> {
-    if *reason == Reason::Checkpoint {
-        lapse_outstanding(change)?;
+    let script = Script::current(change)?;
+    let asked = change.session().open_checkpoint().and_then(|open| script.steps.get(open.step?.0)).copied();
+    if let Some(step) = asked {
+        lapse_outstanding(change, &script, step);
     }
-    let effects = questions::answer(change, question, decision)?.effects;
-    brief(change, question, reason, decision)?;
-    let mut place = change.machine()?.branch().place.clone();
-    match (reason, decision.option.as_str()) {
+    let Answered { choice, effects, .. } = questions::answer(change, question, decision)?;
+    if decision.decider != Decider::Preset {
+        change.emit(MachineEvent::UserAnswered);
+    }
+    let briefing = briefing(change, question, reason, decision)?;
+    let way_back = choice.and_then(|choice| choice.back_to.as_ref());
+    let onward = way_back.map_or(Ok(change.branch), |target| revising::go_back(change, &target.value))?;
+    if let Some(briefing) = briefing {
+        change.in_branch(onward).emit(MachineEvent::Briefed(briefing));
+    }
+    if choice.is_some_and(|choice| choice.aborts) {
+        sessions::abort_with_notice(change);
+    } else if way_back.is_none() {
+        if let Some(step) = asked.filter(|_| matches!(decision.decider, Decider::User | Decider::Relayed)) {
+            let shown = files::shown_by(change, step)?;
+            evidence::note_approval(change, &question.checkpoint, shown.as_deref())?;
+        }
+        go_on(change, reason, &decision.option, effects.and_then(|effects| effects.transitioned_to))?;
+    }
+    asking::put_next(change)
+}
+
+/// `leaving` is the activity that the option leads to, if it names one.
+fn go_on(change: &mut Change<'_>, reason: &Reason, option: &str, leaving: Option<String>) -> Result<(), Refusal> {
+    let mut place = change.branch()?.place.clone();
+    match (reason, option) {
         (Reason::Checkpoint, _) => {
-            if matches!(decision.decider, Decider::User | Decider::Relayed) {
-                evidence::note_approval(change, &question.checkpoint)?;
-            }
-            if let Some(target) = effects.and_then(|effects| effects.transitioned_to) {
-                place.leaving = Some(target);
-                change.emit(MachineEvent::Moved(place));
+            if leaving.is_some() {
+                change.emit(MachineEvent::Moved(Place { leaving, ..place }));
             }
             boundary::go(change, Next::Walk);
         }
@@ -44,6 +66,8 @@ pub(crate) fn answer(
         }
         (Reason::Command(attempt), RETRY) => boundary::go(change, Next::Command(Attempt { fixes: 0, ..*attempt })),
         (Reason::Command(attempt), _) => commands::go_past(change, *attempt)?,
+        (Reason::Loop(step), RETRY) => limits::allow_more(change, *step)?,
+        (Reason::Loop(step), _) => limits::cut_short(change, *step)?,
         (Reason::Consent { requests, then }, option) => {
             consent::take_answer(change, requests, option);
             boundary::go(change, then.clone());
@@ -58,17 +82,11 @@ pub(crate) fn answer(
     Ok(())
 }
 
-fn lapse_outstanding(change: &mut Change<'_>) -> Result<(), Refusal> {
-    let (script, session) = (Script::current(change)?, change.session());
-    let asked = session.open_checkpoint().and_then(|open| script.steps.get(open.step?.0));
-    let (loops, _) = script.locate(&change.machine()?.branch().place.frames);
-    let scope = loops.last().map_or(Scope::Activity(script.activity), |(step, repeat)| Scope::Loop(step, repeat));
-    let names = asked.map(|step| approvals::outstanding_at(&session, script.activity, scope, step));
-    drop(session);
-    for name in names.unwrap_or_default() {
+fn lapse_outstanding(change: &mut Change<'_>, script: &Script<'_>, asked: &Step) {
+    let names = approvals::outstanding_at(&change.session(), script.activity, Scope::of(script, asked), asked);
+    for name in names {
         variables::lapse(change, script.workflow, &name);
     }
-    Ok(())
 }
 
 /// Records something that the user said, for this run and for those above and under it.
@@ -84,25 +102,33 @@ pub(crate) fn note(change: &mut Change<'_>, note: &Note) {
     }
 }
 
-/// Many options have no effect but that the agent reads them, so it gets every word.
-fn brief(change: &mut Change<'_>, question: &Question, reason: &Reason, decision: &Decision) -> Result<(), Refusal> {
+/// What the next work is told of an answer. It also records the note.
+fn briefing(
+    change: &mut Change<'_>,
+    question: &Question,
+    reason: &Reason,
+    decision: &Decision,
+) -> Result<Option<Briefing>, Refusal> {
     let offer = question.option(&decision.option)?;
     let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
-    let description = offer.description.as_ref().map(|description| format!(" — {description}")).unwrap_or_default();
-    let text = format!("Question: {}\n{by}: {}{description}", question.message, offer.label);
+    let text = if change.workflow()?.is_short() && !matches!(reason, Reason::Blocked(_)) {
+        format!("{by} at {}: {}", question.checkpoint, offer.label)
+    } else {
+        // Many options have no effect but that the agent reads them, so it gets every word.
+        let description = offer.description.as_ref().map(|text| format!(" — {text}")).unwrap_or_default();
+        format!("Question: {}\n{by}: {}{description}", question.message, offer.label)
+    };
     let mut position = None;
     if let Some(text) = decision.note() {
         position = Some(change.machine()?.notes.len());
         note(change, &Note { text: text.to_owned(), checkpoint: Some(question.checkpoint.clone()) });
     }
     // Neither who runs a command nor running it again asks anything of the work that follows.
-    if !matches!((reason, decision.option.as_str()), (Reason::Consent { .. }, _) | (Reason::Command(_), RETRY)) {
-        change.emit(MachineEvent::Briefed(Briefing::Answer { text, note: position }));
-    }
-    if decision.decider != Decider::Preset {
-        change.emit(MachineEvent::UserAnswered);
-    }
-    Ok(())
+    let is_silent = matches!(
+        (reason, decision.option.as_str()),
+        (Reason::Consent { .. }, _) | (Reason::Command(_) | Reason::Loop(_), RETRY)
+    );
+    Ok((!is_silent).then_some(Briefing::Answer { text, note: position }))
 }
 
 /// Work whose technique is missing cannot succeed until mended definitions are taken up, which needs a fresh start.
@@ -110,7 +136,7 @@ fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
     let script = Script::current(change)?;
     let mut bindings = plan.items.iter().filter_map(|item| script.step(item)?.binding());
     if change.machine()?.next_definitions.is_some() && bindings.any(|binding| binding.resolved.is_err()) {
-        boundary::go(change, Next::Enter(script.activity.id.clone()));
+        boundary::go(&mut change.in_branch(BranchId::TRUNK), Next::Enter(script.activity.id.clone()));
     } else {
         // Whatever the user changed to unblock the work is not the agent's doing.
         let files = files::mark_before(change, &script, plan);

@@ -5,6 +5,7 @@ use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
 
+use super::script::Script;
 use crate::state::{Session, Writer};
 
 /// Steps that can run more than once.
@@ -124,6 +125,11 @@ impl Approval<'_> {
 }
 
 impl<'a> Scope<'a> {
+    /// The innermost that a step stands in.
+    pub(super) fn of(script: &Script<'a>, step: &Step) -> Self {
+        script.loop_round(step).map_or(Self::Activity(script.activity), |(outer, repeat)| Self::Loop(outer, repeat))
+    }
+
     fn steps(self) -> &'a [Step] {
         match self {
             Self::Activity(activity) => &activity.steps,

@@ -30,7 +30,7 @@ pub(super) fn enter(change: &mut Change<'_>, target: &str) -> Result<(), Refusal
         Err(fault) => return asking::ask_unloadable(change, target, &fault),
     };
     change.emit(MachineEvent::Arrived(target.to_owned()));
-    let arrivals = change.machine()?.branch().arrivals[target];
+    let arrivals = change.branch()?.arrivals[target];
     // The count goes up again on `retry`, so the entry that was asked about stands for two.
     if arrivals % (ENTRIES_PER_QUESTION + 1) == ENTRIES_PER_QUESTION {
         return asking::ask_recurring(change, target, ENTRIES_PER_QUESTION);
@@ -109,7 +109,7 @@ fn exit_reads<'w>(workflow: &'w Workflow, activity: &str) -> Vec<&'w str> {
 fn way_out(change: &Change<'_>) -> Result<Option<String>, Refusal> {
     let session = change.session();
     let Some(activity) = change.workflow()?.find_activity(&session.header.current_activity) else { return Ok(None) };
-    if change.machine()?.branch().place.leaving.is_none() {
+    if change.branch()?.place.leaving.is_none() {
         return Ok(exit_of(change, activity)?.ok());
     }
     let chosen = session.visit.answered.last().and_then(|id| {
@@ -121,16 +121,15 @@ fn way_out(change: &Change<'_>) -> Result<Option<String>, Refusal> {
 
 /// The next activity by the variables as they stand, or the `when` that the user has to rule on first.
 fn exit_of<'a>(change: &Change<'_>, activity: &'a Activity) -> Result<Result<String, &'a When>, Refusal> {
-    let (session, machine) = (change.session(), change.machine()?);
-    Ok(match choose_exit(activity, &machine.branch().place, |condition| Ok(condition.holds(&session.variables))) {
+    let (session, branch) = (change.session(), change.branch()?);
+    Ok(match choose_exit(activity, &branch.place, |condition| Ok(condition.holds(&session.variables))) {
         Err(Halt::Unreadable(when)) => Err(when),
         chosen => Ok(chosen.ok().flatten().unwrap_or_else(|| TERMINAL.to_owned())),
     })
 }
 
 fn clear_rulings(change: &mut Change<'_>) -> Result<(), Refusal> {
-    let machine = change.machine()?;
-    let place = &machine.branch().place;
+    let place = &change.branch()?.place;
     if !place.rulings.is_empty() {
         change.emit(MachineEvent::Moved(Place { rulings: Default::default(), ..place.clone() }));
     }

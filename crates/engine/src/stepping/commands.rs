@@ -7,7 +7,7 @@ use workflow_syntax::variables::{Variables, lookup};
 use super::asking::{self, CONTINUE, RETRY};
 use super::consent::{self, Runner};
 use super::script::Script;
-use super::{boundary, results};
+use super::{boundary, files, results};
 use crate::change::Change;
 use crate::jobs::{Ending, Order, Outcome};
 use crate::machine::{Attempt, Commands, Item, Job, MachineEvent, Next, Plan, Reason, Wait};
@@ -44,16 +44,17 @@ impl<'a> CommandStep<'a> {
     pub(crate) fn order(&self, change: &Change<'_>) -> Result<Order, Refusal> {
         Ok(Order {
             step: self.step.id.clone(),
+            passes: Script::current(change)?.passes(),
             text: self.text(change)?,
-            env: filled_env(self.command, &change.session().variables),
+            env: filled_env(self.workflow, self.command, &change.session().variables),
             timeout_millis: self.command.timeout_millis,
             expects_failure: self.command.expects_failure,
         })
     }
 
-    /// Run with the reference left in, the command would act on the wrong thing.
+    /// The long format would leave the reference in, and the command would act on the wrong thing.
     fn missing_value(&self, variables: &Variables) -> Option<String> {
-        self.command.env.iter().find_map(|(name, text)| {
+        self.command.env.iter().filter(|_| !self.workflow.is_short()).find_map(|(name, text)| {
             let mut paths = template::placeholders(text).map(|(_, path)| path);
             let path = paths.find(|path| lookup(variables, path).is_none_or(|value| value.is_null()))?;
             Some(format!("{name} in its `env` needs `{path}`, which has no value"))
@@ -91,8 +92,8 @@ pub(crate) fn text_of<'t>(command: &'t Command, commands: &'t Commands) -> Optio
     }
 }
 
-pub(crate) fn filled_env(command: &Command, variables: &Variables) -> Vec<(String, String)> {
-    command.env.iter().map(|(name, text)| (name.clone(), template::fill(text, variables))).collect()
+pub(crate) fn filled_env(workflow: &Workflow, command: &Command, variables: &Variables) -> Vec<(String, String)> {
+    command.env.iter().map(|(name, text)| (name.clone(), workflow.fill(text, variables))).collect()
 }
 
 /// The output in which an agent that ran the step's command says how it ended.
@@ -138,16 +139,17 @@ fn skip(change: &mut Change<'_>, step: &CommandStep<'_>, is_agreed: bool) -> Res
 pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt, may_fix: bool) -> Result<(), Refusal> {
     let step = CommandStep::at(change, attempt)?;
     let (id, command) = (&step.step.id, step.command);
-    let finding =
-        results::last_finding(&change.session(), id).cloned().ok_or("The command's result is not on record.")?;
+    let finding = results::last_finding(&change.session(), change.branch, id).cloned();
+    let finding = finding.ok_or("The command's result is not on record.")?;
     if may_fix && command.fix.is_some() && attempt.fixes < command.max_fixes {
-        change.emit(MachineEvent::Waiting(Wait::Report(Plan {
+        let mut plan = Plan {
             items: vec![Item::Fix(attempt)],
             steps: vec![format!("{id}-fix")],
-            files: (!step.step.may_edit).then(|| change.env.site.files()).flatten(),
             then: Next::Command(Attempt { fixes: attempt.fixes + 1, ..attempt }),
             ..Plan::default()
-        })));
+        };
+        plan.files = files::mark_before(change, &Script::current(change)?, &plan);
+        change.emit(MachineEvent::Waiting(Wait::Report(plan)));
         return Ok(());
     }
     let fixes = match attempt.fixes {
@@ -169,8 +171,9 @@ pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt, may_fix:
 /// Goes on from a command that has not passed.
 pub(super) fn go_past(change: &mut Change<'_>, attempt: Attempt) -> Result<(), Refusal> {
     // Only a step's last result is shown, so a later pass of the loop would hide this one.
-    if change.machine()?.branch().place.frames.len() > 1 {
-        let id = &CommandStep::at(change, attempt)?.step.id;
+    let step = CommandStep::at(change, attempt)?.step;
+    if Script::current(change)?.loop_round(step).is_some() {
+        let id = &step.id;
         evidence::remark(
             change,
             attempt.step,

@@ -145,10 +145,9 @@ pub(super) fn decide(change: &mut Change<'_>, needed: Option<&Step>, then: Next)
 
 fn add_ungated<'s>(steps: &'s [Step], ungated: &mut Vec<&'s Step>) {
     for step in steps.iter().filter(|step| step.when.is_none()) {
-        match step.as_loop() {
-            Some(repeat) => add_ungated(&repeat.steps, ungated),
-            None if step.condition.is_none() => ungated.push(step),
-            None => {}
+        if step.as_loop().is_some() || step.condition.is_none() {
+            ungated.push(step);
+            add_ungated(step.body(), ungated);
         }
     }
 }

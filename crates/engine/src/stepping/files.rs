@@ -19,7 +19,9 @@ fn steps_of<'a>(script: &Script<'a>, plan: &Plan) -> Vec<&'a Step> {
 
 /// The mark to compare with after the work, if the work must leave the project's files alone.
 pub(super) fn mark_before(change: &Change<'_>, script: &Script<'_>, plan: &Plan) -> Option<String> {
-    steps_of(script, plan).iter().any(|step| !step.may_edit).then(|| change.env.site.files()).flatten()
+    // Beside a branch that may edit, nobody can tell whose change it was.
+    let is_watched = steps_of(script, plan).iter().any(|step| !step.may_edit) && !script.has_editing_sibling();
+    is_watched.then(|| change.env.site.files()).flatten()
 }
 
 pub(crate) fn note_stray_edits(change: &mut Change<'_>, script: &Script<'_>, plan: &Plan) -> Result<(), Refusal> {
@@ -42,7 +44,8 @@ pub(crate) fn unwritten(change: &Change<'_>, script: &Script<'_>, plan: &Plan) -
     let folder = session.variables.get("planning_folder_path").and_then(|path| path.as_str()).unwrap_or_default();
     let mut faults = Vec::new();
     for step in steps_of(script, plan) {
-        let missing: Vec<_> = written_by(step, &session).filter(|name| documents.content(name).is_none()).collect();
+        let missing: Vec<_> =
+            written_by(script, step, &session).filter(|name| documents.content(name).is_none()).collect();
         if !missing.is_empty() {
             let names = evidence::some_paths(&missing);
             faults.push(format!(
@@ -54,8 +57,8 @@ pub(crate) fn unwritten(change: &Change<'_>, script: &Script<'_>, plan: &Plan) -
     faults
 }
 
-fn written_by(step: &Step, session: &Session) -> impl Iterator<Item = String> {
-    step.writes.iter().map(|name| template::fill(name, &session.variables))
+fn written_by(script: &Script<'_>, step: &Step, session: &Session) -> impl Iterator<Item = String> {
+    step.writes.iter().map(|name| script.workflow.fill(name, &session.variables))
 }
 
 /// The artifacts of the step's technique. A name with a part that only the agent knows cannot be looked for.
@@ -69,14 +72,29 @@ fn artifacts_of(step: &Step, session: &Session) -> impl Iterator<Item = String> 
 /// Notes the documents that the finished work should have left, to be looked for at each question.
 pub(crate) fn note_documents(change: &mut Change<'_>, script: &Script<'_>, plan: &Plan) -> Result<(), Refusal> {
     for step in steps_of(script, plan) {
-        let mut owed: Vec<_> = written_by(step, &change.session()).map(|name| (name, false)).collect();
+        let mut owed: Vec<_> = written_by(script, step, &change.session()).map(|name| (name, false)).collect();
         owed.extend(artifacts_of(step, &change.session()).map(|name| (name, true)));
         for (name, is_artifact) in owed {
-            if change.machine()?.findings.documents.iter().all(|known| known.name != name) {
-                let step = step.id.clone();
-                change.emit(Finding::Document(DocumentFinding { name, step, is_artifact, approval: None }));
-            }
+            note_document(change, step, name, is_artifact)?;
         }
     }
     Ok(())
+}
+
+fn note_document(change: &mut Change<'_>, step: &Step, name: String, is_artifact: bool) -> Result<(), Refusal> {
+    if change.machine()?.findings.documents.iter().all(|known| known.name != name) {
+        change.emit(Finding::Document(DocumentFinding { name, step: step.id.clone(), is_artifact, approval: None }));
+    }
+    Ok(())
+}
+
+/// The document that a question is about.
+pub(super) fn shown_by(change: &Change<'_>, step: &Step) -> Result<Option<String>, Refusal> {
+    let (workflow, name) = (change.workflow()?, step.checkpoint().and_then(|question| question.document.as_ref()));
+    Ok(name.map(|name| workflow.fill(name, &change.session().variables)))
+}
+
+/// The user must hear that it is missing, even if no step was held to writing it.
+pub(super) fn note_shown(change: &mut Change<'_>, step: &Step) -> Result<(), Refusal> {
+    shown_by(change, step)?.map_or(Ok(()), |name| note_document(change, step, name, false))
 }

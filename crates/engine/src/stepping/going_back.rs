@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use workflow_corpus::{Step, Workflow, base_id, flatten};
+use workflow_corpus::{ProducerKind, Step, StepKind, Workflow, base_id, flatten};
 use workflow_syntax::{clip, did_you_mean};
 
 use super::script::Script;
@@ -10,7 +10,7 @@ use super::{approvals, boundary};
 use crate::change::Change;
 use crate::machine::{Branch, Frame, Job, MachineEvent, Next, Place, Reason, StepIndex, Wait};
 use crate::refusal::Refusal;
-use crate::state::{Private, Session, Writer};
+use crate::state::{Event, Private, Session, Writer};
 use crate::{questions, sessions, variables};
 
 pub(crate) enum Target<'a> {
@@ -42,7 +42,7 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
     let mut step_ids = Vec::new();
     for activity in route.iter().rev().filter_map(|id| workflow.find_activity(id)) {
         let script = Script::new(workflow, activity);
-        let in_hand = step_in_hand(&script, &session, machine.branch());
+        let in_hand = step_in_hand(&script, &session, machine.trunk());
         let Some(furthest) = in_hand.or_else(|| furthest_step(&script, &session)) else { continue };
         let reached = &script.own_steps()[..=furthest.0];
         if let Some(step) = reached.iter().copied().find(|step| step.id == name || base_id(&step.id) == name) {
@@ -55,7 +55,7 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
                 return Ok(Target::Activity(activity.id.clone()));
             }
             let step = first_unasked(&script, &session, step).unwrap_or(step);
-            let under_way = if in_hand.is_some() { &machine.branch().place.frames[..] } else { &[] };
+            let under_way = if in_hand.is_some() { &machine.trunk().place.frames[..] } else { &[] };
             let (step, frames) = place_of(step, &activity.steps, under_way);
             return Ok(Target::Step { script, step, frames });
         }
@@ -94,9 +94,15 @@ fn step_in_hand(script: &Script<'_>, session: &Session, branch: &Branch) -> Opti
             next.attempt().map(|attempt| attempt.step)
         }
         Wait::Answer { reason: Reason::Checkpoint, .. } => session.open_checkpoint()?.step,
-        Wait::Answer { .. } | Wait::Ended => None,
+        Wait::Answer { reason: Reason::Loop(step), .. } => last_within(script, *step),
+        Wait::Join => last_within(script, branch.fork.as_ref()?.step),
+        Wait::Answer { .. } | Wait::Queued { .. } | Wait::Ended => None,
     };
     index.filter(|index| index.0 < script.own_steps().len())
+}
+
+fn last_within(script: &Script<'_>, index: StepIndex) -> Option<StepIndex> {
+    Some(StepIndex(index.0 + flatten(script.steps.get(index.0)?.body()).len()))
 }
 
 /// The last step in the text that the latest visit is known to have reached.
@@ -107,45 +113,58 @@ fn furthest_step(script: &Script<'_>, session: &Session) -> Option<StepIndex> {
     reached.filter_map(position).max().map(StepIndex)
 }
 
-/// The frames that lead to a step. A loop that is not under way has no pass to return to, so it stands in for the step.
-fn place_of<'a>(target: &'a Step, mut steps: &'a [Step], mut under_way: &[Frame]) -> (&'a Step, Vec<Frame>) {
-    let holds_target =
-        |step: &Step| flatten(std::slice::from_ref(step)).iter().any(|inner| std::ptr::eq(*inner, target));
+/// The frames that lead to a step. A loop that is not under way has no pass to return to, and another branch is out of
+/// reach, so either stands in for a step inside it.
+pub(super) fn place_of<'a>(target: &'a Step, mut steps: &'a [Step], mut under_way: &[Frame]) -> (&'a Step, Vec<Frame>) {
     let mut frames = Vec::new();
     loop {
-        let position = steps.iter().position(holds_target).unwrap_or_default();
+        let position = steps.iter().position(|step| step.holds(target)).unwrap_or_default();
         let step = &steps[position];
-        frames.push(Frame { step: position, action: None, passes: under_way.first().map_or(0, |frame| frame.passes) });
-        match (step.as_loop(), under_way) {
-            (Some(repeat), [frame, _, ..]) if frame.step == position && !std::ptr::eq(step, target) => {
-                steps = &repeat.steps;
-                under_way = &under_way[1..];
-            }
-            _ => return (step, frames),
+        let Frame { passes, extra_passes, .. } = under_way.first().copied().unwrap_or_default();
+        frames.push(Frame { step: position, passes, extra_passes, ..Frame::default() });
+        let is_under_way = matches!(under_way, [frame, _, ..] if frame.step == position);
+        let is_plain_group = matches!(step.kind, StepKind::Group(_)) && !step.is_fresh;
+        if std::ptr::eq(step, target) || !(is_under_way || is_plain_group) {
+            return (step, frames);
         }
+        steps = step.body();
+        under_way = if is_under_way { &under_way[1..] } else { &[] };
     }
 }
 
 pub(crate) fn go_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<(), Refusal> {
+    rewind(change, target, |activity, step, later| MachineEvent::WentBack { activity, step, later }.into())
+}
+
+/// `undoing` makes the event that says what is undone, of the activity, its first step undone, and the later activities.
+pub(super) fn rewind(
+    change: &mut Change<'_>,
+    target: &Target<'_>,
+    undoing: fn(String, StepIndex, Vec<String>) -> Event,
+) -> Result<(), Refusal> {
     let (activity, first_undone) = match target {
         Target::Activity(id) => (id.as_str(), 0),
         Target::Step { script, step, .. } => (script.activity.id.as_str(), script.index_of(step).0),
     };
-    let machine = change.machine()?;
+    let (trunk, is_forced) = (change.branch()?, change.workflow()?.is_short());
     questions::withdraw(change);
     sessions::abort_children(change);
     lapse_from(change, change.workflow()?, activity, first_undone);
     let later = activities_since(&change.session(), activity).into_iter().map(str::to_owned).collect();
-    change.emit(MachineEvent::WentBack { activity: activity.to_owned(), step: StepIndex(first_undone), later });
+    change.emit(undoing(activity.to_owned(), StepIndex(first_undone), later));
     change.emit_about(activity, Private::Redone);
     change.emit_about(activity, Private::Unskipped);
     let Target::Step { script, frames, .. } = target else {
         boundary::go(change, Next::Enter(activity.to_owned()));
+        if is_forced {
+            boundary::enter(change, activity)?;
+            change.emit(MachineEvent::Moved(Place { is_forced, ..Place::default() }));
+        }
         return Ok(());
     };
     boundary::begin_visit(change, script.activity);
-    change.emit(MachineEvent::Moved(Place { frames: frames.clone(), ..Place::default() }));
-    for (depth, items) in machine.branch().lists.iter().take(frames.len() - 1).enumerate() {
+    change.emit(MachineEvent::Moved(Place { frames: frames.clone(), is_forced, ..Place::default() }));
+    for (depth, items) in trunk.lists.iter().take(frames.len() - 1).enumerate() {
         change.emit(MachineEvent::ListTaken { depth, items: items.clone() });
     }
     Ok(())
@@ -173,9 +192,22 @@ pub(crate) fn lapse_from(change: &mut Change<'_>, workflow: &Workflow, activity:
         lapsing.extend(results_of(&activity.all_steps()));
         boundary::lift_skips(change, &activity.all_steps());
     }
+    if let Some(activity) = workflow.find_activity(activity).filter(|_| workflow.is_short()) {
+        lapsing.extend(written_after(workflow, activity.all_steps()[first_undone]));
+    }
     for name in lapsing {
         variables::lapse(change, workflow, name);
     }
+}
+
+/// What going back to a step of a short workflow undoes: all that no input, earlier step or output of its own accounts for.
+pub(super) fn written_after<'w>(workflow: &'w Workflow, target: &Step) -> Vec<&'w str> {
+    let all: Vec<_> = workflow.activities.iter().flat_map(|activity| activity.all_steps()).collect();
+    let (earlier, later) = all.split_at(all.iter().position(|step| std::ptr::eq(*step, target)).unwrap_or_default());
+    let own = target.produces().into_iter().filter(|(_, kind)| *kind == ProducerKind::Output);
+    let kept: BTreeSet<_> = earlier.iter().flat_map(|step| step.produces()).chain(own).map(|(name, _)| name).collect();
+    let written = later.iter().flat_map(|step| step.produces()).map(|(name, _)| name);
+    written.filter(|name| !kept.contains(name) && !workflow.is_input(name)).collect()
 }
 
 fn results_of<'s>(steps: &[&'s Step]) -> Vec<&'s str> {

@@ -1,8 +1,8 @@
 //! Moves a branch on until it needs an agent, the user or a process, or ends.
 //!
 //! [`walk`] finds the next stretch of work in an activity, [`work`] turns it into a plan and takes its outputs,
-//! [`commands`] has a command run, [`boundary`] leads from one activity to the next, and [`answers`] goes on from a
-//! question.
+//! [`commands`] has a command run, [`forks`] starts and joins branches, [`boundary`] leads from one activity to the
+//! next, and [`answers`] goes on from a question.
 //!
 //! Invariant: nothing here knows of turns, or of which agent does the work.
 
@@ -13,8 +13,11 @@ pub(crate) mod boundary;
 pub(crate) mod commands;
 pub(crate) mod consent;
 pub(crate) mod files;
+pub(crate) mod forks;
 pub(crate) mod going_back;
+mod limits;
 pub(crate) mod results;
+mod revising;
 pub(crate) mod scratch;
 pub(crate) mod script;
 mod side_door;
@@ -23,8 +26,6 @@ pub(crate) mod work;
 
 use std::sync::Arc;
 
-use workflow_corpus::Step;
-use workflow_syntax::template;
 use workflow_syntax::variables::Variables;
 
 pub(crate) use approvals::lapsing_on_visit;
@@ -34,10 +35,9 @@ pub(crate) use side_door::is_behind_checkpoint;
 use crate::change::Change;
 use crate::evidence;
 use crate::json::byte_size;
-use crate::machine::{Attempt, Branch, Item, MachineEvent, Next, Reason, StepIndex, Wait};
-use crate::questions::{self, Decision, Question};
+use crate::machine::{Attempt, Branch, Item, MachineEvent, Next, Query, Reason, StepIndex, Wait};
 use crate::refusal::Refusal;
-use crate::state::{Decider, OpenCheckpoint};
+use crate::sessions;
 use scratch::MAX_WRITTEN_BYTES;
 use script::Script;
 use walk::{Halt, Walk};
@@ -49,7 +49,7 @@ const GOES_ROUND: &str = "goes round without reaching any work";
 /// Activities, each with the steps that the branch went into there.
 pub type Trail = Vec<(String, Vec<StepIndex>)>;
 
-/// Makes the server's own moves, and returns the steps that they went into.
+/// Makes the server's own moves in the change's branch and those under it, and returns the steps that they went into.
 pub(crate) fn settle(change: &mut Change<'_>) -> Result<Trail, Refusal> {
     settle_while(change, |_| true)
 }
@@ -60,34 +60,63 @@ pub(crate) fn settle_up_to_commands(change: &mut Change<'_>) -> Result<Trail, Re
 }
 
 fn settle_while(change: &mut Change<'_>, may_do: fn(&Next) -> bool) -> Result<Trail, Refusal> {
-    let mut trail = Trail::new();
-    let (mut moves, mut written_bytes) = (0, 0);
-    loop {
-        let Wait::Ready(next) = change.machine()?.branch().wait.clone() else { return Ok(trail) };
-        if !may_do(&next) {
-            return Ok(trail);
+    let mut settling =
+        Settling { may_do, trail: Trail::new(), counted: change.draft.records().len(), written_bytes: 0 };
+    settling.settle(change)?;
+    Ok(settling.trail)
+}
+
+struct Settling {
+    may_do: fn(&Next) -> bool,
+    trail: Trail,
+    /// How many of the draft's records `written_bytes` covers.
+    counted: usize,
+    written_bytes: usize,
+}
+
+impl Settling {
+    fn settle(&mut self, change: &mut Change<'_>) -> Result<(), Refusal> {
+        let mut moves = 0;
+        while let Ok(branch) = change.branch() {
+            let next = match &branch.wait {
+                Wait::Ready(next) if (self.may_do)(next) => Some(next.clone()),
+                Wait::Join => None,
+                _ => break,
+            };
+            self.written_bytes += byte_size(&change.draft.records()[self.counted..]);
+            self.counted = change.draft.records().len();
+            if moves == MAX_UNATTENDED_MOVES || self.written_bytes > MAX_WRITTEN_BYTES {
+                return asking::ask_runaway(change, GOES_ROUND);
+            }
+            moves += usize::from(next.is_some());
+            match next {
+                Some(Next::Enter(target)) => boundary::enter(change, &target)?,
+                Some(Next::PassThrough(activity)) => boundary::pass_through(change, &activity)?,
+                Some(Next::Walk) => find_work(change, &mut self.trail)?,
+                Some(Next::Command(attempt)) => commands::reach(change, attempt)?,
+                Some(Next::Failed { attempt, may_fix }) => commands::follow_failure(change, attempt, may_fix)?,
+                Some(Next::Survey) => consent::decide(change, None, Next::Walk)?,
+                None if self.settle_fork(change)? => {}
+                None => break,
+            }
         }
-        if moves == MAX_UNATTENDED_MOVES || written_bytes > MAX_WRITTEN_BYTES {
-            asking::ask_runaway(change, GOES_ROUND)?;
-            return Ok(trail);
+        Ok(())
+    }
+
+    /// Returns whether the branch that forked has anything new to go on from.
+    fn settle_fork(&mut self, change: &mut Change<'_>) -> Result<bool, Refusal> {
+        let children: Vec<_> = change.machine()?.children(change.branch).map(|child| child.id).collect();
+        for child in children {
+            self.settle(&mut change.in_branch(child))?;
         }
-        let recorded = change.draft.records().len();
-        match next {
-            Next::Enter(target) => boundary::enter(change, &target)?,
-            Next::PassThrough(activity) => boundary::pass_through(change, &activity)?,
-            Next::Walk => find_work(change, &mut trail)?,
-            Next::Command(attempt) => commands::reach(change, attempt)?,
-            Next::Failed { attempt, may_fix } => commands::follow_failure(change, attempt, may_fix)?,
-            Next::Survey => consent::decide(change, None, Next::Walk)?,
-        }
-        moves += 1;
-        written_bytes += byte_size(&change.draft.records()[recorded..]);
+        // A branch may have ended the run, or sent it back.
+        if change.branch().is_ok_and(|branch| branch.wait == Wait::Join) { forks::tend(change) } else { Ok(true) }
     }
 }
 
 fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> {
     let script = Script::current(change)?;
-    let walk = walk::walk(&script, &change.session(), change.machine()?.branch());
+    let walk = walk::walk(&script, &change.session(), &*change.branch()?);
     trail.push((script.activity.id.clone(), walk.entered.clone()));
     match &walk.halt {
         Halt::Spinning if walk.turn.is_empty() => return asking::ask_runaway(change, GOES_ROUND),
@@ -111,34 +140,48 @@ fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> 
     }
     record_place(change, &walk)?;
     match walk.halt {
-        Halt::Checkpoint(step) if walk.turn.is_empty() => reach_checkpoint(change, &script, step),
-        Halt::Command(step) if walk.turn.is_empty() => {
+        halt if !walk.turn.is_empty() => give_work(change, &script, walk.turn, &halt),
+        Halt::Checkpoint(step) => asking::put(change, Query::Checkpoint(script.index_of(step)), Reason::Checkpoint),
+        Halt::Command(step) => {
             boundary::go(change, Next::Command(Attempt { step: script.index_of(step), fixes: 0 }));
             Ok(())
         }
-        Halt::Exit(next) if walk.turn.is_empty() => boundary::leave(change, next),
-        Halt::Unreadable(when) if walk.turn.is_empty() => asking::ask_unreadable(change, when, Next::Walk),
-        halt => {
-            let mut plan = work::plan(change, &script, walk.turn, &halt)?;
-            let machine = change.machine()?;
-            if machine.setup.delegate && machine.active_worker().is_none() && work::is_only_talk(&script, &plan) {
-                // The coordinator repeats messages anyway, so no worker is started just to say them.
-                return work::finish(change, &plan, &Variables::new());
-            }
-            if consent::add_proposals(change, &mut plan)? || consent::is_survey_due(change)? {
-                plan.then = Next::Survey;
-            }
-            plan.files = files::mark_before(change, &script, &plan);
-            change.emit(MachineEvent::Waiting(Wait::Report(plan)));
+        Halt::Fork(opening) => forks::open(change, &script, opening),
+        Halt::Limit(step, passes) => limits::reach(change, script.index_of(step), passes),
+        Halt::Fail(message) => {
+            sessions::fail(change, script.workflow.fill_prose(message, &change.session().variables));
             Ok(())
         }
+        Halt::Exit(next) => boundary::leave(change, next),
+        Halt::Ended => {
+            change.emit(MachineEvent::Waiting(Wait::Ended));
+            Ok(())
+        }
+        Halt::Unreadable(when) => asking::ask_unreadable(change, when, Next::Walk),
+        halt => give_work(change, &script, Vec::new(), &halt),
     }
+}
+
+fn give_work(change: &mut Change<'_>, script: &Script<'_>, items: Vec<Item>, halt: &Halt<'_>) -> Result<(), Refusal> {
+    let mut plan = work::plan(change, script, items, halt)?;
+    let machine = change.machine()?;
+    let has_worker = machine.active_workers().any(|(branch, _)| branch == change.branch);
+    if machine.is_delegated(change.branch) && !has_worker && work::is_only_talk(script, &plan) {
+        // The coordinator repeats messages anyway, so no worker is started just to say them.
+        return work::finish(change, &plan, &Variables::new());
+    }
+    // A fresh worker does nothing but its own steps.
+    if change.branch.is_trunk() && (consent::add_proposals(change, &mut plan)? || consent::is_survey_due(change)?) {
+        plan.then = Next::Survey;
+    }
+    plan.files = files::mark_before(change, script, &plan);
+    change.emit(MachineEvent::Waiting(Wait::Report(plan)));
+    Ok(())
 }
 
 /// A list is recorded when its loop is entered, and not again.
 fn record_place(change: &mut Change<'_>, walk: &Walk<'_>) -> Result<(), Refusal> {
-    let machine = change.machine()?;
-    let Branch { place, lists, .. } = machine.branch();
+    let Branch { place, lists, .. } = &*change.branch()?;
     if walk.after.place != *place {
         change.emit(MachineEvent::Moved(walk.after.place.clone()));
     }
@@ -149,20 +192,4 @@ fn record_place(change: &mut Change<'_>, walk: &Walk<'_>) -> Result<(), Refusal>
         }
     }
     Ok(())
-}
-
-fn reach_checkpoint(change: &mut Change<'_>, script: &Script<'_>, step: &Step) -> Result<(), Refusal> {
-    let session = change.session();
-    let open = OpenCheckpoint::new(template::fill(&step.id, &session.variables), &session, change.now());
-    evidence::reopen(change, &open.checkpoint_id)?;
-    questions::ask(change, OpenCheckpoint { step: Some(script.index_of(step)), ..open });
-    let default = step.checkpoint().and_then(|checkpoint| checkpoint.soft_default());
-    if let Some((choice, _)) = default
-        && questions::is_unattended(change)
-        && questions::effects_of(script.workflow, choice, &session.variables).is_ok()
-        && let Some(question) = Question::of(&change.session(), script.workflow)?
-    {
-        return answers::answer(change, &question, &Reason::Checkpoint, &Decision::new(&choice.id, Decider::Preset));
-    }
-    asking::wait_for_answer(change, Reason::Checkpoint)
 }

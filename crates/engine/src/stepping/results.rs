@@ -9,7 +9,7 @@ use crate::change::Change;
 use crate::evidence::Documents;
 use crate::jobs::{Ending, Outcome};
 use crate::json::byte_size;
-use crate::machine::{CommandEvent, CommandFinding, Finding, Next, Pass};
+use crate::machine::{BranchId, CommandEvent, CommandFinding, Finding, Next, Pass};
 use crate::refusal::Refusal;
 use crate::state::{History, Session, Source, StepMark};
 use crate::time::duration_text;
@@ -80,9 +80,9 @@ fn void_passes(change: &mut Change<'_>, step: &CommandStep<'_>) -> Result<(), Re
     Ok(())
 }
 
-/// The step's latest result in the current activity.
-pub(crate) fn last_finding<'s>(session: &'s Session, step: &str) -> Option<&'s CommandFinding> {
-    session.guided.as_ref()?.findings.commands.iter().rfind(|finding| finding.step == step)
+/// The step's latest result in the branch.
+pub(crate) fn last_finding<'s>(session: &'s Session, branch: BranchId, step: &str) -> Option<&'s CommandFinding> {
+    session.guided.as_ref()?.findings.commands.iter().rfind(|finding| finding.step == step && finding.branch == branch)
 }
 
 fn record(change: &mut Change<'_>, step: &CommandStep<'_>, finding: CommandFinding, mut result: Value) {
@@ -122,6 +122,7 @@ fn finding_for(change: &Change<'_>, step: &CommandStep<'_>, verdict: String) -> 
     Ok(CommandFinding {
         activity: change.session().header.current_activity.clone(),
         step: step.step.id.clone(),
+        branch: change.branch,
         text: evidence::one_line(step.text(change)?.trim(), TEXT_CHARS),
         verdict,
         is_ok: false,

@@ -72,7 +72,7 @@ impl<'v> Scratch<'v> {
         let awaited: Vec<_> = set.into_iter().flat_map(|set| self.awaited_by(set)).map(str::to_owned).collect();
         if awaited.is_empty() {
             match script.written_by(item, &self.variables) {
-                Some(Ok(write)) => self.write(write, set.is_some())?,
+                Some(Ok(write)) => self.write(write, set.is_some() || matches!(item, Item::Collected { .. }))?,
                 Some(Err(SetFault::OverLimit(limit))) => return Err(limit),
                 Some(Err(SetFault::NoValue)) | None => {}
             }

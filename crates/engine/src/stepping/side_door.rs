@@ -107,6 +107,9 @@ impl Unasked<'_> {
                     && self.decide(&gate) == Some(true)
                     && self.must_ask(activity, &repeat.steps, answered)
             }
+            None if !step.body().is_empty() => {
+                self.decide(&step.gate()) == Some(true) && self.must_ask(activity, step.body(), answered)
+            }
             None => {
                 let is_unreadable = step.when.as_ref().is_some_and(|when| when.parsed.is_err());
                 step.checkpoint().is_some()

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use serde_json::Value;
-use workflow_corpus::{LoopType, Verb, over_path};
+use workflow_corpus::{LoopType, Step, StepKind, Verb, over_path};
 use workflow_syntax::template;
 use workflow_syntax::variables::{Variables, lookup, root};
 
@@ -42,12 +42,14 @@ pub(super) fn plan(
     expects.extend(asks_for.iter().map(|path| root(path).to_owned()));
 
     let mut shown = Vec::new();
-    if change.machine()?.setup.delegate {
+    if change.machine()?.is_delegated(change.branch) {
         let messages =
             items.iter().filter_map(|item| script.action(item)).filter(|action| action.verb == Verb::Message);
         shown.extend(messages.filter_map(|action| action.message.as_ref()));
     }
-    if let Halt::Checkpoint(step) = halt {
+    if let Halt::Checkpoint(step) = halt
+        && !workflow.is_short()
+    {
         shown.extend(step.checkpoint().map(|checkpoint| &checkpoint.message));
     }
     let names = shown.into_iter().flat_map(|text| template::placeholders(text)).map(|(_, path)| root(path));
@@ -87,10 +89,17 @@ pub(crate) fn finish(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) 
         for (name, value) in script.produced_by(item).into_iter().filter_map(|name| outputs.get_key_value(name)) {
             store_output(change, &script, name, value);
         }
+        // What an earlier pass or attempt gave must not stand for an optional output that this one lacks.
+        let declared = script.step(item).filter(|_| matches!(item, Item::Technique { .. })).map(|step| &step.outputs);
+        for absent in
+            declared.into_iter().flatten().filter(|output| outputs.get(&output.name).is_none_or(Value::is_null))
+        {
+            variables::lapse(change, script.workflow, &absent.name);
+        }
         do_servers_part(change, &script, item)?;
         if let Some(action) = script.action(item).filter(|action| action.verb == Verb::Message)
             && let Some(message) = action.message.as_ref().or(action.description.as_ref())
-            && change.machine()?.setup.delegate
+            && change.machine()?.is_delegated(change.branch)
         {
             let message = template::fill(message, &change.session().variables);
             change.emit(MachineEvent::Relayed(message));
@@ -104,7 +113,8 @@ pub(crate) fn finish(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) 
 fn take_command_outputs(change: &mut Change<'_>, plan: &Plan, outputs: &Variables) -> Result<(), Refusal> {
     for item in &plan.items {
         match item {
-            Item::Propose(name) => {
+            // Another branch may have been first, and the user may have allowed what that proposed.
+            Item::Propose(name) if !change.machine()?.commands.project.contains_key(name) => {
                 let text = outputs.get(&proposal_output(name)).and_then(Value::as_str);
                 change
                     .emit(CommandEvent::Proposed { name: name.clone(), text: text.map(|text| text.trim().to_owned()) });
@@ -136,7 +146,7 @@ pub(super) fn skip(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> 
             }
         }
     }
-    let mut place = change.machine()?.branch().place.clone();
+    let mut place = change.branch()?.place.clone();
     if let Some(begun) = place.frames.last_mut().filter(|frame| frame.action.is_some()) {
         begun.step += 1;
         begun.action = None;
@@ -205,8 +215,13 @@ pub(super) fn do_servers_part(change: &mut Change<'_>, script: &Script<'_>, item
         }
         (None, Item::Notice(notice)) => {
             evidence::remark(change, StepIndex::default(), notice.clone())?;
-            if change.machine()?.setup.delegate {
+            if change.machine()?.is_delegated(change.branch) {
                 change.emit(MachineEvent::Relayed(notice.clone()));
+            }
+        }
+        (None, Item::Say(_)) => {
+            if let Some(Step { kind: StepKind::Say(text), .. }) = script.step(item) {
+                change.emit(MachineEvent::Said(script.workflow.fill_prose(text, &change.session().variables)));
             }
         }
         (None, _) => {}
@@ -214,13 +229,13 @@ pub(super) fn do_servers_part(change: &mut Change<'_>, script: &Script<'_>, item
     Ok(())
 }
 
-/// Null keeps a value. The same value again is recorded only to say that it is now the agent's.
+/// Null keeps a value. The same value again is recorded only to say that it is now the agent's, or a branch's own.
 pub(crate) fn store_output(change: &mut Change<'_>, script: &Script<'_>, name: &str, value: &Value) {
     let session = change.session();
     let is_stored = session.variables.get(name) == Some(value) && session.writers.get(name) == Some(&Writer::Agent);
     // Held on to, the session would be copied for the write.
     drop(session);
-    if !value.is_null() && !is_stored {
+    if !value.is_null() && !(is_stored && change.branch.is_trunk()) {
         variables::assign(change, script.workflow, name, value.clone(), Source::VariablesChanged);
     }
 }
@@ -235,8 +250,9 @@ pub(crate) fn store_extra_output(change: &mut Change<'_>, script: &Script<'_>, n
 /// A loop walks its list as it was on entry, which an agent that has just added to the list would not expect.
 fn point_out_late_additions(change: &mut Change<'_>, script: &Script<'_>, before: &Variables) -> Result<(), Refusal> {
     let (session, machine) = (change.session(), change.machine()?);
-    let (loops, _) = script.locate(&machine.branch().place.frames);
-    for (step, repeat) in loops.into_iter().filter(|(_, repeat)| repeat.loop_type == LoopType::ForEach) {
+    let (open, _) = script.locate(&change.branch()?.place.frames);
+    let loops = open.into_iter().filter_map(|step| Some((step, step.as_loop()?)));
+    for (step, repeat) in loops.filter(|(_, repeat)| repeat.loop_type == LoopType::ForEach) {
         let path = over_path(repeat.over.as_deref().unwrap_or_default());
         let (old, new) = (lookup(before, path), lookup(&session.variables, path));
         let (Some(Value::Array(old)), Some(Value::Array(new))) = (old.as_deref(), new.as_deref()) else { continue };
@@ -252,7 +268,7 @@ fn point_out_late_additions(change: &mut Change<'_>, script: &Script<'_>, before
             step.id
         );
         change.emit(MachineEvent::Relayed(notice.clone()));
-        if machine.setup.delegate {
+        if machine.is_delegated(change.branch) {
             change.emit(MachineEvent::notice(format!("{notice} A worker passes its `agent` too.")));
         }
     }

@@ -3,6 +3,8 @@
 //! Invariant: nothing here records an event, so a turn reads the same however often it is shown.
 
 mod command_text;
+mod dispatch_text;
+mod prompt_text;
 pub(crate) mod stand_ins;
 pub(crate) mod standing;
 mod turn_text;
@@ -26,6 +28,7 @@ use crate::stepping::commands::CommandStep;
 pub(crate) struct TurnView<'v> {
     pub(crate) agent: AgentId,
     pub(crate) turn: &'v Turn,
+    /// Whether the reader is a worker, or a coordinator that leaves every step to workers.
     pub(crate) is_delegated: bool,
     pub(crate) briefings: &'v [Briefing],
     /// All that the user had said when the turn was issued. The reader's ledger says which of it is news.
@@ -66,13 +69,14 @@ pub(crate) fn view<'v>(
     agent: AgentId,
     turn: &'v Turn,
 ) -> Result<TurnView<'v>, Refusal> {
-    let (run, workflow, branch) = (change.run(), change.workflow()?, machine.branch());
-    let body = match (&turn.kind, &branch.wait) {
-        (TurnKind::Work, Wait::Report(plan)) => {
+    let (run, workflow, branch) = (change.run(), change.workflow()?, machine.branch(turn.branch));
+    let worker = machine.worker(agent);
+    let body = match (&turn.kind, branch.map(|branch| &branch.wait)) {
+        (TurnKind::Work, Some(Wait::Report(plan))) => {
             let children = session.visit.children.iter().filter_map(|index| run.session(index));
             Body::Work { plan, unfinished_children: unfinished(children) }
         }
-        (TurnKind::Waiting, Wait::Job(job)) => Body::Waiting { step: CommandStep::at(change, job.attempt)?.step },
+        (TurnKind::Waiting, Some(Wait::Job(job))) => Body::Waiting { step: CommandStep::at(change, job.attempt)?.step },
         (TurnKind::Ask, _) => {
             let question = Question::of(session, workflow)?;
             let delegates = |above: &Session| above.guided.as_ref().is_some_and(|machine| machine.setup.delegate);
@@ -83,21 +87,24 @@ pub(crate) fn view<'v>(
         }
         (TurnKind::Dispatch(order), _) => Body::Dispatch(order),
         (TurnKind::Stop | TurnKind::Work | TurnKind::Waiting, _) => {
-            Body::Stop { is_dismissed: machine.worker().is_some_and(|worker| worker.state == WorkerState::Dismissed) }
+            let is_dismissed = worker.is_none_or(|worker| worker.state == WorkerState::Dismissed);
+            Body::Stop { is_dismissed: is_dismissed && session.header.status == Status::Running }
         }
         (TurnKind::Done, _) => Body::Done {
             results: results(run, session, workflow),
             unfinished_children: unfinished(run.family(&session.index)),
         },
     };
+    let briefings = branch.map_or(&[][..], |branch| &branch.briefings);
     let briefings = match body {
-        Body::Work { .. } => &branch.briefings[machine.worker().map_or(0, |worker| worker.briefings_read)..],
-        Body::Done { .. } => &branch.briefings[..],
+        Body::Work { .. } => &briefings[worker.map_or(0, |worker| worker.briefings_read)..],
+        Body::Done { .. } => briefings,
         Body::Waiting { .. } | Body::Ask { .. } | Body::Dispatch(_) | Body::Stop { .. } => &[],
     };
     let notes =
         if matches!(body, Body::Stop { .. } | Body::Waiting { .. }) { &[] } else { &machine.notes[..turn.note_count] };
-    Ok(TurnView { agent, turn, is_delegated: machine.setup.delegate, briefings, notes, body })
+    let is_delegated = agent != AgentId::Coordinator || machine.setup.delegate;
+    Ok(TurnView { agent, turn, is_delegated, briefings, notes, body })
 }
 
 fn unfinished<'r>(sessions: impl Iterator<Item = &'r std::sync::Arc<Session>>) -> Vec<&'r Session> {

@@ -8,9 +8,9 @@ use workflow_syntax::variables::Variables;
 use super::stand_ins::Authored;
 use super::standing::{self, Role, paragraph};
 use super::work_text::WorkText;
-use super::{Body, TurnView};
+use super::{Body, TurnView, dispatch_text, prompt_text};
 use crate::change::Change;
-use crate::machine::{AgentId, Briefing, DispatchOrder, Machine, Note, Plan};
+use crate::machine::{AgentId, Briefing, DispatchOrder, Hire, Machine, Note, Plan};
 use crate::next_call::{self, call_text};
 use crate::questions::{self, Question};
 use crate::refusal::Refusal;
@@ -36,6 +36,7 @@ pub(crate) fn render(change: &Change<'_>, session: &Session, view: &TurnView<'_>
         change,
         session,
         view,
+        is_short: change.workflow()?.is_short(),
     };
     text.composer.line(format!("Run {}, turn {}: {}", change.index, turn.number, turn.kind.name()));
     text.write_news();
@@ -58,6 +59,7 @@ struct TurnText<'t, 'a> {
     change: &'t Change<'a>,
     session: &'t Session,
     view: &'t TurnView<'t>,
+    is_short: bool,
 }
 
 impl TurnText<'_, '_> {
@@ -93,7 +95,7 @@ impl TurnText<'_, '_> {
             }
         }
         let has_answer = briefings.iter().any(|briefing| matches!(briefing, Briefing::Answer { .. }));
-        if has_answer && matches!(body, Body::Work { .. }) {
+        if has_answer && matches!(body, Body::Work { .. }) && !self.is_short {
             self.composer.once(ANSWERS_NOTE);
         }
         for message in &turn.messages {
@@ -105,6 +107,10 @@ impl TurnText<'_, '_> {
         let workflow = self.change.workflow()?;
         let activity = || workflow.activity(&self.session.header.current_activity);
         let role = match (&self.view.body, self.view.is_delegated) {
+            (Body::Work { plan, .. }, _) if self.is_short => {
+                prompt_text::write_opening(&mut self.composer, &Script::current(self.change)?, self.session, plan);
+                return Ok(());
+            }
             (Body::Work { .. }, true) => Role::Worker(activity()?),
             (Body::Work { .. }, false) => Role::Solo(activity()?),
             (Body::Ask { .. } | Body::Dispatch(_), true) => Role::Coordinator,
@@ -144,9 +150,9 @@ impl TurnText<'_, '_> {
         let script = Script::current(self.change)?;
         let fetch_call = call_text("fetch_material", self.change.index, self.view.agent, ",\"ids\":[…]");
         let text = WorkText::new(&mut self.composer, &mut self.authored, self.change.corpus(), &script, self.session);
-        let material = text.write(plan, &fetch_call);
+        let material = text.write(plan, self.view.turn.branch, &fetch_call);
         self.write_children(unfinished_children);
-        self.write_closing("When done, call")?;
+        self.write_closing(if self.is_short { "Then:" } else { "When done, call" })?;
         Ok(
             json!({ "activity": script.activity.id, "steps": plan.steps, "expects": plan.expects, "material": material }),
         )
@@ -191,35 +197,16 @@ impl TurnText<'_, '_> {
     }
 
     fn write_dispatch(&mut self, order: &DispatchOrder) -> Result<Value, Refusal> {
-        let (composer, run, worker) = (&mut self.composer, self.change.index, order.agent);
-        if order.is_under_way {
-            let activity = &self.session.header.current_activity;
-            paragraph(
-                composer,
-                &format!("Worker `{worker}` has begun, and is in activity `{activity}`. Do not start it again."),
-            );
-            self.write_closing("If it is still running, wait. When it has returned, or if it is gone, call")?;
-        } else {
-            paragraph(composer, &format!("First tell the user: {}", order.announcement));
-            if let Some(remark) = &order.remark {
-                composer.line(remark);
-            }
-            composer.line(match order.resumes {
-                Some(stop) => {
-                    format!(
-                        "Resume worker `{worker}` with this message:\nGo on: call {}",
-                        next_call::citing(run, worker, stop)
-                    )
-                }
-                None => format!(
-                    "Start a new worker (a sub-agent) with exactly this prompt:\n\
-                     Call the workflow-server tool {} and do what each reply says, until one says stop.",
-                    call_text("advance", run, worker, "")
-                ),
-            });
-            self.write_closing("Wait for it. When it has returned, or is lost, call")?;
+        let (run, activity) = (self.change.index, &self.session.header.current_activity);
+        let opening = dispatch_text::write(&mut self.composer, run, activity, order);
+        if !self.view.is_delegated && order.hires().all(|hire| !hire.is_under_way) {
+            dispatch_text::write_fallback(&mut self.composer, run);
         }
-        Ok(json!({ "agent": worker, "resume": order.resumes.is_some() }))
+        self.write_closing(opening)?;
+        let worker =
+            |hire: &Hire| json!({ "agent": hire.agent, "resume": hire.resumes.is_some(), "model": hire.model });
+        let workers: Vec<_> = order.hires().map(worker).collect();
+        Ok(json!({ "agent": order.first.agent, "resume": order.first.resumes.is_some(), "workers": workers }))
     }
 
     fn write_ending(&mut self, results: Option<&Variables>, unfinished_children: &[&Session]) -> Value {
@@ -229,6 +216,9 @@ impl TurnText<'_, '_> {
         let machine = self.session.guided.as_deref();
         if let Some(failure) = machine.and_then(Machine::failure) {
             self.composer.line(failure);
+        }
+        for line in machine.map(Machine::sayings).unwrap_or_default() {
+            paragraph(&mut self.composer, &format!("Tell the user: {line}"));
         }
         let evidence = machine.map(Machine::evidence_lines).unwrap_or_default();
         write_evidence(&mut self.composer, evidence);
@@ -268,9 +258,12 @@ impl TurnText<'_, '_> {
         self.authored.write_stand_ins(composer, &self.change.corpus().profile, self.change.index);
         if composer.relies_on_ledger() && matches!(self.view.body, Body::Work { .. }) {
             composer.name_held_contracts();
-            composer.line(
-                "Earlier rules still apply. If you lack them, or anything marked unchanged, call advance without `turn`.",
-            );
+            composer.line(match self.is_short {
+                true => "Context lost? Omit turn.",
+                false => {
+                    "Earlier rules still apply. If you lack them, or anything marked unchanged, call advance without `turn`."
+                }
+            });
         }
         composer.line(format!("{opening} {}", next_call::answering(self.change, self.view.agent, self.view.turn)?));
         Ok(())

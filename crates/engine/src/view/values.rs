@@ -43,6 +43,11 @@ impl<'v> Values<'v> {
     /// A name that has a value stands for it; so does a lone `{name}`. What is not known yet stays in braces.
     pub(super) fn bound(&self, bound: &Value) -> String {
         let Some(text) = bound.as_str() else { return bound.to_string() };
+        if self.workflow.is_short() {
+            let whole = template::lone(text).and_then(|path| lookup(&self.scratch.variables, path));
+            let filled = || Value::from(self.workflow.fill(text, &self.scratch.variables));
+            return whole.map_or_else(filled, |value| value.into_owned()).to_string();
+        }
         let path = template::lone(text).or(is_path(text).then_some(text));
         match path.map(|path| (path, lookup(&self.scratch.variables, path).filter(|value| !value.is_null()))) {
             Some((_, Some(value))) => value.to_string(),

@@ -2,18 +2,19 @@
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
-use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, StepKind, Verb, flatten};
+use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, StepKind, Variable, Verb, flatten};
 use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::variables::root;
 use workflow_syntax::{ContentHash, template};
 
 use super::command_text;
+use super::prompt_text::PromptText;
 use super::stand_ins::Authored;
 use super::standing::{paragraph, without_stepping_contract, write_list};
 use super::values::{Need, Values};
 use crate::fetch::step_heading;
-use crate::machine::{Item, Plan};
+use crate::machine::{BranchId, Item, Plan};
 use crate::state::Session;
 use crate::stepping::script::Script;
 use crate::stepping::work::RUN_VARIABLES;
@@ -48,9 +49,11 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
     }
 
     /// Returns the ids of the material on offer. `fetch_call` is how to fetch it.
-    pub(super) fn write(mut self, plan: &Plan, fetch_call: &str) -> Vec<String> {
-        self.write_activity();
-        self.write_items(plan);
+    pub(super) fn write(mut self, plan: &Plan, branch: BranchId, fetch_call: &str) -> Vec<String> {
+        if !self.script.workflow.is_short() {
+            self.write_activity();
+        }
+        self.write_items(plan, branch);
         if plan.items.is_empty() {
             paragraph(
                 self.composer,
@@ -80,10 +83,20 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         });
     }
 
-    fn write_items(&mut self, plan: &Plan) {
+    fn prompt_text(&mut self) -> PromptText<'_, 'c> {
+        let (workflow, session, variables) = (self.script.workflow, self.session, &self.values.scratch.variables);
+        PromptText { composer: self.composer, workflow, session, variables }
+    }
+
+    fn write_items(&mut self, plan: &Plan, branch: BranchId) {
         let mut last_step = None;
         for item in &plan.items {
             match (item, self.script.step(item), self.script.action(item)) {
+                (Item::Technique { .. }, Some(step @ Step { kind: StepKind::Prompt(prompt), .. }), _) => {
+                    let is_repeated = self.script.loop_round(step).is_some();
+                    self.prompt_text().write(step, prompt, is_repeated);
+                    self.write_file_duties(step);
+                }
                 (Item::Technique { .. }, Some(step), _) => {
                     self.write_technique(step);
                     self.write_file_duties(step);
@@ -100,10 +113,10 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 }
                 (Item::Propose(name), ..) => command_text::write_proposal(self.composer, self.script.workflow, name),
                 (Item::Run(_), Some(step @ Step { kind: StepKind::Command(command), .. }), _) => {
-                    command_text::write_run(self.composer, self.session, step, command);
+                    command_text::write_run(self.prompt_text(), step, command);
                 }
                 (Item::Fix(attempt), Some(step @ Step { kind: StepKind::Command(command), .. }), _) => {
-                    command_text::write_fix(self.composer, self.session, step, command, *attempt);
+                    command_text::write_fix(self.prompt_text(), branch, step, command, *attempt);
                     self.write_file_duties(step);
                 }
                 (Item::Notice(notice), ..) => paragraph(self.composer, notice),
@@ -135,12 +148,20 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
     }
 
     fn write_file_duties(&mut self, step: &Step) {
+        let (workflow, variables) = (self.script.workflow, &self.values.scratch.variables);
         if !step.writes.is_empty() {
-            let paths = step.writes.iter().map(|name| self.values.fill(&format!("{{planning_folder_path}}/{name}")));
+            // A name may hold one of the step's own outputs, which only the agent knows yet.
+            let is_own = |path: &str| step.outputs.iter().any(|output| output.name == root(path));
+            let fill = |path: &str, _| (!is_own(path)).then(|| workflow.fill(&format!("{{{path}}}"), variables));
+            let paths =
+                step.writes.iter().map(|name| template::replace(&format!("{{planning_folder_path}}/{name}"), fill));
             self.composer.line(format!("Write {}", paths.collect::<Vec<_>>().join(" and ")));
         }
         if !step.may_edit {
-            self.composer.line("In this step, change no file outside the planning folder.");
+            self.composer.line(match workflow.is_short() {
+                true => "Edit no project file.",
+                false => "In this step, change no file outside the planning folder.",
+            });
         }
     }
 
@@ -250,13 +271,17 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         let workflow = self.script.workflow;
         let mut has_title = false;
         for name in &plan.expects {
-            let description = workflow.variable(name).and_then(|variable| variable.description.as_ref());
+            let variable = self.script.output_of(plan, name).or_else(|| workflow.variable(name));
+            let description = variable.and_then(|variable| variable.description.as_ref());
             let description = description.filter(|_| !self.is_described_by_step(plan, name));
             let description = self.composer.unsent(Snippet::Variable, description).pop();
-            let paths = workflow.data_flow.paths_read(name).filter(|path| path != name);
+            let goes_without_saying = |path: &str| workflow.is_short() && path.strip_suffix(".length") == Some(name);
+            let paths = workflow.data_flow.paths_read(name).filter(|path| path != name && !goes_without_saying(path));
             let paths: Vec<_> = paths.map(|path| path.replace(".[]", "[]")).collect();
             let reads = (!paths.is_empty()).then(|| format!("The run reads {}.", paths.join(", ")));
-            let schema = workflow.variable(name).and_then(|variable| variable.schema.as_ref());
+            let is_in_call = |variable: &&Variable| workflow.is_short() && variable.is_only_listed();
+            let schema =
+                variable.filter(|variable| !is_in_call(variable)).and_then(|variable| variable.schema.as_ref());
             let schema = schema.map(|schema| format!("It must fit this JSON Schema: {}", schema.json()));
             let schema = schema.map(|text| (ContentHash::of(["schema", name, &text]), text));
             let schema = schema.filter(|(piece, _)| self.composer.is_new(*piece));

@@ -3,7 +3,7 @@
 use serde_json::json;
 use workflow_engine::guided;
 
-use crate::world::{Turn, World, workflow};
+use crate::world::{Turn, World, parse, workflow};
 
 /// Plan, with a question; then for each part build it, ask, and fit it if approved; then sweep.
 fn site() -> World {
@@ -54,7 +54,7 @@ fn a_note_leaves_the_turn_as_it_is_and_is_recorded_once() {
     let ask = world.advance(report.clone()).unwrap().says("No nails").omits("Use oak");
     assert_eq!(world.advance(report).unwrap(), ask);
     for request in ["A shed", "Paint it red", "Paint it red"] {
-        world.call(|change| guided::return_to_run(change, Some(request), None)).unwrap();
+        world.call(|change| guided::return_to_run(change, &parse(json!({ "request": request })), None)).unwrap();
     }
     world.advance(json!({})).unwrap().says("Use oak").says("No nails").says("Paint it red");
     let notes = world.call(|change| Ok(guided::status(change))).unwrap()["notes"].clone();

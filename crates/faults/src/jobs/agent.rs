@@ -3,12 +3,11 @@
 use serde_json::{Value, json};
 
 use super::ledger::{ACTIVITY, Ledger};
+use crate::fleet::ToolCall;
 use crate::outside::MemoryHost;
 use crate::weather::Dice;
 
 const MAX_RETURNS: u32 = 2;
-
-pub(super) type ToolCall = (&'static str, Value);
 
 #[derive(Default)]
 pub(super) struct Agent {

@@ -3,22 +3,20 @@
 mod agent;
 mod ledger;
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use workflow_engine::Decider;
 use workflow_engine::jobs::{Ending, LEASE_MILLIS, Outcome};
 use workflow_engine::person::Asked;
 use workflow_engine::questions::Decision;
-use workflow_engine::{Decider, Reply};
-use workflow_service::{Caller, Claim, ClaimedJob, Corpora, Failure, Service};
+use workflow_service::{Claim, ClaimedJob, Failure, Service};
 use workflow_store::runs::Blame;
 
-use crate::outside::{MemoryHost, Outside, Visit};
-use crate::process::{self, Files};
+use crate::fleet::{Fleet, call_tool};
 use crate::weather::{Dice, Tally, Weather};
-use agent::{Agent, ToolCall};
+use agent::Agent;
 use ledger::Ledger;
 
 const PROCESSES: usize = 3;
@@ -26,10 +24,7 @@ const STORM_MOVES: usize = 80;
 const CALM_MOVES: usize = 3000;
 
 struct Schedule {
-    outside: Arc<Outside>,
-    host: Arc<MemoryHost>,
-    files: Arc<Files>,
-    corpora: Arc<Corpora>,
+    fleet: Fleet,
     /// Never held during a call, within which another may begin.
     stage: Mutex<Stage>,
 }
@@ -61,12 +56,8 @@ struct Running {
 pub(crate) fn play(seed: u64) -> Result<Tally, String> {
     let mut rng = Rng::with_seed(seed);
     let (weather, ledger) = (Weather::draw(&mut rng), Ledger::generate(&mut rng));
-    let version = ledger.definitions();
     let schedule = Arc::new(Schedule {
-        outside: Arc::new(Outside::new(Dice::new(rng.fork(), Weather::default()))),
-        host: Arc::default(),
-        files: Arc::new(Files { versions: [version.clone(), version], current: AtomicUsize::new(0) }),
-        corpora: Arc::default(),
+        fleet: Fleet::new(Dice::new(rng.fork(), Weather::default()), ledger.definitions()),
         stage: Mutex::new(Stage {
             dice: Dice::new(rng.fork(), weather),
             ledger,
@@ -77,20 +68,20 @@ pub(crate) fn play(seed: u64) -> Result<Tally, String> {
         }),
     });
     let weak = Arc::downgrade(&schedule);
-    assert!(schedule.outside.overlap.set(Box::new(move || weak.upgrade().unwrap().make_move())).is_ok());
-    schedule.host.state().is_spread = schedule.stage().dice.happens("machines apart", 300);
+    assert!(schedule.fleet.outside.overlap.set(Box::new(move || weak.upgrade().unwrap().make_move())).is_ok());
+    schedule.fleet.host.state().is_spread = schedule.stage().dice.happens("machines apart", 300);
 
-    let first = schedule.call_in_new_process(("start_run", json!({ "workflow": "main" })));
+    let first = schedule.fleet.call_in_new_process(("start_run", json!({ "workflow": "main" })));
     schedule.stage().agent.turn = first.meta["turn"].clone();
-    schedule.outside.state().dice.weather = weather;
+    schedule.fleet.outside.state().dice.weather = weather;
     for _ in 0..STORM_MOVES {
-        schedule.outside.state().maybe_move_clock();
+        schedule.fleet.outside.state().maybe_move_clock();
         schedule.make_move();
     }
     schedule.calm()?;
     schedule.audit()?;
     let mut tally = std::mem::take(&mut schedule.stage().dice.tally);
-    tally.append(&mut schedule.outside.state().dice.tally);
+    tally.append(&mut schedule.fleet.outside.state().dice.tally);
     Ok(tally)
 }
 
@@ -104,7 +95,7 @@ impl Schedule {
     }
 
     fn calm(&self) -> Result<(), String> {
-        self.outside.state().dice.weather = Weather::default();
+        self.fleet.outside.state().dice.weather = Weather::default();
         self.stage().dice.weather = Weather::default();
         for _ in 0..CALM_MOVES {
             let stage = self.stage();
@@ -114,33 +105,18 @@ impl Schedule {
             }
             drop(stage);
             // The lease of a process that died on another machine has to run out.
-            self.outside.state().let_time_pass(LEASE_MILLIS / 10);
+            self.fleet.outside.state().let_time_pass(LEASE_MILLIS / 10);
             self.make_move();
         }
         Err(format!("the run did not end, although nothing more went wrong: {}", self.stage().agent.turn))
     }
 
     fn audit(&self) -> Result<(), String> {
-        let reply = self.call_in_new_process(("run_status", json!({ "run": self.run() })));
+        let reply = self.fleet.call_in_new_process(("run_status", json!({ "run": self.run() })));
         let status: Value = serde_json::from_str(&reply.text()).unwrap();
         let stage = &mut *self.stage();
         stage.dice.count(if status["status"] == "completed" { "completed" } else { "failed" });
         stage.ledger.judge(&status)
-    }
-
-    fn start_process(&self) -> Process {
-        Process {
-            service: process::service(&self.outside, &self.files, self.corpora.clone(), self.host.clone()),
-            running: None,
-        }
-    }
-
-    /// Only while nothing goes wrong.
-    fn call_in_new_process(&self, call: ToolCall) -> Reply {
-        self.outside.state().visits.push(Visit::default());
-        let reply = call_tool(&self.start_process().service, call).unwrap();
-        self.outside.state().visits.pop();
-        reply
     }
 
     /// One process does one thing, if any is free.
@@ -157,25 +133,19 @@ impl Schedule {
             }
             (process, stage.dice.rng.u32(0..10))
         };
-        let mut process = process.unwrap_or_else(|| self.start_process());
-        self.outside.state().visits.push(Visit::default());
-        let result = Failure::catch(|| match choice {
+        let mut process = process.unwrap_or_else(|| Process { service: self.fleet.start_process(), running: None });
+        let survived = self.fleet.attempt(|| match choice {
             0..=3 => self.serve_agent(&process.service),
             4 => self.serve_person(&process.service),
             5 | 6 if process.running.is_some() => self.renew(&mut process),
             _ if process.running.is_some() => self.finish(&mut process),
             _ => self.claim(&mut process),
         });
-        let visit = self.outside.state().visits.pop().unwrap();
         let mut stage = self.stage();
-        if let Err(failure) = result
-            && failure.blame() != Blame::Caller
-            && !visit.has_crashed
-            && (!visit.met_error || matches!(failure, Failure::Panicked))
-        {
-            stage.verdict = Err(format!("a call failed for a cause that was not injected: {failure}"));
+        match survived {
+            Ok(survived) => stage.free_processes.push(survived.then_some(process)),
+            Err(fault) => stage.verdict = Err(fault),
         }
-        stage.free_processes.push((!visit.has_crashed).then_some(process));
     }
 
     fn serve_agent(&self, service: &Service) -> Result<(), Failure> {
@@ -184,7 +154,7 @@ impl Schedule {
             if std::mem::replace(&mut agent.is_calling, true) {
                 return Ok(());
             }
-            agent.next_call(dice, ledger, &self.host)
+            agent.next_call(dice, ledger, &self.fleet.host)
         };
         let result = Failure::catch(|| call_tool(service, call));
         let Stage { agent, dice, .. } = &mut *self.stage();
@@ -219,7 +189,7 @@ impl Schedule {
         let stage = &mut *self.stage();
         // Apart, a lease can lapse under a living process. After a return, the old execution takes a moment to stop.
         let is_rival = |(alive, since): &(Weak<()>, u32)| alive.strong_count() > 0 && *since == stage.agent.returns;
-        if stage.under_way.iter().any(is_rival) && !self.host.state().is_spread {
+        if stage.under_way.iter().any(is_rival) && !self.fleet.host.state().is_spread {
             stage.verdict = Err(format!("`{}` was started while another command was running", job.order.step));
         }
         match stage.ledger.start(&job.order.step) {
@@ -256,8 +226,4 @@ impl Schedule {
         process.running = None;
         Ok(())
     }
-}
-
-fn call_tool(service: &Service, (tool, arguments): ToolCall) -> Result<Reply, Failure> {
-    service.call_tool(tool, serde_json::from_value(arguments).unwrap(), Caller::default())
 }

@@ -19,7 +19,7 @@ pub(crate) struct HostState {
     pub(crate) files: u32,
     /// Whether each process has a machine of its own, and so cannot tell whether another is alive.
     pub(crate) is_spread: bool,
-    allowed: BTreeSet<String>,
+    pub(crate) allowed: BTreeSet<String>,
     holders: BTreeMap<String, Weak<()>>,
 }
 

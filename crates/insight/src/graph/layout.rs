@@ -5,6 +5,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::outline::Row;
 use super::{Edge, Graph, Kind, Node, Reason};
 
 pub(super) const HALF_CARD: i32 = 270;
@@ -15,8 +16,11 @@ pub(super) const LINE: i32 = 14;
 /// The advance of the 11-pixel monospace font, in tenths.
 const COLUMN: i32 = 67;
 const LABEL_COLUMNS: usize = 38;
+const REMARK_CHARS: usize = 240;
 const HEADER: i32 = 38;
 const LANE_GAP: i32 = 18;
+const INDENT: i32 = 16;
+const DEEPEST_INDENT: usize = 8;
 
 pub(super) struct Layout<'a> {
     pub(super) cards: Vec<Card<'a>>,
@@ -29,7 +33,7 @@ pub(super) struct Card<'a> {
     pub(super) node: &'a Node,
     pub(super) top: i32,
     pub(super) bottom: i32,
-    pub(super) chips: Vec<Chip>,
+    pub(super) chips: Vec<Chip<'a>>,
     pub(super) stem: Stem,
 }
 
@@ -41,13 +45,17 @@ pub(super) enum Stem {
     ToNext(i32),
 }
 
-/// The name of a command or a checkpoint on its card.
-pub(super) struct Chip {
-    pub(super) is_command: bool,
+/// A step on its card, with its remarks to the right.
+pub(super) struct Chip<'a> {
+    pub(super) row: &'a Row,
     pub(super) text: String,
+    pub(super) remark_lines: Vec<String>,
     pub(super) x: i32,
     pub(super) y: i32,
     pub(super) width: i32,
+    pub(super) bottom: i32,
+    /// The bottom of the last step inside it, if it has any.
+    pub(super) body_bottom: Option<i32>,
 }
 
 pub(super) struct Label<'a> {
@@ -76,7 +84,7 @@ impl<'a> Layout<'a> {
         for (position, node) in graph.nodes.iter().enumerate() {
             let top = layout.height;
             let chips = chips(node, top + HEADER - 4);
-            let bottom = chips.last().map_or(top + HEADER, |chip| chip.y + CHIP_HEIGHT + 11);
+            let bottom = chips.last().map_or(top + HEADER, |chip| chip.bottom + 11);
             layout.height = bottom;
 
             let (next, jumps): (Vec<_>, Vec<_>) =
@@ -100,7 +108,8 @@ impl<'a> Layout<'a> {
     }
 
     fn add_label(&mut self, edge: &'a Edge, lane: Option<(usize, bool)>) {
-        let wrapped = |(reason, text): (_, String)| wrap(&text).into_iter().map(move |line| (reason, line));
+        let wrapped =
+            |(reason, text): (_, String)| wrap(&text, LABEL_COLUMNS).into_iter().map(move |line| (reason, line));
         let lines: Vec<_> = edge.labels().flat_map(wrapped).collect();
         let y = self.height + 7 + LINE;
         self.height += 7 + LINE * lines.len() as i32;
@@ -165,21 +174,26 @@ impl Lane {
     }
 }
 
-fn chips(node: &Node, top: i32) -> Vec<Chip> {
-    let (left, right) = (PADDING - HALF_CARD, HALF_CARD - PADDING);
-    let (mut x, mut y) = (left, top);
-    let place = |(text, is_command): (String, bool)| {
-        let text = shorten(&text, columns_in(right - left - 14));
+fn chips(node: &Node, mut y: i32) -> Vec<Chip<'_>> {
+    let mut chips: Vec<Chip<'_>> = Vec::new();
+    for row in &node.steps {
+        let x = PADDING - HALF_CARD + INDENT * row.depth.min(DEEPEST_INDENT) as i32;
+        let room = HALF_CARD - PADDING - x;
+        let text = shorten(&row.title(), columns_in(if row.remarks.is_empty() { room - 14 } else { room / 2 }));
         let width = text.width() as i32 * COLUMN / 10 + 14;
-        if x + width > right {
-            (x, y) = (left, y + CHIP_HEIGHT + 4);
+        let remark_lines = wrap(&shorten(&row.remark(), REMARK_CHARS), columns_in(room - width - 8));
+        let bottom = y + CHIP_HEIGHT + LINE * (remark_lines.len() as i32 - 1);
+        let mut depth = row.depth;
+        for outer in chips.iter_mut().rev() {
+            if outer.row.depth < depth {
+                depth = outer.row.depth;
+                outer.body_bottom = Some(bottom);
+            }
         }
-        x += width + 5;
-        Chip { is_command, text, x: x - width - 5, y, width }
-    };
-    let commands = node.commands.iter().map(|id| (format!("$ {id}"), true));
-    let checkpoints = node.checkpoints.iter().map(|id| (format!("◆ {id}"), false));
-    commands.chain(checkpoints).map(place).collect()
+        chips.push(Chip { row, text, remark_lines, x, y, width, bottom, body_bottom: None });
+        y = bottom + 4;
+    }
+    chips
 }
 
 /// How much monospace text fits a width.
@@ -205,9 +219,9 @@ fn fitting(text: &str, columns: usize) -> usize {
 }
 
 /// Breaks between clauses if it can, else between words, else anywhere.
-fn wrap(mut text: &str) -> Vec<String> {
+fn wrap(mut text: &str, columns: usize) -> Vec<String> {
     let mut lines = Vec::new();
-    while let limit = fitting(text, LABEL_COLUMNS)
+    while let limit = fitting(text, columns)
         && limit < text.len()
     {
         let last = |marks: &[&str]| {

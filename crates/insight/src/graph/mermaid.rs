@@ -1,3 +1,6 @@
+use workflow_syntax::clip;
+
+use super::outline::Row;
 use super::{Graph, Kind};
 
 impl Graph {
@@ -6,9 +9,7 @@ impl Graph {
         let mut lines = vec!["flowchart TD".to_owned(), "  start((Start)) --> n0".to_owned()];
         for (position, node) in self.nodes.iter().enumerate() {
             let name = escape(&node.name);
-            let commands = node.commands.iter().map(|id| format!("$ {id}"));
-            let checkpoints = node.checkpoints.iter().map(|id| format!("◆ {id}"));
-            let steps: String = commands.chain(checkpoints).map(|line| format!("<br>{}", escape(&line))).collect();
+            let steps: String = node.steps.iter().map(|row| format!("<br>{}", escape(&line_of(row)))).collect();
             lines.push(match node.kind {
                 Kind::End => format!("  n{position}([{name}])"),
                 Kind::Missing => format!("  n{position}[\"{name}: {}\"]:::missing", escape(&node.id)),
@@ -32,6 +33,11 @@ impl Graph {
         lines.push("  classDef unreachable stroke-dasharray:4".to_owned());
         lines.join("\n") + "\n"
     }
+}
+
+fn line_of(row: &Row) -> String {
+    let remark = if row.remarks.is_empty() { String::new() } else { format!(" ({})", clip(&row.remark())) };
+    format!("{}{}{remark}", "· ".repeat(row.depth), row.title())
 }
 
 /// Labels may hold HTML, Markdown, maths and directives, so any punctuation not known to be plain becomes an entity.

@@ -1,14 +1,17 @@
-//! A workflow as a picture: its activities in flow order, their commands and checkpoints, and what takes a run from one to the next.
+//! A workflow as a picture: its activities in flow order, the steps that shape each, and what takes a run from one to the next.
 
 mod layout;
 mod mermaid;
 mod order;
+mod outline;
 mod svg;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use workflow_corpus::{Activity, Exit, TERMINAL, Workflow};
+
+use outline::Row;
 
 /// The rules for [`Graph::svg`], light and dark. Every selector starts with `.workflow-graph`.
 pub const STYLE: &str = include_str!("style.css");
@@ -18,6 +21,8 @@ pub const STYLE: &str = include_str!("style.css");
 pub struct Progress<'a> {
     pub current: Option<&'a str>,
     pub finished: &'a [String],
+    /// The ids of the current activity's steps that agents are working on.
+    pub steps: &'a [&'a str],
 }
 
 #[derive(Debug, Serialize)]
@@ -34,6 +39,7 @@ struct Node {
     kind: Kind,
     commands: Vec<String>,
     checkpoints: Vec<String>,
+    steps: Vec<Row>,
     /// One per target, in the order in which a run tries them.
     edges: Vec<Edge>,
 }
@@ -67,7 +73,7 @@ enum Reason {
 impl Graph {
     pub fn of(workflow: &Workflow) -> Self {
         let mut unplaced: BTreeMap<_, _> =
-            workflow.activities.iter().map(|activity| (activity.id.clone(), Node::of(activity))).collect();
+            workflow.activities.iter().map(|activity| (activity.id.clone(), Node::of(workflow, activity))).collect();
         let first = workflow.first_activity().unwrap_or(TERMINAL);
         let targets = unplaced.values().flat_map(|node| &node.edges).map(|edge| edge.to.clone());
         for id in targets.chain([first.to_owned()]).filter(|id| id != TERMINAL).collect::<Vec<_>>() {
@@ -98,13 +104,14 @@ impl Node {
             kind,
             commands: Vec::new(),
             checkpoints: Vec::new(),
+            steps: Vec::new(),
             edges: Vec::new(),
         }
     }
 
-    fn of(activity: &Activity) -> Self {
+    fn of(workflow: &Workflow, activity: &Activity) -> Self {
         let mut edges: Vec<Edge> = Vec::new();
-        for (to, reason) in ways_out(activity) {
+        for (to, reason) in ways_back_or_off(workflow, activity).into_iter().chain(ways_out(activity)) {
             match edges.iter_mut().find(|edge| edge.to == to) {
                 Some(edge) if edge.when.contains(&reason) => {}
                 Some(edge) => edge.when.push(reason),
@@ -117,8 +124,23 @@ impl Node {
         let checkpoints = activity.checkpoints().map(|(step, _)| step.id.clone()).collect();
         let steps = activity.all_steps().into_iter();
         let commands = steps.filter(|step| step.command().is_some()).map(|step| step.id.clone()).collect();
-        Self { commands, checkpoints, edges, ..Self::bare(&activity.id, &activity.name, Kind::Activity) }
+        let steps = outline::rows(&activity.steps, 0);
+        Self { commands, checkpoints, steps, edges, ..Self::bare(&activity.id, &activity.name, Kind::Activity) }
     }
+}
+
+/// The answers that go back to an earlier step, or cancel the run.
+fn ways_back_or_off<'w>(workflow: &'w Workflow, activity: &Activity) -> Vec<(&'w str, Reason)> {
+    let holder_of = |id: &str| workflow.activities.iter().find(|it| it.all_steps().iter().any(|step| step.id == id));
+    let mut ways = Vec::new();
+    for (step, checkpoint) in activity.checkpoints() {
+        for choice in &checkpoint.options {
+            let back = choice.back_to.as_ref().and_then(|target| Some(holder_of(&target.value)?.id.as_str()));
+            let reason = Reason::Answer { checkpoint: step.id.clone(), option: choice.id.clone() };
+            ways.extend(back.or(choice.aborts.then_some(TERMINAL)).map(|to| (to, reason)));
+        }
+    }
+    ways
 }
 
 /// Answers, decision branches, transitions, and last what happens when none of them applies.

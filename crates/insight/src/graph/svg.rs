@@ -2,8 +2,9 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{CHIP_HEIGHT, Card, HALF_CARD, HALF_END, LINE, Label, Lane, Layout, PADDING, Stem};
+use super::layout::{CHIP_HEIGHT, Card, Chip, HALF_CARD, HALF_END, LINE, Label, Lane, Layout, PADDING, Stem};
 use super::layout::{columns_in, shorten};
+use super::outline::RowKind;
 use super::{Graph, Kind, Progress, Reason, STYLE};
 
 const MARGIN: i32 = 20;
@@ -73,15 +74,33 @@ fn card(card: &Card<'_>, progress: Progress<'_>) -> String {
         let id = shorten(&node.id, columns_in(room - NAME_COLUMN * name.width() as i32));
         markup += &format!("<title>{} ({})</title>", escape(&node.name), escape(&node.id));
         markup += &text("name", PADDING - half, top + 24, &name);
-        markup += &text("id left", half - PADDING, top + 23, &id);
+        if node.id != node.name {
+            markup += &text("id left", half - PADDING, top + 23, &id);
+        }
     }
-    for chip in chips {
-        let (x, y, width) = (chip.x, chip.y, chip.width);
-        let (shape, lettering) = if chip.is_command { ("command", "command-name") } else { ("checkpoint", "answer") };
-        markup += &format!(r#"<rect class="{shape}" x="{x}" y="{y}" width="{width}" height="{CHIP_HEIGHT}" rx="9"/>"#);
-        markup += &text(lettering, x + 7, y + 13, &chip.text);
-    }
+    let steps_in_hand = if progress.current == Some(&node.id) { progress.steps } else { &[] };
+    markup.extend(chips.iter().map(|each| chip(each, steps_in_hand.contains(&each.row.id.as_str()))));
     markup + "</g>"
+}
+
+fn chip(chip: &Chip<'_>, is_in_hand: bool) -> String {
+    let Chip { x, y, width, .. } = *chip;
+    let (shape, lettering) = match chip.row.kind {
+        RowKind::Command => ("command", "command-name"),
+        RowKind::Checkpoint => ("checkpoint", "answer"),
+        _ if is_in_hand => ("step in-hand", "step-name"),
+        _ => ("step", "step-name"),
+    };
+    let mut markup =
+        format!(r#"<rect class="{shape}" x="{x}" y="{y}" width="{width}" height="{CHIP_HEIGHT}" rx="9"/>"#);
+    markup += &text(lettering, x + 7, y + 13, &chip.text);
+    for (index, line) in chip.remark_lines.iter().enumerate().filter(|(_, line)| !line.is_empty()) {
+        markup += &text("remark", x + width + 8, y + 13 + LINE * index as i32, line);
+    }
+    if let Some(bottom) = chip.body_bottom {
+        markup += &format!(r#"<path class="body" d="M{} {}V{bottom}h5"/>"#, x + 8, y + CHIP_HEIGHT);
+    }
+    markup
 }
 
 fn stem(card: &Card<'_>) -> String {
@@ -158,8 +177,11 @@ mod tests {
         ];
         let corpus = Corpus::compile(files.into_iter().collect());
         let finished = ["understand", "plan"].map(str::to_owned);
-        let svg =
-            Graph::of(corpus.workflow("feature").unwrap()).svg(Progress { current: Some("plan"), finished: &finished });
+        let svg = Graph::of(corpus.workflow("feature").unwrap()).svg(Progress {
+            current: Some("plan"),
+            finished: &finished,
+            steps: &[],
+        });
         let cards = |class: &str| svg.lines().filter(|line| line.contains(class)).collect::<Vec<_>>();
         assert!(matches!(cards("activity current")[..], [card] if card.contains("(plan)") && card.contains('▶')));
         assert!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use workflow_engine::machine::{CommandFinding, Finding, MachineEvent, Wait};
+use workflow_engine::machine::{BranchId, CommandFinding, Finding, MachineEvent, Wait};
 use workflow_engine::{Event, History, Record, Timestamp};
 
 /// A command step, over all its visits and tries.
@@ -31,13 +31,13 @@ type Key<'r> = (&'r str, &'r str, &'r str);
 /// In order of appearance. `records` are in order of time.
 pub(super) fn rows(records: &[&Record]) -> Vec<CommandRow> {
     let mut rows = IndexMap::<Key<'_>, CommandRow>::new();
-    // By session: the command that the server is running, and when it was last heard of.
-    let mut running = HashMap::<&str, (Key<'_>, Timestamp)>::new();
+    // By session and branch: the command that the server is running, and when it was last heard of.
+    let mut running = HashMap::<(&str, BranchId), (Key<'_>, Timestamp)>::new();
     for (place, record) in records.iter().enumerate() {
-        let session = record.session.as_str();
+        let (session, branch) = (record.session.as_str(), record.branch);
         match &record.event {
             Event::Machine(MachineEvent::LeaseRenewed(_)) => {
-                if let Some((key, heard_at)) = running.get_mut(session) {
+                if let Some((key, heard_at)) = running.get_mut(&(session, branch)) {
                     rows[&*key].elapsed_ms += record.at.millis_since(*heard_at);
                     *heard_at = record.at;
                 }
@@ -48,11 +48,11 @@ pub(super) fn rows(records: &[&Record]) -> Vec<CommandRow> {
                 row.describe(session, finding);
                 if is_lease(records.get(place + 1)) {
                     row.runs += 1;
-                    running.insert(session, (key, record.at));
+                    running.insert((session, branch), (key, record.at));
                     continue;
                 }
                 row.failures += u64::from(!finding.is_ok);
-                match running.remove(session).filter(|(started, _)| *started == key && finding.is_observed) {
+                match running.remove(&(session, branch)).filter(|(started, _)| *started == key && finding.is_observed) {
                     Some((_, heard_at)) => row.elapsed_ms += record.at.millis_since(heard_at),
                     // The agent ran it, or it could not start.
                     None if !finding.is_observed || !finding.is_ok => row.runs += 1,
@@ -61,7 +61,7 @@ pub(super) fn rows(records: &[&Record]) -> Vec<CommandRow> {
             }
             // A try that was cut short has no result, and a later one must not be taken for it.
             Event::Machine(MachineEvent::Waiting(Wait::Job(_))) | Event::History(History::CheckpointReached) => {
-                running.remove(session);
+                running.remove(&(session, branch));
             }
             _ => {}
         }

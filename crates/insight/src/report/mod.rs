@@ -10,6 +10,7 @@ use std::iter::Sum;
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use workflow_corpus::ModelSize;
 use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
 
 pub use commands::CommandRow;
@@ -45,6 +46,11 @@ pub struct Row {
     pub run: String,
     /// Empty for what was sent before any activity began.
     pub id: String,
+    /// For a worker of a branch, that branch's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelSize>,
     pub elapsed_ms: u64,
     pub waiting_ms: u64,
     #[serde(flatten)]
@@ -119,6 +125,13 @@ impl Report {
         let id = if id.is_empty() { "(other)" } else { id };
         if run == self.run { id.to_owned() } else { format!("{run}/{id}") }
     }
+
+    /// The same, with a worker's branch and model.
+    pub fn row_label(&self, row: &Row) -> String {
+        let details: Vec<_> = row.branch.as_deref().into_iter().chain(row.model.map(ModelSize::name)).collect();
+        let label = self.label(&row.run, &row.id);
+        if details.is_empty() { label } else { format!("{label} ({})", details.join(", ")) }
+    }
 }
 
 fn rows(records: &[&Record], spans: &Spans, spent: Vec<usage::Spent<'_>>) -> (Vec<Row>, Vec<Row>) {
@@ -131,8 +144,9 @@ fn rows(records: &[&Record], spans: &Spans, spent: Vec<usage::Spent<'_>>) -> (Ve
     }
     for dispatch in &spans.dispatches {
         let row = workers.at(&dispatch.run, &dispatch.agent);
+        (row.branch, row.model) = (dispatch.branch.clone(), dispatch.model);
         row.elapsed_ms += dispatch.span.millis();
-        let waits = spans.waits.iter().filter(|wait| wait.run == dispatch.run);
+        let waits = spans.waits.iter().filter(|wait| wait.run == dispatch.run && wait.branch_id == dispatch.branch_id);
         row.waiting_ms += waits.map(|wait| wait.span.overlap(dispatch.span)).sum::<u64>();
     }
     let mut charge = |run: &str, activity: Option<&str>, agent: &str, cost: Cost| {

@@ -1,6 +1,8 @@
 //! Turns a run's records into stretches of time: visits to activities, workers at work, and waits for an answer.
 
 use serde::Serialize;
+use workflow_corpus::ModelSize;
+use workflow_engine::machine::BranchId;
 use workflow_engine::{DispatchKind, Event, History, Private, Record, Response, Timestamp};
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -32,6 +34,13 @@ pub struct Dispatch {
     pub activity: String,
     pub agent: String,
     pub kind: DispatchKind,
+    /// The name of its branch, unless that is the run's main line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip)]
+    pub(super) branch_id: BranchId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelSize>,
     #[serde(flatten)]
     pub span: Span,
     pub is_open: bool,
@@ -43,6 +52,8 @@ pub struct Wait {
     pub run: String,
     pub activity: String,
     pub checkpoint: String,
+    #[serde(skip)]
+    pub(super) branch_id: BranchId,
     #[serde(flatten)]
     pub span: Span,
     pub is_open: bool,
@@ -110,15 +121,26 @@ impl Spans {
         let mut ours = self.dispatches.iter_mut().filter(|dispatch| dispatch.run == record.session);
         match record.history() {
             Some(History::ActivityDispatched(sent)) => {
-                for earlier in ours {
+                for earlier in ours.filter(|earlier| earlier.branch == sent.branch) {
                     earlier.is_open = false;
                 }
-                let ((run, activity), span) = (place(record), Span::at(record.at));
-                let (agent, kind) = (sent.agent_id.clone(), sent.dispatch);
-                self.dispatches.push(Dispatch { run, activity, agent, kind, span, is_open: true, has_usage: false });
+                let (run, activity) = place(record);
+                self.dispatches.push(Dispatch {
+                    run,
+                    activity,
+                    agent: sent.agent_id.clone(),
+                    kind: sent.dispatch,
+                    branch: sent.branch.clone(),
+                    branch_id: record.branch,
+                    model: sent.model,
+                    span: Span::at(record.at),
+                    is_open: true,
+                    has_usage: false,
+                });
             }
             Some(event) if ends_visit(event) || matches!(event, History::CheckpointReached) => {
-                for dispatch in ours.filter(|dispatch| dispatch.is_open) {
+                let is_stopped = |dispatch: &Dispatch| ends_visit(event) || dispatch.branch_id == record.branch;
+                for dispatch in ours.filter(|dispatch| dispatch.is_open && is_stopped(dispatch)) {
                     (dispatch.span.ended_at, dispatch.is_open) = (record.at, false);
                 }
             }
@@ -143,7 +165,7 @@ impl Spans {
         };
         let new = |is_open, answer| {
             let ((run, activity), checkpoint) = (place(record), record.checkpoint.clone().unwrap_or_default());
-            Wait { run, activity, checkpoint, span: Span::at(record.at), is_open, answer }
+            Wait { run, activity, checkpoint, branch_id: record.branch, span: Span::at(record.at), is_open, answer }
         };
         match self.waits.iter_mut().rfind(|wait| wait.run == record.session && wait.is_open) {
             Some(wait) => (wait.span.ended_at, wait.is_open, wait.answer) = (record.at, false, answer),

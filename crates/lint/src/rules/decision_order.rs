@@ -54,9 +54,9 @@ fn check(workflow: &Workflow, activity: &Activity, report: &mut Report) {
 
 fn has_effect(step: &Step) -> bool {
     match &step.kind {
-        StepKind::Checkpoint(_) => false,
+        StepKind::Checkpoint(_) | StepKind::Say(_) => false,
         StepKind::Action(actions) => actions.iter().any(|action| !matches!(action.verb, Verb::Message | Verb::Log)),
-        StepKind::Technique(..) | StepKind::Loop(_) | StepKind::Command(_) => true,
+        _ => true,
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) mod section_framing;
 mod self_composed_set;
 mod self_provisioned_input;
 mod set_action_values;
+mod short_references;
 mod source_encoding;
 pub(crate) mod stealth_isolation;
 mod technique_template;
@@ -62,6 +63,7 @@ pub static RULES: &[crate::Rule] = &[
     do_while_tested_first::RULE,
     when_expression::RULE,
     // Data
+    short_references::RULE,
     binding_fidelity::RULE,
     unset_variable::RULE,
     variable_model::RULE,

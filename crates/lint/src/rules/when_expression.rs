@@ -1,4 +1,5 @@
-use workflow_corpus::{Activity, When};
+use workflow_corpus::When;
+use workflow_syntax::SourceFile;
 use workflow_syntax::expr::Expr;
 
 use super::prelude::*;
@@ -25,22 +26,29 @@ const MIXED: Check = Check::error(
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {
-    for (activity, step) in context.steps() {
+    let short = context.short_workflows().flat_map(|workflow| &workflow.activities);
+    for step in context.steps().map(|(_, step)| step).chain(short.flat_map(|activity| activity.all_steps())) {
         if let Some(when) = &step.when {
-            check(activity, when, &step.id, &format!("the gate of `{}`", step.id), report);
+            check(&step.file, when, &step.id, &format!("the gate of `{}`", step.id), report);
         }
     }
     for activity in &context.activities {
         for (name, gate) in exit_gates(activity) {
             if let Some(when) = &gate.when {
-                check(activity, when, &format!("exit::{name}"), &format!("the gate of the exit `{name}`"), report);
+                check(
+                    &activity.file,
+                    when,
+                    &format!("exit::{name}"),
+                    &format!("the gate of the exit `{name}`"),
+                    report,
+                );
             }
         }
     }
 }
 
-fn check(activity: &Activity, when: &When, subject: &str, gate: &str, report: &mut Report) {
-    let at = (&*activity.file, when.span);
+fn check(file: &SourceFile, when: &When, subject: &str, gate: &str, report: &mut Report) {
+    let at = (file, when.span);
     match &when.parsed {
         Err(why) => {
             let message = format!("{gate} does not parse, so a guided run asks the user: {why}");

@@ -18,8 +18,8 @@ pub(super) const RULE: Rule = Rule {
 
 pub(super) const INVALID: Check = Check::error(
     "invalid-workflow",
-    "the workflow file is not YAML, breaks the workflow schema, or lists an activity that does not load",
-    "correct it; `workflow-server schema workflow` prints the format",
+    "the workflow file is not YAML, breaks the rules of its format, or lists an activity that does not load",
+    "correct it; `workflow-server schema short` and `workflow-server schema workflow` print the two formats",
 );
 const MISSING: Check = Check::warning(
     "no-workflow-file",

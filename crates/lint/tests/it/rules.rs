@@ -7,8 +7,9 @@ use workflow_lint::RULES;
 
 use crate::support::{check, names};
 
-const CASES: [&str; 7] = [
+const CASES: [&str; 8] = [
     include_str!("cases/loading.txt"),
+    include_str!("cases/short.txt"),
     include_str!("cases/flow.txt"),
     include_str!("cases/data.txt"),
     include_str!("cases/commands.txt"),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use workflow_corpus::{Corpus, Sources};
-use workflow_syntax::ContentHash;
+use workflow_corpus::{BUILT_IN_FOLDER, Corpus, Sources, top_name};
+use workflow_syntax::{ContentHash, SourceFile};
 
 use scan::Scan;
 
@@ -23,13 +23,15 @@ const RESCAN_AFTER: Duration = Duration::from_millis(750);
 #[derive(Debug, Clone)]
 pub struct Location {
     pub folder: PathBuf,
-    /// Workflows that join those of the folder, whose names win.
+    /// Workflows that those of the folder can extend.
     pub built_in: Option<&'static Sources>,
+    /// Whether they are served too. The folder's names win.
+    pub serves_built_in: bool,
 }
 
 impl Location {
     pub fn only(folder: impl AsRef<Path>) -> Self {
-        Self { folder: folder.as_ref().to_owned(), built_in: None }
+        Self { folder: folder.as_ref().to_owned(), built_in: None, serves_built_in: false }
     }
 
     pub fn compile(&self) -> Corpus {
@@ -43,20 +45,23 @@ impl Location {
     fn read(&self, scan: &Scan) -> Sources {
         let mut sources = scan.read();
         if let Some(built_in) = self.built_in {
-            join_built_in(&mut sources, built_in);
+            join_built_in(&mut sources, built_in, self.serves_built_in);
         }
         sources
     }
 }
 
-/// Adds each built-in workflow whose name is free.
-pub fn join_built_in(sources: &mut Sources, built_in: &Sources) {
-    let is_free =
-        |name: &str| ["/", ".y"].iter().all(|next| sources.paths_under(&format!("{name}{next}")).next().is_none());
-    let joining: Vec<_> =
-        built_in.files().filter(|file| file.path.split_once('/').is_some_and(|(name, _)| is_free(name))).collect();
-    for file in joining {
-        sources.insert(file.clone());
+/// Adds each built-in workflow whose name is free, if they `are_served`. Any other short one is kept for `extends`.
+pub fn join_built_in(sources: &mut Sources, built_in: &Sources, are_served: bool) {
+    let taken: Vec<_> = sources.top_names().into_iter().map(str::to_owned).collect();
+    // A corpus that extends nothing keeps its hash from one release to the next.
+    let may_extend = sources.files().any(|file| !file.path.ends_with(".md") && file.text.contains("extends"));
+    for file in built_in.files() {
+        if are_served && !taken.iter().any(|name| Some(name.as_str()) == top_name(&file.path)) {
+            sources.insert(file.clone());
+        } else if may_extend && !file.path.contains('/') {
+            sources.insert(Arc::new(SourceFile::new(format!("{BUILT_IN_FOLDER}/{}", file.path), &file.text)));
+        }
     }
 }
 
@@ -116,6 +121,6 @@ impl Definitions for OnDisk {
     }
 
     fn is_available(&self) -> bool {
-        self.location.built_in.is_some() || self.location.folder.is_dir()
+        self.location.serves_built_in || self.location.folder.is_dir()
     }
 }

@@ -306,7 +306,7 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("workflow", Name, ""),
             optional("request", Text, "What the user asked for, in their words"),
             optional("inputs", Object, "Variables to start with"),
-            optional("delegate", Flag, "You coordinate, and sub-agents do the steps"),
+            optional("delegate", Flag, "true: sub-agents do every step. false: you have none"),
             optional("unattended", Flag, "The user is away: questions that have a timed default take it at once"),
             optional("context_tokens", Integer { at_least: 1 }, "Size of a worker's context window"),
             optional("parent", RUN_INDEX, "Start it under this run"),

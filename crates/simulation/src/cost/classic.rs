@@ -14,7 +14,7 @@ use workflow_engine::{Change, ContextMode, History, Record, Refusal, Reply, Sour
 use workflow_syntax::variables::Variables;
 
 use super::{Arm, CONTEXT_TOKENS, Scales, Size, Tools, Topology};
-use crate::server::{Answer, Server};
+use crate::server::{Answer, Server, note_for};
 use crate::{Asking, FOLDER, Route, Simulator};
 
 const ORCHESTRATOR: &str = "orchestrator";
@@ -130,8 +130,8 @@ impl Replay<'_, '_> {
         for (id, option) in &visit.steps {
             // What `afterActivity` adds is no step of the activity, and no part of a classic run.
             match (option, steps.iter().find(|step| step.id == *id)) {
-                // With these tools the agent runs a command, and the server asks nothing about a failure.
-                (Some(_), Some(step)) if step.command().is_some() => {}
+                // With these tools the agent runs commands and loops, and the server asks nothing about a failure.
+                (Some(_), Some(step)) if step.checkpoint().is_none() => {}
                 (Some(option), _) => self.cross(id, option)?,
                 (None, Some(step)) => {
                     self.read(step, inlined.contains(id))?;
@@ -197,7 +197,8 @@ impl Replay<'_, '_> {
         if self.server.act(|change| Ok(change.session().open_checkpoint().is_none()))? {
             return Ok(());
         }
-        let response = RespondCheckpoint { option_id: Some(option.to_owned()), ..RespondCheckpoint::default() };
+        let note = note_for(&self.server.question()?, option);
+        let response = RespondCheckpoint { option_id: Some(option.to_owned()), note, ..RespondCheckpoint::default() };
         self.call(|change, cursor| classic::present_checkpoint(change, cursor.as_deref()))?;
         self.call(|change, _| classic::respond_checkpoint(change, &response))?;
         let (_, resuming) = self.call(|change, _| classic::resume_checkpoint(change))?;

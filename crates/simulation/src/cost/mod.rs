@@ -105,7 +105,7 @@ impl Route<'_, '_> {
         let play = |topology| {
             let most = if topology == Topology::Fresh { 1 } else { env.settings.batch_max_activities };
             let settings = &Settings { batch_max_activities: most, ..env.settings.clone() };
-            let setup = Setup { delegate: topology != Topology::Solo, asking, reads_material: true };
+            let setup = Setup { delegate: Some(topology != Topology::Solo), asking, reads_material: true };
             let played = self.play_in(Environment { settings, ..env }, setup);
             if played.status != "completed" {
                 let reason = played.reason.unwrap_or_else(|| format!("It ends {}.", played.status));
@@ -135,17 +135,15 @@ impl Arm {
 
     fn guided(topology: Topology, played: Played, scales: &Scales<'_>) -> Self {
         let mut arm = Self { records: played.records, ..Self::new(Tools::Guided, topology) };
-        let mut is_resuming = None;
+        let mut is_resuming = HashMap::new();
         for turn in played.turns.iter().filter(|turn| !matches!(turn.kind, TurnKind::Command { .. })) {
             arm.add(&turn.activity, scales.weigh(&turn.text) + scales.weigh(&turn.material_text));
-            match is_resuming.take() {
+            match is_resuming.remove(&turn.reader) {
                 Some(true) => arm.resumed.add(scales.weigh(&turn.text)),
                 Some(false) => arm.fresh.add(scales.weigh(&turn.text)),
                 None => {}
             }
-            if let TurnKind::Dispatch { resume, .. } = turn.kind {
-                is_resuming = Some(resume);
-            }
+            is_resuming.extend(turn.kind.workers().iter().map(|worker| (worker.agent.clone(), worker.resume)));
         }
         arm
     }

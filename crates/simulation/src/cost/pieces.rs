@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
-use workflow_corpus::Technique;
+use workflow_corpus::{StepKind, Technique};
 use workflow_delivery::Snippet;
 use workflow_engine::{Event, Private, Record};
 use workflow_syntax::ContentHash;
@@ -16,7 +16,7 @@ use crate::Simulator;
 #[derive(Debug, Serialize)]
 pub struct Piece {
     pub file: String,
-    /// `technique`, `contract`, `resource`, `activity` or `workflow`.
+    /// `technique`, `contract`, `resource`, `prompt`, `activity` or `workflow`.
     pub kind: &'static str,
     pub guided_tokens: u64,
     pub classic_tokens: u64,
@@ -65,7 +65,17 @@ impl<'a> Origins<'a> {
         origins.add_texts(&workflow.file.path, "workflow", Snippet::Rule, rules);
         for activity in &workflow.activities {
             let file = &activity.file.path;
-            origins.add(activity.text_hash, file, "activity", &activity.text);
+            origins.add(
+                activity.text_hash,
+                file,
+                if workflow.is_short() { "workflow" } else { "activity" },
+                &activity.text,
+            );
+            for step in activity.all_steps() {
+                let StepKind::Prompt(prompt) = &step.kind else { continue };
+                let (file, kind) = prompt.file.as_ref().map_or((&step.file, "workflow"), |file| (file, "prompt"));
+                origins.add(prompt.piece(step), &file.path, kind, &prompt.text);
+            }
             origins.add_texts(file, "activity", Snippet::Description, &activity.description);
             origins.add_texts(file, "activity", Snippet::Rule, &activity.rules);
             origins.add_texts(file, "activity", Snippet::Outcome, &activity.outcome);

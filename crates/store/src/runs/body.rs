@@ -1,6 +1,7 @@
 //! The text of entries and snapshots, in each format that has been stored.
 
 use serde::{Deserialize, Serialize};
+use workflow_engine::machine::BranchId;
 use workflow_engine::{Event, Record, Run, Timestamp, format_1};
 
 /// The version that is written. Raising it takes an upgrade in each [`Body::read`], and a stored fixture.
@@ -26,19 +27,23 @@ struct Group<Text, Events> {
     activity: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     checkpoint: Option<Text>,
+    #[serde(default, skip_serializing_if = "BranchId::is_trunk")]
+    branch: BranchId,
     events: Events,
 }
 
 /// What an entry holds for these records.
 pub(super) fn grouped(records: &[Record]) -> impl Serialize {
     let is_same_occasion = |a: &Record, b: &Record| {
-        (&a.session, a.at, &a.activity, &a.checkpoint) == (&b.session, b.at, &b.activity, &b.checkpoint)
+        (&a.session, a.at, &a.activity, &a.checkpoint, a.branch)
+            == (&b.session, b.at, &b.activity, &b.checkpoint, b.branch)
     };
     let groups = records.chunk_by(is_same_occasion).map(|group| Group {
         session: group[0].session.as_str(),
         at: group[0].at,
         activity: group[0].activity.as_deref(),
         checkpoint: group[0].checkpoint.as_deref(),
+        branch: group[0].branch,
         events: group.iter().map(|record| &record.event).collect::<Vec<_>>(),
     });
     groups.collect::<Vec<_>>()
@@ -51,10 +56,10 @@ impl Body for Vec<Record> {
         }
         let mut records = Vec::new();
         for group in serde_json::from_str::<Vec<Group<String, Vec<Event>>>>(text)? {
-            let Group { session, at, activity, checkpoint, events } = group;
+            let Group { session, at, activity, checkpoint, branch, events } = group;
             for event in events {
                 let (session, activity, checkpoint) = (session.clone(), activity.clone(), checkpoint.clone());
-                records.push(Record { session, at, activity, checkpoint, event });
+                records.push(Record { session, at, activity, checkpoint, branch, event });
             }
         }
         Ok(records)

@@ -59,7 +59,7 @@ pub(super) fn timeline(report: &Report) -> Markup {
                         @for row in rows {
                             @if let Some(bars) = lanes.get(&(&row.run, &row.id)) {
                                 tr {
-                                    th scope="row" { (report.label(&row.run, &row.id)) }
+                                    th scope="row" { (report.row_label(row)) }
                                     td .track { svg {
                                         @for Bar { span, class, title } in bars {
                                             (rect(class, percent(span.started_at), percent(span.ended_at), title))
@@ -78,7 +78,8 @@ pub(super) fn timeline(report: &Report) -> Markup {
 }
 
 pub(super) fn text_cost(report: &Report) -> Markup {
-    let costs = report.activities.iter().map(|row| (row, row.cost.sent_chars, row.cost.saved_chars));
+    let branches = report.workers.iter().filter(|row| row.branch.is_some());
+    let costs = report.activities.iter().chain(branches).map(|row| (row, row.cost.sent_chars, row.cost.saved_chars));
     let costs: Vec<_> = costs.filter(|(_, sent, saved)| sent + saved > 0).collect();
     let most = costs.iter().map(|(_, sent, saved)| sent + saved).max().unwrap_or(1) as f64;
     let percent = |chars: u64| 100.0 * chars as f64 / most;
@@ -86,11 +87,11 @@ pub(super) fn text_cost(report: &Report) -> Markup {
         section #text .panel {
             header { h2 { "Text sent and saved" } (legend(&[("sent", "sent"), ("saved", "not sent again")])) }
             table .bars {
-                thead { tr { th { "Activity" } td {} th { "Sent" } th { "Saved" } th { "Tokens" } } }
+                thead { tr { th { "Activity or branch" } td {} th { "Sent" } th { "Saved" } th { "Tokens" } } }
                 tbody {
                     @for (row, sent, saved) in costs {
                         tr {
-                            th scope="row" { (report.label(&row.run, &row.id)) }
+                            th scope="row" { (report.row_label(row)) }
                             td .track { svg aria-hidden="true" {
                                 (rect("saved", 0.0, percent(sent + saved), "saved"))
                                 (rect("sent", 0.0, percent(sent), "sent"))

@@ -55,7 +55,7 @@ pub(super) fn form(question: &Question, run: &Run, artifacts: &Artifacts, visito
                     }
                 }
                 @if visitor.may_answer {
-                    label .note { "Note for the agent (optional)" textarea name="note" rows="2" maxlength="5000" {} }
+                    label .note { (note_label(question)) textarea name="note" rows="2" maxlength="5000" {} }
                     input type="hidden" name="serial" value=(serial);
                     input type="hidden" name="token" value=(key.sign(&subject(session, *serial, visitor)));
                     button { "Send answer" }
@@ -64,6 +64,14 @@ pub(super) fn form(question: &Question, run: &Run, artifacts: &Artifacts, visito
                 }
             }
         }
+    }
+}
+
+fn note_label(question: &Question) -> String {
+    let needing: Vec<_> = question.options.iter().filter(|offer| offer.needs_note).map(|offer| &*offer.label).collect();
+    match needing.is_empty() {
+        true => "Note for the agent (optional)".to_owned(),
+        false => format!("Note for the agent (needed for: {})", needing.join(", ")),
     }
 }
 

@@ -33,8 +33,9 @@ pub(super) fn page(service: &Service, index: &str, query: &Query, visitor: &Visi
     let report = Report::of(&run, &records, index, SystemClock.now());
     let artifacts = Artifacts::of(&run, index, &*service.world.folders);
     let questions: Vec<_> = run.family(index).filter_map(|member| service.question(&run, member).transpose()).collect();
-    let asked = questions.iter().flatten().next().map_or("", |question| &question.message);
-    let document = query.file.as_deref().or(artifacts.most_relevant(asked));
+    let asked = questions.iter().flatten().next();
+    let document = query.file.as_deref().or_else(|| asked?.document.as_deref());
+    let document = document.or(artifacts.most_relevant(asked.map_or("", |question| &question.message)));
     let usual = runs.last_duration(&session.header.workflow_id, &session.header.current_activity);
 
     let content = html! {
@@ -141,7 +142,9 @@ fn totals(report: &Report) -> Markup {
 fn graph(workflow: &Workflow, session: &Session) -> Markup {
     let has_ended = session.header.status == Status::Completed;
     let current = if has_ended { Some(TERMINAL) } else { session.current_activity() };
-    let svg = Graph::of(workflow).svg(Progress { current, finished: &session.header.completed_activities });
+    let steps = session.guided.as_ref().map(|machine| machine.current_steps()).unwrap_or_default();
+    let svg =
+        Graph::of(workflow).svg(Progress { current, finished: &session.header.completed_activities, steps: &steps });
     html! { div .canvas tabindex="0" role="group" aria-label="The workflow's graph" { (PreEscaped(svg)) } }
 }
 

@@ -3,6 +3,7 @@ version: 1.0.0
 title: Fix a bug
 description: Reproduce a fault, find its cause, fix it and prove the fix with a test that failed before.
 tags: [code, bug]
+supersededBy: fix
 initialActivity: reproduce
 variables:
   - name: user_request

@@ -3,6 +3,7 @@ version: 1.0.0
 title: Review a change
 description: Review a pull request, branch or uncommitted change. Each finding is checked, then ranked. Edits nothing.
 tags: [code, review]
+supersededBy: code-review
 initialActivity: scope
 variables:
   - name: user_request

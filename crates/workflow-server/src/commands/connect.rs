@@ -68,7 +68,7 @@ impl Connect {
             "the workspace {workspace} is not a folder. Check --workspace"
         );
         let location = options.definitions();
-        let is_found = location.built_in.is_some() || location.folder.is_dir();
+        let is_found = location.serves_built_in || location.folder.is_dir();
         ensure!(is_found, "{} is not a folder. Check --workflow-dir", location.folder.display());
 
         let mut arguments = options.to_arguments()?;

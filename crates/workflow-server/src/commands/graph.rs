@@ -7,11 +7,11 @@ use workflow_insight::graph;
 use super::Outcome;
 use crate::options::Options;
 
-/// Draw a workflow, with its checkpoints and conditions
+/// Draw a workflow, with its questions, loops, commands and conditions
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  workflow-server graph feature --output feature.svg
-  workflow-server graph feature --format mermaid")]
+  workflow-server graph implement --output implement.svg
+  workflow-server graph implement --format mermaid")]
 pub(crate) struct Graph {
     /// The workflow's name
     workflow: String,

@@ -11,9 +11,11 @@ mod figures;
 mod graph;
 mod hook;
 mod init;
+mod new;
 mod profile;
 mod report;
 mod runs;
+mod scaffold;
 mod schema;
 pub(crate) mod serve;
 mod simulate;
@@ -28,12 +30,12 @@ use crate::options::Options;
 use crate::terminal::{is_unprintable, printable};
 
 const EXAMPLES: &str = "With no command it serves. Examples:
-  workflow-server simulate feature       See a run, with no model
+  workflow-server simulate implement     See a run, with no model
   workflow-server connect claude-code    Register the server with your agent
   workflow-server dashboard              Watch runs and answer their questions
-  workflow-server init release           Write a workflow of your own";
+  workflow-server new upgrade            Write a workflow of your own";
 
-/// An MCP server that takes AI agents through long, declared workflows
+/// An MCP server that takes AI agents through declared workflows
 #[derive(Debug, clap::Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
@@ -53,6 +55,7 @@ pub(crate) enum Command {
     Report(report::Report),
     Profile(profile::Profile),
     Hook(hook::Hook),
+    New(new::New),
     Init(init::Init),
     Check(check::Check),
     Explain(explain::Explain),
@@ -86,6 +89,7 @@ impl Command {
             Self::Allow(command) => command.run(options, out),
             Self::Profile(command) => command.run(options, out),
             Self::Hook(command) => Ok(command.run(options, out)),
+            Self::New(command) => command.run(options, out),
             Self::Init(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),

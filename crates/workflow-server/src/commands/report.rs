@@ -59,7 +59,7 @@ fn tables(report: &report::Report) -> String {
     let heading = |name| {
         [name, "Time", "Waiting", "Fresh", "Resumed", "Sent", "Saved", "Tokens"].map(|text: &str| text.to_owned())
     };
-    let row = |row: &Row| cells(report.label(&row.run, &row.id), row.elapsed_ms, row.waiting_ms, &row.cost);
+    let row = |row: &Row| cells(report.row_label(row), row.elapsed_ms, row.waiting_ms, &row.cost);
     let groups = [("one dispatch", &report.single_dispatch), ("several", &report.multi_dispatch)];
     let group = |(name, group): (&str, &Group)| {
         cells(format!("{name} ({})", group.activities), group.elapsed_ms, group.waiting_ms, &group.cost)

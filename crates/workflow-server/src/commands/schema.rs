@@ -8,9 +8,9 @@ use crate::schemas::SCHEMAS;
 
 /// Print a JSON Schema, for editors and validators
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  workflow-server schema activity > activity.schema.json")]
+#[command(after_help = "Example:\n  workflow-server schema short > short.schema.json")]
 pub(crate) struct Schema {
-    /// Which one [default: all five, in one object]
+    /// Which one [default: all of them, in one object]
     #[arg(value_parser = SCHEMAS.map(|(name, _)| name))]
     name: Option<String>,
     /// The output is always JSON

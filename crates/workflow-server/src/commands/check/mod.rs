@@ -21,7 +21,7 @@ use target::Target;
 #[command(after_help = "Exit status: 0 no errors, 1 errors, 2 could not check.\n\n\
     Examples:\n  workflow-server check\n  workflow-server check --since origin/main --format github")]
 pub(crate) struct Check {
-    /// A folder of workflows, or one workflow's folder [env: WORKFLOW_DIR, WORKFLOWS_DIR] [default: ./workflows]
+    /// A folder of workflows, or one workflow's file or folder [env: WORKFLOW_DIR, WORKFLOWS_DIR] [default: ./workflows]
     dir: Option<PathBuf>,
     /// Run just these rules or checks; `explain` lists them
     #[arg(long, value_name = "RULE,...", value_delimiter = ',')]
@@ -82,8 +82,8 @@ impl Check {
     fn findings(&self, target: &Target, corpus: &Corpus, config: &Config) -> Result<Findings> {
         let selection = Selection::new(config, &self.only, self.house_style).map_err(Error::msg)?;
         let mut findings = workflow_lint::check(corpus, config, &selection).map_err(Error::msg)?;
-        findings.reported.retain(|finding| target.includes(&finding.at.file));
-        findings.suppressed.retain(|finding| target.includes(&finding.at.file));
+        findings.reported.retain(|finding| target.includes(corpus, &finding.at.file));
+        findings.suppressed.retain(|finding| target.includes(corpus, &finding.at.file));
         Ok(findings)
     }
 

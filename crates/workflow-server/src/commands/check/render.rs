@@ -104,7 +104,7 @@ impl Printer<'_> {
 
     fn summary(&self, findings: &Findings, fixed: Option<usize>) -> String {
         let errors = findings.reported.iter().filter(|finding| finding.severity == Severity::Error).count();
-        let workflows = self.corpus.workflows.keys().filter(|name| self.target.includes(name)).count();
+        let workflows = self.corpus.workflows.keys().filter(|name| self.target.has(name)).count();
         let mut summary = format!("Checked {}: ", counted(workflows, "workflow"));
         summary += &match findings.reported.len() {
             0 => "no findings".to_owned(),

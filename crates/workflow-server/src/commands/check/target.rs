@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use workflow_corpus::{Corpus, META, Sources};
+use anyhow::{Context, Result, bail};
+use workflow_corpus::{BUILT_IN_FOLDER, Corpus, META, Sources, top_name};
 use workflow_service::definitions::{Location, join_built_in};
 use workflow_syntax::SourceFile;
 
@@ -14,45 +14,56 @@ use crate::built_in;
 pub(super) struct Target {
     pub(super) root: PathBuf,
     workflow: Option<String>,
+    /// Whether all of `root` is known to be workflows and their files.
+    is_root_a_corpus: bool,
     /// A server would serve the built-in workflows beside these, so their techniques resolve.
     with_built_in: bool,
 }
 
 impl Target {
-    pub(super) fn new(folder: PathBuf, served: &Location) -> Result<Self> {
-        let shown = folder.display();
-        let real = folder.canonicalize().with_context(|| {
-            format!("nothing to check in {shown}; name the folder that holds your workflows, or start one with `init`")
+    pub(super) fn new(path: PathBuf, served: &Location) -> Result<Self> {
+        let shown = path.display();
+        let mut real = path.canonicalize().with_context(|| {
+            format!("nothing to check in {shown}; name the folder that holds your workflows, or start one with `new`")
         })?;
-        ensure!(real.is_dir(), "{shown} is a file; name the folder of its workflow, or the folder that holds them all");
-        let (root, workflow) = match (real.parent(), real.file_name()) {
-            (Some(root), Some(name)) if is_workflow(&real) => {
-                (root.to_owned(), Some(name.to_string_lossy().into_owned()))
-            }
-            _ => (real, None),
+        if real.is_file() && real.file_stem().is_some_and(|stem| stem == "workflow") {
+            real.pop();
+        }
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        let workflow = match real.is_file() {
+            true => Some(top_name(&name).with_context(|| {
+                format!(
+                    "{shown} is not a workflow; name a workflow's file or folder, or the folder that holds them all"
+                )
+            })?),
+            false => is_workflow(&real).then_some(&*name),
         };
-        let with_built_in =
-            served.built_in.is_some() && served.folder.canonicalize().is_ok_and(|served| served == root);
-        Ok(Self { root, workflow, with_built_in })
+        let root = real.parent().filter(|_| workflow.is_some()).unwrap_or(&real).to_owned();
+        let is_served = served.folder.canonicalize().is_ok_and(|served| served == root);
+        Ok(Self {
+            is_root_a_corpus: is_served || workflow.is_none() || real.is_file(),
+            with_built_in: served.serves_built_in && is_served,
+            workflow: workflow.map(str::to_owned),
+            root,
+        })
     }
 
     pub(super) fn compile(&self) -> Result<Corpus> {
-        let corpus = self.compile_from(match self.workflow {
-            Some(_) => self.workflow_and_neighbours()?,
-            None => Location::only(&self.root).sources(),
+        let corpus = self.compile_from(match self.is_root_a_corpus {
+            true => Location::only(&self.root).sources(),
+            false => self.workflow_and_neighbours()?,
         });
-        if !corpus.workflows.keys().any(|name| self.includes(name)) {
+        if !corpus.workflows.keys().any(|name| self.has(name)) {
             let inner = self.root.join("workflows");
             let hint = if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
-            bail!("nothing to check: no folder in {} has a workflow.yaml{hint}", self.root.display());
+            let root = self.root.display();
+            bail!("nothing to check: {root} has no NAME.yaml, and no folder with a workflow.yaml{hint}");
         }
         Ok(corpus)
     }
 
     pub(super) fn compile_from(&self, mut sources: Sources) -> Corpus {
-        if self.with_built_in {
-            join_built_in(&mut sources, &built_in::SOURCES);
-        }
+        join_built_in(&mut sources, &built_in::SOURCES, self.with_built_in);
         Corpus::compile(sources)
     }
 
@@ -83,11 +94,21 @@ impl Target {
         }
     }
 
-    pub(super) fn includes(&self, path: &str) -> bool {
-        let top = path.split('/').next().unwrap_or_default();
+    /// Whether findings in this file are wanted: it is the target's own, or a fault of the target lies there.
+    pub(super) fn includes(&self, corpus: &Corpus, path: &str) -> bool {
+        let workflows = corpus.workflows.iter().filter(|(name, _)| self.has(name));
+        let mut faults = workflows.flat_map(|(_, loaded)| match loaded {
+            Ok(workflow) => workflow.short.as_ref().map_or(&[][..], |short| &short.doubts),
+            Err(faults) => faults,
+        });
+        self.has(top_name(path).unwrap_or(path)) || faults.any(|fault| fault.file == path)
+    }
+
+    pub(super) fn has(&self, top: &str) -> bool {
         let is_on_disk =
             || ["", ".yaml", ".yml"].iter().any(|ending| self.root.join(format!("{top}{ending}")).exists());
         self.workflow.as_ref().is_none_or(|name| top == name)
+            && top != BUILT_IN_FOLDER
             && (!self.with_built_in || !built_in::has_workflow(top) || is_on_disk())
     }
 

@@ -64,6 +64,7 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
         ("Started", header.started_at.to_string()),
         ("Activity", header.current_activity.clone()),
         ("Steps", guided.map(|guided| guided.current_steps().join(", ")).unwrap_or_default()),
+        ("Branches", branches(&json)),
         ("Finished", header.completed_activities.join(", ")),
         ("Parent", session.parent.clone().unwrap_or_default()),
         ("Children", children.collect::<Vec<_>>().join(", ")),
@@ -76,11 +77,20 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
     let mut parts = vec![table(facts, usize::MAX)];
     match service.question(&run, &session) {
         Ok(Some(question)) => parts.push(question_text(&question)),
-        Ok(None) => parts.extend(evidence_text(&Vec::deserialize(&json["evidence"]).unwrap_or_default())),
+        Ok(None) => {
+            parts.extend(guided.iter().flat_map(|guided| guided.sayings()).cloned());
+            parts.extend(evidence_text(&Vec::deserialize(&json["evidence"]).unwrap_or_default()));
+        }
         Err(failure) => parts.push(format!("Its open question cannot be shown. {failure}")),
     }
     parts.extend(decisions_and_variables(&session));
     Ok(Printout { json, text: parts.join("\n\n") })
+}
+
+fn branches(status: &Value) -> String {
+    let branches = status["branches"].as_array().into_iter().flatten();
+    let described = branches.filter_map(|it| Some(format!("{} ({})", it["name"].as_str()?, it["state"].as_str()?)));
+    described.collect::<Vec<_>>().join(", ")
 }
 
 fn decisions_and_variables(session: &Session) -> impl Iterator<Item = String> {

@@ -15,8 +15,8 @@ use crate::terminal::{one_line, printable};
 /// Walk through a run with no model, changing nothing
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  workflow-server simulate feature
-  workflow-server simulate feature --choose plan-approval=revise --show
+  workflow-server simulate implement
+  workflow-server simulate implement --choose plan-approval=revise --show
   workflow-server simulate --coverage")]
 pub(crate) struct Simulate {
     /// The workflow's name
@@ -122,8 +122,11 @@ impl Simulate {
 
     fn walk(&self, workflow: &Workflow, simulator: &Simulator<'_>, out: &mut dyn Write) -> Result<bool> {
         let route = simulator.route(&self.script.scenario(simulator)?).map_err(anyhow::Error::msg)?;
-        let mut played =
-            route.play(Setup { delegate: self.delegate, asking: self.script.asking(), ..Setup::default() });
+        let mut played = route.play(Setup {
+            delegate: self.delegate.then_some(true),
+            asking: self.script.asking(),
+            ..Setup::default()
+        });
         if !self.show {
             for turn in &mut played.turns {
                 turn.text.clear();

@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use workflow_corpus::Workflow;
 use workflow_insight::report::grouped;
-use workflow_simulation::{Coverage, Played, Totals, Turn, TurnKind};
+use workflow_simulation::{Coverage, Played, Totals, Turn, TurnKind, Worker};
 
 use crate::commands::figures::counted;
 
@@ -70,12 +70,15 @@ fn describe(turn: &Turn) -> (&'static str, Vec<String>) {
         }
         TurnKind::Form { checkpoint, option } => ("form", vec![format!("{checkpoint} → {option}")]),
         TurnKind::Command { step, result, .. } => ("command", vec![format!("{step} → {result}")]),
-        TurnKind::Dispatch { agent, resume } => {
-            ("dispatch", vec![format!("{} {agent}", if *resume { "resume" } else { "start" })])
-        }
+        TurnKind::Dispatch { workers, .. } => ("dispatch", workers.iter().map(dispatched).collect()),
         TurnKind::Stop => ("stop", vec![format!("{} returns", turn.reader)]),
         TurnKind::Done { status } => ("done", vec![status.clone()]),
     }
+}
+
+fn dispatched(Worker { agent, resume, model }: &Worker) -> String {
+    let model = model.as_ref().map(|size| format!(" ({size})")).unwrap_or_default();
+    format!("{} {agent}{model}", if *resume { "resume" } else { "start" })
 }
 
 fn wrap(items: &[String], separator: &str, width: usize) -> Vec<String> {

@@ -17,7 +17,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub(crate) fn compile(json: Value) -> Result<Self, String> {
+    pub fn compile(json: Value) -> Result<Self, String> {
         let mut compiler = Compiler::new();
         // The default loader reads files. This one knows no scheme.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::change::Change;
 use crate::machine::{AgentId, Item, Plan, Turn, TurnKind, TurnNumber, Wait};
 use crate::refusal::Refusal;
+use crate::stepping::consent::proposal_output;
 use crate::stepping::script::Script;
 
 /// A tool call on a run. `more` is further members, each after a comma.
@@ -40,7 +41,13 @@ pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Res
 fn slot(script: &Script<'_>, plan: &Plan, name: &str) -> String {
     let own = script.output_of(plan, name);
     let Some(variable) = own.or_else(|| script.workflow.variable(name)) else {
-        return if matches!(plan.items[..], [Item::Run(_)]) { "number" } else { "value" }.to_owned();
+        let is_proposal = |item: &Item| matches!(item, Item::Propose(command) if proposal_output(command) == name);
+        return match plan.items[..] {
+            [Item::Run(_)] => "number",
+            _ if plan.items.iter().any(is_proposal) => "string|null",
+            _ => "value",
+        }
+        .to_owned();
     };
     let mut forms = match variable.allowed().filter(|_| script.workflow.is_short()) {
         Some(allowed) => allowed.iter().map(ToString::to_string).collect(),

@@ -184,7 +184,7 @@ impl<'a> Route<'_, 'a> {
             workflow: workflow.clone(),
             reason: ending.clone().err().map(|fault| self.obstacle.clone().unwrap_or(fault)).or(failure),
             status: ending.unwrap_or_else(|_| "stuck".to_owned()),
-            path: entries(&records).cloned().collect(),
+            path: path(&records),
             inputs: self.start.inputs.clone(),
             turns,
             totals,
@@ -368,4 +368,17 @@ impl Player<'_, '_> {
             material_text: std::mem::take(&mut self.fetched),
         });
     }
+}
+
+/// The activities that were entered, less the steps of a short workflow that were passed over.
+fn path(records: &[Record]) -> Vec<String> {
+    let mut path = Vec::new();
+    for record in records {
+        match record.event {
+            Event::History(History::ActivityEntered) => path.extend(record.activity.clone()),
+            Event::Machine(MachineEvent::Found(Finding::PassedOver(_))) => drop(path.pop()),
+            _ => {}
+        }
+    }
+    path
 }

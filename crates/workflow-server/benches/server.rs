@@ -6,6 +6,8 @@
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
 
+#[path = "server/branches.rs"]
+mod branches;
 #[path = "server/client.rs"]
 mod client;
 #[path = "server/corpus.rs"]
@@ -38,6 +40,7 @@ fn main() {
     let scale = if std::env::args().any(|argument| argument == "--quick") { 10 } else { 1 };
     if std::env::args().any(|argument| argument == "--loops") {
         loops::measure(scratch, LOOP_ITEMS / scale);
+        branches::measure(scratch, LOOP_ITEMS / scale);
         return;
     }
     if std::env::args().any(|argument| argument == "--evidence") {
@@ -54,6 +57,7 @@ fn main() {
     long_history(&small, scratch, 50_000 / scale);
     crowd(&small, scratch, 10_000 / scale);
     loops::measure(scratch, LOOP_ITEMS / scale);
+    branches::measure(scratch, LOOP_ITEMS / scale);
     evidence::measure(scratch, CHECKOUT_FILES / scale);
 }
 

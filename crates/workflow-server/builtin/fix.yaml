@@ -33,13 +33,13 @@ steps:
       reproduction_summary: { description: "Up to two sentences: what triggers it, or what you tried and which fact would help most." }
       failing_test:
         optional: true
-        description: Its name, as the project's `one-test` command takes it. Leave it out if you did not see the symptom yourself.
+        description: Its name, as the project's `one-test` command takes it. Null if you did not see the symptom yourself.
 
   - id: fails-before
     when: failing_test
     check: &one-test
       project: one-test
-      description: Runs only the test that "$TEST" names, and changes no file.
+      description: Runs only the test that it is given, and changes no file.
     env: { TEST: "{failing_test}" }
     expect: fail
     on_fail: continue

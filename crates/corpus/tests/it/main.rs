@@ -1,7 +1,9 @@
 mod commands;
 mod definitions;
 mod exits;
+mod extending;
 mod loading;
 mod profile;
 mod reference_corpus;
 mod schemas;
+mod short;

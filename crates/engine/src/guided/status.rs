@@ -53,7 +53,7 @@ pub fn status(change: &Change<'_>) -> Value {
         "waiting": question.map(|question| json!({ "checkpoint": question.checkpoint, "message": question.message, "options": question.options, "turn": question.turn })),
         "failure": guided.and_then(|guided| guided.failure()),
         "evidence": guided.map(|_| evidence::current(change)),
-        "completed": session.header.completed_activities,
+        "completed": session.finished_activities(),
         "variables": session.variables,
         "decisions": decisions.collect::<Value>(),
         "notes": guided.map(|guided| guided.notes()),

@@ -21,6 +21,9 @@ pub struct Findings {
     /// The steps that were meant for fresh workers, and that the caller was given instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub done_in_turn: Vec<String>,
+    /// The top-level steps of a short workflow that had nothing to do when the run last came to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<String>,
     /// The evidence beneath the latest question, or at the run's end.
     pub shown: Vec<String>,
     /// Why the run failed, if it did.
@@ -93,6 +96,9 @@ pub enum Finding {
         later: Vec<String>,
     },
     DoneInTurn(String),
+    PassedOver(String),
+    /// The run has come again to a step that it passed over.
+    Revisited(String),
     Shown(Vec<String>),
     Failure(String),
 }
@@ -133,6 +139,8 @@ impl Findings {
             Finding::Remark(remark) => self.remarks.push(remark.clone()),
             Finding::Undone { activity, step, later } => self.go_back(activity, *step, later),
             Finding::DoneInTurn(step) => self.done_in_turn.push(step.clone()),
+            Finding::PassedOver(activity) => self.passed_over.push(activity.clone()),
+            Finding::Revisited(activity) => self.passed_over.retain(|known| known != activity),
             Finding::Shown(lines) => self.shown.clone_from(lines),
             Finding::Failure(reason) => self.failure = Some(reason.clone()),
         }

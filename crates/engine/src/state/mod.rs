@@ -346,6 +346,12 @@ impl Session {
         locals.merged.get_or_init(|| locals.on_top_of(self.merged(origin.parent), id)).clone()
     }
 
+    /// Less those whose one step was passed over.
+    pub fn finished_activities(&self) -> Vec<String> {
+        let passed_over = self.guided.as_ref().map_or(&[][..], |machine| &machine.findings.passed_over);
+        self.header.completed_activities.iter().filter(|id| !passed_over.contains(id)).cloned().collect()
+    }
+
     pub fn current_activity(&self) -> Option<&str> {
         Some(self.header.current_activity.as_str()).filter(|id| !id.is_empty())
     }

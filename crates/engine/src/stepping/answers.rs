@@ -19,10 +19,14 @@ pub(crate) fn answer(
     reason: &Reason,
     decision: &Decision,
 ) -> Result<(), Refusal> {
-    let script = Script::current(change)?;
-    let asked = change.session().open_checkpoint().and_then(|open| script.steps.get(open.step?.0)).copied();
-    if let Some(step) = asked {
-        lapse_outstanding(change, &script, step);
+    let mut asked = None;
+    // The server's own questions have no step, and may come before any activity.
+    if let Some(index) = change.session().open_checkpoint().and_then(|open| open.step) {
+        let script = Script::current(change)?;
+        asked = script.steps.get(index.0).copied();
+        if let Some(step) = asked {
+            lapse_outstanding(change, &script, step);
+        }
     }
     let Answered { choice, effects, .. } = questions::answer(change, question, decision)?;
     if decision.decider != Decider::Preset {

@@ -5,7 +5,7 @@ use workflow_corpus::{Activity, Step, TERMINAL, When, Workflow};
 use super::walk::{Halt, choose_exit};
 use super::{approvals, asking};
 use crate::change::Change;
-use crate::machine::{MachineEvent, Next, Place, Wait};
+use crate::machine::{Finding, MachineEvent, Next, Place, Wait};
 use crate::refusal::Refusal;
 use crate::state::{History, Private};
 use crate::{sessions, variables};
@@ -52,6 +52,9 @@ pub(super) fn enter(change: &mut Change<'_>, target: &str) -> Result<(), Refusal
 pub(super) fn begin_visit(change: &mut Change<'_>, activity: &Activity) {
     change.emit_about(&activity.id, History::ActivityEntered);
     change.emit(MachineEvent::Entered(activity.text_hash));
+    if change.machine().is_ok_and(|machine| machine.findings.passed_over.contains(&activity.id)) {
+        change.emit(Finding::Revisited(activity.id.clone()));
+    }
     go(change, Next::Walk);
 }
 

@@ -26,6 +26,7 @@ pub(crate) mod work;
 
 use std::sync::Arc;
 
+use workflow_corpus::Step;
 use workflow_syntax::variables::Variables;
 
 pub(crate) use approvals::lapsing_on_visit;
@@ -35,7 +36,7 @@ pub(crate) use side_door::is_behind_checkpoint;
 use crate::change::Change;
 use crate::evidence;
 use crate::json::byte_size;
-use crate::machine::{Attempt, Branch, Item, MachineEvent, Next, Query, Reason, StepIndex, Wait};
+use crate::machine::{Attempt, Branch, Finding, Item, MachineEvent, Next, Place, Query, Reason, StepIndex, Wait};
 use crate::refusal::Refusal;
 use crate::sessions;
 use scratch::MAX_WRITTEN_BYTES;
@@ -95,7 +96,7 @@ impl Settling {
                 Some(Next::Walk) => find_work(change, &mut self.trail)?,
                 Some(Next::Command(attempt)) => commands::reach(change, attempt)?,
                 Some(Next::Failed { attempt, may_fix }) => commands::follow_failure(change, attempt, may_fix)?,
-                Some(Next::Survey) => consent::decide(change, None, Next::Walk)?,
+                Some(Next::Survey) => consent::decide(change, command_ahead(change)?, Next::Walk)?,
                 None if self.settle_fork(change)? => {}
                 None => break,
             }
@@ -117,6 +118,7 @@ impl Settling {
 fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> {
     let script = Script::current(change)?;
     let walk = walk::walk(&script, &change.session(), &*change.branch()?);
+    let is_at_start = change.branch()?.place.frames == Place::default().frames;
     trail.push((script.activity.id.clone(), walk.entered.clone()));
     match &walk.halt {
         Halt::Spinning if walk.turn.is_empty() => return asking::ask_runaway(change, GOES_ROUND),
@@ -152,7 +154,12 @@ fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> 
             sessions::fail(change, script.workflow.fill_prose(message, &change.session().variables));
             Ok(())
         }
-        Halt::Exit(next) => boundary::leave(change, next),
+        Halt::Exit(next) => {
+            if script.workflow.is_short() && is_at_start && walk.entered.is_empty() {
+                change.emit(Finding::PassedOver(script.activity.id.clone()));
+            }
+            boundary::leave(change, next)
+        }
         Halt::Ended => {
             change.emit(MachineEvent::Waiting(Wait::Ended));
             Ok(())
@@ -160,6 +167,21 @@ fn find_work(change: &mut Change<'_>, trail: &mut Trail) -> Result<(), Refusal> 
         Halt::Unreadable(when) => asking::ask_unreadable(change, when, Next::Walk),
         halt => give_work(change, &script, Vec::new(), &halt),
     }
+}
+
+/// The command that comes straight after the work just done. Asking about it at once saves a second question.
+fn command_ahead<'a>(change: &Change<'a>) -> Result<Option<&'a Step>, Refusal> {
+    let (script, session) = (Script::current(change)?, change.session());
+    let walk = walk::walk(&script, &session, &*change.branch()?);
+    Ok(match walk.halt {
+        _ if !walk.turn.is_empty() => None,
+        Halt::Command(step) => Some(step),
+        Halt::Exit(Some(next)) => {
+            let first = script.workflow.find_activity(&next).and_then(|activity| activity.steps.first());
+            first.filter(|step| step.command().is_some() && step.gate().holds(&session.variables))
+        }
+        _ => None,
+    })
 }
 
 fn give_work(change: &mut Change<'_>, script: &Script<'_>, items: Vec<Item>, halt: &Halt<'_>) -> Result<(), Refusal> {

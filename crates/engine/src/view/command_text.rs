@@ -33,7 +33,7 @@ pub(super) fn write_proposal(composer: &mut Composer<'_>, workflow: &Workflow, w
 }
 
 pub(super) fn write_run(mut text: PromptText<'_, '_>, step: &Step, command: &Command) {
-    text.composer.heading(format!("▼ STEP {}", step.id), "");
+    text.write_heading(&step.id);
     text.composer.line("Run this with `sh -c` in the project's root, once and exactly as it is:");
     write_command(&mut text, command);
     text.composer
@@ -48,7 +48,7 @@ pub(super) fn write_fix(
     attempt: Attempt,
 ) {
     let session = text.session;
-    text.composer.heading(format!("▼ STEP {}-fix", step.id), "");
+    text.write_heading(&format!("{}-fix", step.id));
     let verdict = last_finding(session, branch, &step.id).map_or("failed", |finding| &finding.verdict);
     text.composer.line(format!("This command {verdict}:"));
     write_command(&mut text, command);

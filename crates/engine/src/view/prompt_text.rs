@@ -49,7 +49,7 @@ pub(super) struct PromptText<'t, 'c> {
 impl PromptText<'_, '_> {
     /// `is_repeated` says that the step stands in a loop, so that its values had better be named from the first.
     pub(super) fn write(mut self, step: &Step, prompt: &Prompt, is_repeated: bool) {
-        self.composer.heading(format!("# {}", step.id), "");
+        self.write_heading(&step.id);
         let piece = prompt.piece(step);
         let is_long = prompt.text.len() > LONG_PROMPT_BYTES;
         if !is_long || self.composer.is_new(piece) {
@@ -92,6 +92,10 @@ impl PromptText<'_, '_> {
         for piece in carried {
             self.composer.claim(piece);
         }
+    }
+
+    pub(super) fn write_heading(&mut self, id: &str) {
+        self.composer.heading(format!("{} {id}", if self.workflow.is_short() { "#" } else { "▼ STEP" }), "");
     }
 
     pub(super) fn write_paragraph(&mut self, text: &str) {

@@ -167,6 +167,10 @@ impl TurnText<'_, '_> {
             ));
         }
         paragraph(composer, &question.message);
+        if self.is_short {
+            // The message may end with a list of its own.
+            paragraph(composer, "Options:");
+        }
         for offer in &question.options {
             let description = offer.description.as_ref().map(|text| format!(" — {text}")).unwrap_or_default();
             let default = if question.default_option.as_ref() == Some(&offer.id) { " (default)" } else { "" };

@@ -1,9 +1,12 @@
 mod amending;
 mod approvals;
+mod branch_property;
+mod branches;
 mod delegation;
 mod ledger_property;
 mod reports;
 mod runaways;
+mod short;
 mod stepping;
 mod stepping_property;
 mod turns;

@@ -64,6 +64,11 @@ pub(crate) fn one_activity(header: &str, body: &str, techniques: &[&str]) -> Wor
     World::new(workflow(header, &[("only", body)], techniques))
 }
 
+/// A workflow `w` in the short format.
+pub(crate) fn short(text: &str) -> World {
+    World::new(vec![("w.yaml".to_owned(), text.to_owned())])
+}
+
 impl World {
     pub(crate) fn new(files: Vec<(String, String)>) -> Self {
         let corpus = Corpus::compile(files.into_iter().collect());
@@ -132,6 +137,13 @@ impl World {
     #[track_caller]
     pub(crate) fn report(&mut self, turn: &Turn, outputs: Value) -> Turn {
         self.advance(json!({ "turn": turn.meta["number"], "outputs": outputs })).unwrap()
+    }
+
+    /// A worker's first call, or with a turn its report.
+    #[track_caller]
+    pub(crate) fn as_worker(&mut self, agent: &str, turn: Option<&Turn>, outputs: Value) -> Turn {
+        let number = turn.map(|turn| &turn.meta["number"]);
+        self.advance(json!({ "agent": agent, "turn": number, "outputs": outputs })).unwrap()
     }
 
     #[track_caller]

@@ -87,7 +87,7 @@ impl Agent {
         match self.turn["kind"].as_str() {
             None => ("advance", json!({})),
             Some(_) if dice.happens("compaction", dice.weather.compaction) => ("advance", json!({})),
-            Some("ask") if self.turn["checkpoint"] == "blocked" => answer("retry"),
+            Some("ask") if self.turn["options"][0] == "retry" => answer("retry"),
             // Evidence may quote a command, but the question comes first.
             Some("ask") => answer(if goes_well(&self.tags[0]) { "yes" } else { "no" }),
             Some("work") if !self.tags.is_empty() && dice.happens("blocked", dice.weather.blocked) => {

@@ -146,7 +146,7 @@ impl Schedule {
 
     fn run_job(&self, service: &Service) -> Result<(), Failure> {
         let Claim::Taken(job) = service.claim_job(&self.run)? else { return Ok(()) };
-        let tag = job.order.env.values().flat_map(|value| tags_in(value)).next().expect("a command has a tag");
+        let tag = job.order.env.iter().flat_map(|(_, value)| tags_in(value)).next().expect("a command has a tag");
         let outcome = Outcome::silent(Ending::Exited(i32::from(!goes_well(&tag))));
         self.stage().dice.count("command run");
         self.stage().reached.insert(tag);

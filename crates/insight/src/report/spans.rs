@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use workflow_corpus::ModelSize;
-use workflow_engine::machine::BranchId;
+use workflow_engine::machine::{BranchId, Finding, MachineEvent};
 use workflow_engine::{DispatchKind, Event, History, Private, Record, Response, Timestamp};
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -107,6 +107,9 @@ impl Spans {
     }
 
     fn follow_activities(&mut self, record: &Record) {
+        if let Event::Machine(MachineEvent::Found(Finding::PassedOver(_))) = record.event {
+            self.visits.retain(|visit| !(visit.is_open && visit.run == record.session));
+        }
         let Some(event) = record.history().filter(|event| ends_visit(event)) else { return };
         if let Some(visit) = self.visits.iter_mut().rfind(|visit| visit.run == record.session && visit.is_open) {
             (visit.span.ended_at, visit.is_open) = (record.at, false);

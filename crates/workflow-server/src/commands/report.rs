@@ -85,7 +85,8 @@ fn commands(report: &report::Report) -> Option<String> {
     }
     let mut lines = vec![["Command", "Last result", "Runs", "Failed", "Time"].map(str::to_owned)];
     for row in &report.commands {
-        let name = report.label(&row.run, &format!("{}/{}", row.activity, row.step));
+        let place = if row.activity == row.step { row.step.clone() } else { format!("{}/{}", row.activity, row.step) };
+        let name = report.label(&row.run, &place);
         let source = if row.observed { "" } else { " (reported by the agent)" };
         let result = format!("{}{source}", row.last_result);
         lines.push([name, result, grouped(row.runs), grouped(row.failures), time(row.elapsed_ms)]);

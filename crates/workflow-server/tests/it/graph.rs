@@ -80,5 +80,5 @@ transitions: [{to: serve, when: water is hot}, {to: brew, isDefault: true}]";
     assert_eq!(node["commands"], json!(["is-hot"]));
     assert_eq!(node["edges"][0]["when"], json!([{ "kind": "condition", "expression": "water is hot" }]));
     assert_has(&project.run(&["graph", "tea"]), &[">$ is-hot</text>", ">water is hot</text>"]);
-    assert_has(&project.run(&["graph", "tea", "--format", "mermaid"]), &[r#"n0["Boil<br>#36; is-hot"]"#]);
+    assert_has(&project.run(&["graph", "tea", "--format", "mermaid"]), &[r#"n0["Boil<br>#36; is-hot (feel)"]"#]);
 }

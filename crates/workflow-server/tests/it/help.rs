@@ -3,7 +3,7 @@ use crate::project::{Project, assert_has};
 #[test]
 fn help_gives_examples() {
     for command in
-        ["allow", "completions", "connect", "dashboard", "graph", "hook", "init", "profile", "report", "runs"]
+        ["allow", "completions", "connect", "dashboard", "graph", "hook", "init", "new", "profile", "report", "runs"]
     {
         assert_has(&Project::new().run(&[command, "--help"]), &["Examples:", &format!("  workflow-server {command} ")]);
     }

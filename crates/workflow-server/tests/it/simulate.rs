@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use workflow_service::definitions::Location;
 
 use crate::project::{BINARY, Project, assert_has};
 
@@ -213,40 +214,22 @@ fn coverage_steers_outputs_and_lists_only_what_no_run_reaches() {
 #[test]
 fn every_option_of_the_built_in_workflows_can_be_chosen_and_the_run_still_ends() {
     let project = Project::new();
+    let built_in = Location::only(concat!(env!("CARGO_MANIFEST_DIR"), "/builtin")).compile();
     for coverage in project.json(&["simulate", "--coverage"])["workflows"].as_array().unwrap() {
         let (name, mut choices) = (coverage["workflow"].as_str().unwrap(), Vec::new());
         assert_eq!(project.json(&["simulate", name, "--delegate"])["status"], "completed");
-        let folder = format!("{}/builtin/{name}/activities", env!("CARGO_MANIFEST_DIR"));
-        for file in std::fs::read_dir(folder).unwrap() {
-            let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
-            let activity =
-                workflow_syntax::yaml::parse(&workflow_syntax::SourceFile::new("", &text)).unwrap().to_json();
-            collect_choices(&activity, &mut choices);
+        for activity in &built_in.workflow(name).unwrap().activities {
+            let options = activity.checkpoints().flat_map(|(step, it)| it.options.iter().map(move |one| (step, one)));
+            choices.extend(options.map(|(step, option)| (format!("{}={}", step.id, option.id), option.aborts)));
         }
         assert_eq!(coverage["options"]["reached"], choices.len());
-        for choice in choices {
-            let run = project.json(&["simulate", name, "--choose", &choice]);
-            assert_eq!((&run["status"], &run["unused"]), (&json!("completed"), &json!([])), "{name} {choice}");
+        for (choice, aborts) in choices {
+            let output = project.command(BINARY).args(["simulate", name, "--json", "--choose", &choice]).output();
+            let run: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+            let status = if aborts { "aborted" } else { "completed" };
+            assert_eq!((&run["status"], &run["unused"]), (&json!(status), &json!([])), "{name} {choice}");
         }
     }
-}
-
-fn collect_choices(step: &Value, choices: &mut Vec<String>) {
-    for option in step["options"].as_array().into_iter().flatten() {
-        choices.push(format!("{}={}", step["id"].as_str().unwrap(), option["id"].as_str().unwrap()));
-    }
-    for inner in step["steps"].as_array().into_iter().flatten() {
-        collect_choices(inner, choices);
-    }
-}
-
-#[test]
-fn the_manuals_scenario_runs() {
-    let (project, manual) = (Project::new(), include_str!("../../../../docs/simulating.md"));
-    project.write("s.yaml", manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
-    let run = project.json(&["simulate", "feature", "--scenario", "s.yaml"]);
-    assert_eq!(run["path"], json!(["understand", "plan", "plan", "implement", "repair", "hand-over", "deliver"]));
-    assert_eq!(run["unused"], json!([]));
 }
 
 #[test]

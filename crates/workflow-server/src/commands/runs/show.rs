@@ -65,7 +65,7 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
         ("Activity", header.current_activity.clone()),
         ("Steps", guided.map(|guided| guided.current_steps().join(", ")).unwrap_or_default()),
         ("Branches", branches(&json)),
-        ("Finished", header.completed_activities.join(", ")),
+        ("Finished", session.finished_activities().join(", ")),
         ("Parent", session.parent.clone().unwrap_or_default()),
         ("Children", children.collect::<Vec<_>>().join(", ")),
         (

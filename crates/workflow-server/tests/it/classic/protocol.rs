@@ -31,7 +31,7 @@ fn the_schemas_are_resources() {
         serde_json::from_str::<Value>(response["result"]["contents"][0]["text"].as_str().unwrap()).unwrap()
     };
     let all = parsed(read("workflow-server://schemas"));
-    assert_eq!(keys(&all), ["workflow", "activity", "condition", "technique", "state"]);
+    assert_eq!(keys(&all), ["workflow", "activity", "condition", "technique", "state", "short"]);
     for id in keys(&all) {
         assert_eq!(parsed(read(&format!("workflow-server://schemas/{id}"))), all[id]);
     }

@@ -10,3 +10,4 @@ pub const MISPLACED_KEY: &str = "misplaced-key";
 pub const NEAR_MISS: &str = "near-miss";
 pub const REFERENCE_IN_COMMAND: &str = "reference-in-command";
 pub const TESTED_WHOLE: &str = "tested-whole";
+pub const CUT_BY_COMMENT: &str = "cut-by-comment";

@@ -191,7 +191,7 @@ steps:
       cancel: { label: Cancel the run, description: The edits stay in your files., cancel: true }
 
   - id: deliver
-    when: handover.choice != 'keep'
+    when: handover.choice == 'commit' || handover.choice == 'pull-request'
     edits: false
     steps:
       - id: commit

@@ -50,7 +50,9 @@ fn check_writers(field: &Field<'_>, entries: &[Step]) {
     let mut writers: HashMap<&str, &Step> = HashMap::new();
     for entry in entries {
         for step in flatten(std::slice::from_ref(entry)) {
-            for (name, _) in step.produces().into_iter().filter(|(_, kind)| *kind != ProducerKind::LoopVariable) {
+            let variables = step.produces().into_iter().filter(|(_, kind)| *kind != ProducerKind::LoopVariable);
+            let documents = step.writes.iter().map(String::as_str).filter(|name| !name.contains('{'));
+            for name in variables.map(|(name, _)| name).chain(documents) {
                 let first = *writers.entry(name).or_insert(entry);
                 if !std::ptr::eq(first, entry) {
                     let why = format!(

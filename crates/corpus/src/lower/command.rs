@@ -82,7 +82,11 @@ fn environment(field: &Field<'_>) -> Option<IndexMap<String, String>> {
 fn environment_value(name: &str, field: &Field<'_>) -> Option<String> {
     let text = match field.node.scalar() {
         Some(Value::String(text)) => text.clone(),
-        Some(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
+        Some(scalar @ (Value::Number(_) | Value::Bool(_))) => {
+            // As it is written: `1.10` is a version, and not 1.1.
+            let written = field.faults.file.text.get(field.node.span.range()).filter(|text| !text.starts_with('*'));
+            written.map_or_else(|| scalar.to_string(), str::to_owned)
+        }
         _ => return field.expected("text, a number, true or false (a `{reference}` needs quotes)"),
     };
     let chooses_code = matches!(name, "PATH" | "ENV" | "BASH_ENV") || name.starts_with("LD_");

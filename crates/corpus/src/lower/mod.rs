@@ -4,6 +4,7 @@ pub(crate) mod activity;
 mod branches;
 mod command;
 mod condition;
+mod marks;
 pub(crate) mod short;
 mod step;
 mod unknown_keys;

@@ -10,7 +10,7 @@ use super::activity::Scope;
 use super::command::command;
 use super::condition::{condition, when};
 use super::unknown_keys::StrictMap;
-use super::{Field, branches};
+use super::{Field, branches, marks};
 use crate::{Action, Binding, Checkpoint, Choice, Loop, LoopType, Spanned, Step, StepKind, Verb, fault};
 
 pub(super) const CHECKPOINT_BODY: [&str; 5] = ["message", "options", "defaultOption", "autoAdvanceMs", "blocking"];
@@ -67,6 +67,7 @@ fn step(field: &Field<'_>, scope: &Scope<'_>) -> Option<Step> {
         "checkpoint" => checkpoint(field, scope, &mut gate).map(StepKind::Checkpoint),
         "command" => {
             let id = field.required("id", Field::filled_string);
+            marks::check(field);
             command(field, id.as_deref()).map(StepKind::Command)
         }
         "parallel" => field.required("steps", |body| steps(body, &inner)).map(StepKind::Parallel),

@@ -51,6 +51,7 @@ fn every_field_of_a_command_is_read() {
         result: "baked".into(),
     };
     assert_eq!(command(fields), expected);
+    assert_eq!(command("id: c, run: x, env: {VERSION: 1.10}").env["VERSION"], "1.10");
     for (written, millis) in [("500ms", 500), ("10m", 600_000), ("1h", 3_600_000), ("1m 30s", 90_000)] {
         assert_eq!(command(&format!("id: c, run: x, timeout: {written}")).timeout_millis, millis);
     }
@@ -64,6 +65,7 @@ fn a_faulty_command_does_not_load() {
         ("id: c", "needs `check`"),
         ("id: c, check: x, run: y", "cannot stand beside `check`"),
         ("id: c, run: ' '", "run: is empty"),
+        ("id: c, check: ! grep crumbs", "in quotes"),
         ("id: c, run: true", "text in quotes"),
         ("id: c, run: {project: Big Oven}", "such as `unit-tests`"),
         ("id: c, run: {projekt: oven}", "Did you mean `project`"),

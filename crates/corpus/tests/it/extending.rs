@@ -62,5 +62,11 @@ fn mistakes_name_their_line_and_the_likely_fix() {
     ] {
         assert_fault(&[("w.yaml", text), BASE], &format!("w.yaml:{line}"), &words);
     }
+    let asking = ("base.yaml", "steps: [{id: sow, do: Sow.}, {id: good, ask: Good?, revise: sow}]");
+    assert_fault(
+        &[("w.yaml", "extends: base\nsteps:\n- {id: sow, skip: true}"), asking],
+        "w.yaml:3",
+        &["`good` goes back"],
+    );
     assert_fault(&[("w.yaml", "extends: v"), ("v.yaml", "extends: w")], "v.yaml:1", &["cycle", "w → v → w"]);
 }

@@ -77,6 +77,7 @@ fn a_misshapen_step_names_its_line_and_the_likely_fix() {
         ("- {do: Sow., model: huge}", 2, &["small, medium, large"]),
         ("- {ask: Sow?, default: yes}", 2, &["approve, cancel"]),
         ("- {ask: Sow?, after: 30s}", 2, &["needs `default`"]),
+        ("- parallel:\n  - {do: Sow., writes: a.md}\n  - {do: Buy., writes: a.md}", 4, &["both write `a.md`"]),
         ("- repeat: [{do: Sow.}]", 2, &["until"]),
     ]);
 }
@@ -87,6 +88,12 @@ fn text_that_yaml_would_drop_is_an_error() {
         ("- do: Fix issue #12 first", 2, &["`#`", "quotes"]),
         ("- {do: Sow, then water it}", 2, &["then water it", "quotes"]),
         ("- do: {seed}", 2, &["quotes"]),
+        ("- do: {seed} is sown", 2, &["quotes"]),
+        ("- do: Note: be careful", 2, &["quotes"]),
+        ("- check: ! grep -q weeds field", 2, &["`!`", "quotes"]),
+        ("- {id: t, check: make}\n- when: !t.ok && t.observed\n  do: Weed.", 3, &["`!`", "quotes"]),
+        ("- do: &then water it", 2, &["`&`", "quotes"]),
+        ("- do: Sow.\nrules:\n- !important Shut the gate.", 4, &["`!`", "quotes"]),
     ]);
 }
 

@@ -114,6 +114,7 @@ fn announce(change: &Change<'_>, plan: &Plan, hires: &[Hire]) -> Result<String, 
             let ahead = &script.steps[plan.first_step().unwrap_or_default().0..];
             announcement(change, script.workflow, script.activity, ahead)
         }
+        [name] if hires[0].resumes.is_some() => format!("Next: the rest of {name}."),
         [name] => format!("Next: {name}, by a fresh worker."),
         _ => format!("Next, at once: {}.", names.join(", ")),
     })

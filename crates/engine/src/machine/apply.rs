@@ -26,6 +26,7 @@ impl Machine {
             MachineEvent::Waiting(wait) => self.wait_for(id, wait),
             MachineEvent::WentBack { activity, step, later } => {
                 self.commands.start_afresh();
+                self.sayings_shown.clear();
                 self.findings.go_back(activity, *step, later);
             }
             MachineEvent::BranchStarted { step, is_forced } => self.start_branch(id, *step, *is_forced),

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use workflow_corpus::{ProducerKind, Step, StepKind, Workflow, base_id, flatten};
+use workflow_syntax::expr::Test;
+use workflow_syntax::variables::root;
 use workflow_syntax::{clip, did_you_mean};
 
 use super::script::Script;
@@ -36,6 +38,7 @@ impl Target<'_> {
 pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Refusal> {
     let (session, machine, workflow) = (change.session(), change.machine()?, change.workflow()?);
     let route = session.tally.route();
+    refuse_if_ruled_out(workflow, &session, name)?;
     if route.contains(&name) {
         return Ok(Target::Activity(name.to_owned()));
     }
@@ -70,6 +73,26 @@ pub(crate) fn find<'a>(change: &Change<'a>, name: &str) -> Result<Target<'a>, Re
         change.index
     )
     .into())
+}
+
+/// A step of a short workflow is done on return whatever its `when`, which must not undo an answer or a command's result.
+fn refuse_if_ruled_out(workflow: &Workflow, session: &Session, name: &str) -> Result<(), Refusal> {
+    let all: Vec<_> = workflow.activities.iter().flat_map(|activity| activity.all_steps()).collect();
+    let Some(target) = all.iter().find(|step| step.id == name).filter(|_| workflow.is_short()) else { return Ok(()) };
+    let flow = &workflow.data_flow;
+    let is_settled = |test: &&Test| flow.is_protected(root(&test.path)) || flow.is_command_result(root(&test.path));
+    for step in all.iter().filter(|step| step.holds(target) && !step.gate().holds(&session.variables)) {
+        let gate = step.gate();
+        let Some(test) = gate.tests().into_iter().find(is_settled) else { continue };
+        let gives = |other: &&&Step| other.produces().iter().any(|(given, _)| *given == root(&test.path));
+        let decider = all.iter().find(gives).map_or("", |other| &other.id);
+        return Err(format!(
+            "Step `{name}` is ruled out by what came of `{decider}`, so nothing was changed. To have that settled \
+             again, call amend_run with `back_to` `{decider}` or an earlier step."
+        )
+        .into());
+    }
+    Ok(())
 }
 
 /// A checkpoint before the step that the run never came to, since definitions that it has adopted since added it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use workflow_corpus::{Activity, LoopType, Step, Workflow};
+use workflow_corpus::{Activity, LoopType, Step, Workflow, flatten};
 use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::variables::{Variables, root};
 
@@ -97,6 +97,11 @@ impl Unasked<'_> {
 
     /// Whether there is no way through these steps but by a checkpoint that has yet to be answered.
     fn must_ask(&self, activity: &Activity, steps: &[Step], answered: &[String]) -> bool {
+        if self.workflow.is_short() {
+            // Its questions are often split by `when`, so that one of them is always asked. Any that might be counts.
+            let is_open = |step: &Step| step.checkpoint().is_some() && !answered.iter().any(|id| is_known_as(step, id));
+            return flatten(steps).into_iter().any(is_open);
+        }
         steps.iter().any(|step| match step.as_loop() {
             Some(repeat) => {
                 let is_tested_first =

@@ -166,3 +166,29 @@ fn a_worker_is_not_replaced_for_the_number_of_steps() {
     let first = world.as_worker("w1", None, json!({}));
     (0..7).fold(first, |turn, _| world.as_worker("w1", Some(&turn), json!({}))).is("work step-8");
 }
+
+const POSTING: &str = "steps:
+- {id: draft, do: Draft., out: {is_long: bool}}
+- {id: cut, when: is_long, do: Cut.}
+- {id: consent, when: '!is_long', ask: Post it?, options: {post: Post, keep: Keep}}
+- {id: posting, when: consent.choice == 'post', steps: [{id: post, do: Post it.}]}
+- {id: file, do: File it.}";
+
+#[test]
+fn an_agent_cannot_go_back_to_a_step_that_the_user_declined() {
+    let mut world = short(POSTING);
+    let draft = world.start(json!({}));
+    let ask = world.report(&draft, json!({ "is_long": false }));
+    world.answer(&ask, "keep").is("work file");
+    for step in ["posting", "post"] {
+        let refusal = world.amend(json!({ "note": "Post it", "back_to": step })).unwrap_err();
+        assert!(refusal.contains("`back_to` `consent`"), "{refusal}");
+    }
+    world.amend(json!({ "note": "It is long after all", "back_to": "cut" })).unwrap().is("work cut");
+}
+
+#[test]
+fn starting_past_a_question_that_has_a_condition_asks_the_user() {
+    short(POSTING).start(json!({ "activity": "file" })).is("ask start-at");
+    short(POSTING).start(json!({ "activity": "cut" })).is("ask consent");
+}

@@ -4,16 +4,16 @@ use super::prelude::*;
 
 pub(super) const RULE: Rule = Rule {
     id: "short-references",
-    summary: "In a short workflow, braces and conditions mean what they seem to.",
+    summary: "In a short workflow, texts, braces and conditions mean what they seem to.",
     explanation: "Braces are filled in only if they hold the name of a value. Any others are sent as they are written, so a\n\
         misspelt name would reach the agent in place of its value.",
-    checks: &[NEAR_MISS, IN_COMMAND, TESTED_WHOLE],
+    checks: &[NEAR_MISS, IN_COMMAND, TESTED_WHOLE, CUT_BY_COMMENT],
     run,
 };
 
 const NEAR_MISS: Check = Check::warning(
     fault::NEAR_MISS,
-    "braces hold something very like the name of a value",
+    "braces or `show` hold something very like a known name",
     "correct the name, or leave it if the braces are meant as text",
 );
 const IN_COMMAND: Check = Check::error(
@@ -25,6 +25,11 @@ const TESTED_WHOLE: Check = Check::warning(
     fault::TESTED_WHOLE,
     "a condition tests a command's whole result, or a whole answer",
     "test the member `ok` of a result, or `choice` of an answer",
+);
+const CUT_BY_COMMENT: Check = Check::warning(
+    fault::CUT_BY_COMMENT,
+    "a `#` in the middle of an unquoted sentence starts a comment",
+    "put the text in quotes, or the comment on a line of its own",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {

@@ -47,12 +47,12 @@ impl Replica {
 /// Whether anything reads a record apart from replay. The bulky ones matter only to the state.
 pub(super) fn is_read_back(record: &Record) -> bool {
     match &record.event {
-        // A report counts and times commands from these.
+        // A report counts and times commands from these, and leaves out the steps that were passed over.
         Event::Machine(
             MachineEvent::Waiting(Wait::Job(_))
             | MachineEvent::Leased(_)
             | MachineEvent::LeaseRenewed(_)
-            | MachineEvent::Found(Finding::Command(_)),
+            | MachineEvent::Found(Finding::Command(_) | Finding::PassedOver(_)),
         ) => true,
         Event::Machine(_) | Event::Private(Private::Sent { .. } | Private::Offered { .. } | Private::Counted) => false,
         Event::History(_) | Event::Private(_) => true,

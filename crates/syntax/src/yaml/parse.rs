@@ -23,13 +23,24 @@ pub fn parse_with_comments(file: &SourceFile) -> Result<(Node, Vec<Span>), Diagn
     for event in Parser::new_from_str(&file.text) {
         let (event, span) = event.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or(0).min(file.text.len().saturating_sub(1));
-            let (at, cause) = pasting_fault(&file.text).unwrap_or((at, clip(&error.info()).into_owned()));
+            let cause = || (at, format!("{}{}", clip(&error.info()), quoting_hint(&file.text, at)));
+            let (at, cause) = pasting_fault(&file.text).unwrap_or_else(cause);
             file.diagnostic(Span::new(at, at), format!("not valid YAML: {cause}"))
         })?;
         let span = span.byte_range().map_or(Span::default(), |range| Span::new(range.start, range.end));
         builder.take(event, span).map_err(|(span, message)| file.diagnostic(span, message))?;
     }
     Ok((builder.root.unwrap_or(Node { span: Span::default(), kind: Kind::Scalar(Value::Null) }), builder.comments))
+}
+
+/// For a fault on a line whose value would be plain text, if only it had quotes.
+fn quoting_hint(text: &str, at: usize) -> &'static str {
+    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1);
+    let value =
+        text[start..].lines().next().and_then(|line| line.split_once(": ")).map_or("", |(_, value)| value.trim());
+    let starts_oddly = value.starts_with(['{', '[', '`', '@', '*', '%']) && !value.ends_with(['}', ']']);
+    let has_colon = !value.starts_with(['"', '\'', '{', '[']) && (value.contains(": ") || value.ends_with(':'));
+    if starts_oddly || has_colon { "; if this line's value is a text, put it in quotes" } else { "" }
 }
 
 /// What pasting from a page or a chat leaves behind. The parser trips over it lines later, and names something else.

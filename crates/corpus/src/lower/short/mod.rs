@@ -20,7 +20,7 @@ use indexmap::IndexMap;
 use workflow_syntax::SourceFile;
 use workflow_syntax::yaml::Node;
 
-use super::{Faults, Field};
+use super::{Faults, Field, marks};
 use crate::{DataFlow, Library, Loaded, ShortForm, Sources, Spanned, Summary, Variable, Workflow};
 use names::Names;
 use outline::Outline;
@@ -52,6 +52,7 @@ pub(crate) fn workflow(
     let (mut header, mut outline) = (Header::default(), Outline::default());
     let roots: Vec<_> = layers.iter().zip(&faults).map(|(layer, faults)| faults.root(&layer.tree)).collect();
     for (layer, root) in layers.iter().zip(&roots).filter(|(_, root)| root.members().is_some()) {
+        marks::check(root);
         header.add(root);
         outline.add(root, &layer.name);
     }
@@ -63,7 +64,7 @@ pub(crate) fn workflow(
     let inputs: Vec<_> = header.inputs.into_values().collect();
     let names = Names::of(&inputs, &outline, &steps);
     let doubts = references::check(&names, &roots, &outline.steps, &steps);
-    question::check_ways_back(&outline.steps, &steps);
+    question::check_ways_back(&outline, &steps);
     finish_stage()?;
     names.settle(&mut steps);
 

@@ -27,6 +27,8 @@ pub(super) struct Outline<'a> {
     pub(super) steps: Vec<Written<'a>>,
     /// The steps that were skipped or replaced.
     pub(super) removed: Vec<Written<'a>>,
+    /// What skipped each step, by its id.
+    pub(super) skips: HashMap<String, Field<'a>>,
     /// Every id that was written or made up so far.
     ids: HashSet<String>,
     /// For a step that others were put after, the latest of those.
@@ -107,6 +109,7 @@ impl<'a> Outline<'a> {
             keys::check(item, &["id", "skip"]);
             let (list, position) = self.find(&item.required("id", |id| Some(id.clone()))?)?;
             let skipped = list.remove(position);
+            self.skips.extend(flatten(std::slice::from_ref(&skipped)).iter().map(|it| (it.id.clone(), item.clone())));
             self.removed.push(skipped);
             return Some(());
         }

@@ -4,7 +4,7 @@ use workflow_syntax::yaml::Kind;
 use workflow_syntax::{clip, did_you_mean};
 
 use super::keys;
-use super::outline::{self, Written};
+use super::outline::{self, Outline};
 use super::text::text;
 use crate::lower::Field;
 use crate::lower::command::{duration_millis, variable_name};
@@ -109,14 +109,18 @@ fn default_option(field: &Field<'_>, options: &[Choice]) -> Option<String> {
 }
 
 /// Checks that each option which goes back names a step that the run can return to.
-pub(super) fn check_ways_back(written: &[Written<'_>], steps: &[Step]) {
+pub(super) fn check_ways_back(outline: &Outline<'_>, steps: &[Step]) {
     let all = flatten(steps);
-    for (position, (written, asker)) in outline::flatten(written).into_iter().zip(&all).enumerate() {
+    for (position, (written, asker)) in outline::flatten(&outline.steps).into_iter().zip(&all).enumerate() {
         let options = asker.checkpoint().into_iter().flat_map(|question| &question.options);
         for target in options.filter_map(|choice| choice.back_to.as_ref()) {
-            if let Some(why) = obstacle(&all, position, &target.value) {
-                written.field.fault_at::<()>(target.span, None, why);
-            }
+            let Some(why) = obstacle(&all, position, &target.value) else { continue };
+            match outline.skips.get(&target.value) {
+                Some(skip) => {
+                    skip.fault(format!("`{}` goes back to `{}`; skip or replace that too", asker.id, target.value))
+                }
+                None => written.field.fault_at::<()>(target.span, None, why),
+            };
         }
     }
 }

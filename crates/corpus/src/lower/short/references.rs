@@ -9,6 +9,7 @@ use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean, misspelt
 
 use super::names::{Names, Role};
 use super::outline::Written;
+use super::text::seems_cut_short;
 use crate::lower::Field;
 use crate::{Command, ProducerKind, Prompt, Step, StepKind, fault, flatten};
 
@@ -62,6 +63,7 @@ impl<'s> Checker<'s> {
         if let StepKind::Prompt(Prompt { text, file: Some(file) }) = &step.kind {
             self.text(Site { field, file, span: Span::new(0, file.text.len()) }, text, known);
         }
+        self.slips(field, step);
         for command in ["run", "check"].iter().filter_map(|key| field.get(key)) {
             self.command_text(&command);
         }
@@ -70,6 +72,23 @@ impl<'s> Checker<'s> {
         self.reader = Some(step);
         for value in READ_AFTER.iter().filter_map(|key| field.get(key)) {
             self.texts(&value, value.node, known);
+        }
+    }
+
+    /// What loads, but is unlikely to be what the author meant.
+    fn slips(&mut self, field: &Field<'_>, step: &Step) {
+        for text in ["do", "ask", "say", "fail", "fix"].iter().filter_map(|key| field.get(key)).filter(seems_cut_short)
+        {
+            let message = "the text ends here, since YAML takes the rest of the line for a comment".to_owned();
+            self.doubt(Site::of(&text, text.node), fault::CUT_BY_COMMENT, message);
+        }
+        let written = || self.all.iter().flat_map(|step| &step.writes).map(String::as_str);
+        let shown = step.checkpoint().and_then(|question| question.document.as_deref());
+        let meant =
+            shown.filter(|name| written().all(|other| other != *name)).and_then(|name| misspelt(name, written()));
+        if let Some((show, meant)) = field.get("show").zip(meant) {
+            let message = format!("no step `writes` this document. Did you mean `{meant}`?");
+            self.doubt(Site::of(&show, show.node), fault::NEAR_MISS, message);
         }
     }
 

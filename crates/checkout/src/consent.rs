@@ -1,4 +1,4 @@
-//! The commands that the user has allowed in a project.
+//! The commands that the user has allowed in a project. They hold in all of its worktrees.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk;
+use crate::{disk, git};
 
 const VERSION: u64 = 1;
 
@@ -43,7 +43,7 @@ struct Versioned {
 
 impl Consents {
     pub fn new(state_dir: &Path, project: &Path) -> Self {
-        let project = disk::real_path(project);
+        let project = git::home_of(project);
         let dir = state_dir.join("allowed");
         let file = dir.join(format!("{}.json", disk::digest(project.as_os_str().as_bytes())));
         Self { dir, file, project }

@@ -1,4 +1,4 @@
-//! File operations that the other modules share.
+//! File operations for the server's own small files.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
@@ -11,23 +11,23 @@ use tempfile::NamedTempFile;
 pub(crate) const DIGEST_LENGTH: usize = 32;
 
 /// A name for these bytes that is fit for a file.
-pub(crate) fn digest(bytes: &[u8]) -> String {
+pub fn digest(bytes: &[u8]) -> String {
     data_encoding::HEXLOWER.encode(&Sha256::digest(bytes)[..DIGEST_LENGTH / 2])
 }
 
-pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
 /// Keeps other writers out of `dir` until the result is dropped. A file's own lock would not outlast [`replace`].
-pub(crate) fn lock_dir(dir: &Path) -> io::Result<File> {
+pub fn lock_dir(dir: &Path) -> io::Result<File> {
     let handle = File::open(dir)?;
     handle.lock()?;
     Ok(handle)
 }
 
 /// A reader, or a crash, finds either the old contents or the new.
-pub(crate) fn replace(path: &Path, contents: &[u8], permissions: Permissions) -> io::Result<()> {
+pub fn replace(path: &Path, contents: &[u8], permissions: Permissions) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
     file.write_all(contents)?;
     file.as_file().set_permissions(permissions)?;
@@ -37,7 +37,7 @@ pub(crate) fn replace(path: &Path, contents: &[u8], permissions: Permissions) ->
 }
 
 /// The absolute path without links that `path` has, or will have once it is created.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     match (fs::canonicalize(&path), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,

@@ -1,4 +1,4 @@
-//! `[commands]` in a project's `workflow-server.toml`.
+//! `[commands]` and `commit-state` in a project's `workflow-server.toml`.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -19,6 +19,18 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub fn commands(workspace: &Path) -> Result<BTreeMap<String, String>, String> {
     let path = workspace.join(FILE);
     parse(&path, &read(&path)?)
+}
+
+/// Whether runs' `session.json` files are to be committed, if the project says.
+pub fn commit_state(workspace: &Path) -> Result<Option<bool>, String> {
+    let path = workspace.join(FILE);
+    let source = read(&path)?;
+    let document = document(&path, &source)?;
+    let flag = |item: &Item| {
+        let fault = "`commit-state` should be `true` or `false`, with no quotes.";
+        item.as_bool().ok_or_else(|| located(&path, &source, item.span(), fault))
+    };
+    document.get("commit-state").map(flag).transpose()
 }
 
 /// Adds an entry. If `name` already has another text, that stays, and this is an error.
@@ -51,14 +63,20 @@ fn read(path: &Path) -> Result<String, String> {
     text.map_err(|error| format!("Cannot read {}: {error}.", path.display()))
 }
 
+fn document<'s>(path: &Path, source: &'s str) -> Result<Document<&'s str>, String> {
+    Document::parse(source.trim_start_matches(BYTE_ORDER_MARK)).map_err(|error| {
+        located(path, source, error.span(), &format!("{}. Correct the TOML there.", error.message().trim_end()))
+    })
+}
+
+fn located(path: &Path, source: &str, span: Option<Range<usize>>, message: &str) -> String {
+    let before = source.trim_start_matches(BYTE_ORDER_MARK).bytes().take(span.unwrap_or_default().start);
+    format!("{}:{}: {message}", path.display(), before.filter(|&byte| byte == b'\n').count() + 1)
+}
+
 fn parse(path: &Path, source: &str) -> Result<BTreeMap<String, String>, String> {
-    let source = source.trim_start_matches(BYTE_ORDER_MARK);
-    let located = |span: Option<Range<usize>>, message: String| {
-        let line = source.bytes().take(span.unwrap_or_default().start).filter(|&byte| byte == b'\n').count() + 1;
-        format!("{}:{line}: {message}", path.display())
-    };
-    let document = Document::parse(source)
-        .map_err(|error| located(error.span(), format!("{}. Correct the TOML there.", error.message().trim_end())))?;
+    let located = |span, message: String| located(path, source, span, &message);
+    let document = document(path, source)?;
     let mut commands = BTreeMap::new();
     let Some((key, item)) = document.get_key_value(TABLE) else { return Ok(commands) };
     let Some(table) = item.as_table_like() else {

@@ -99,14 +99,22 @@ impl<'s> Documents<'s> {
         names.into_iter().map(|name| (name.clone(), self.content(&name))).collect()
     }
 
-    fn find(&self, document: &DocumentFinding) -> Option<ContentHash> {
+    fn names(&self) -> &[String] {
+        self.names.get_or_init(|| self.site.document_names(&self.folder))
+    }
+
+    /// It reads a file only if the folder lists nothing like its name.
+    pub(crate) fn lacks(&self, document: &DocumentFinding) -> bool {
+        !self.names().iter().any(|name| name.ends_with(&document.name)) && self.find(document).is_none()
+    }
+
+    pub(crate) fn find(&self, document: &DocumentFinding) -> Option<ContentHash> {
         let numbered = || {
-            let names = self.names.get_or_init(|| self.site.document_names(&self.folder));
             let is_numbered = |name: &&String| {
                 let prefix = name.strip_suffix(&document.name).and_then(|prefix| prefix.strip_suffix('-'));
                 prefix.is_some_and(|prefix| prefix.bytes().all(|byte| byte.is_ascii_digit()))
             };
-            names.iter().filter(is_numbered).find_map(|name| self.content(name))
+            self.names().iter().filter(is_numbered).find_map(|name| self.content(name))
         };
         self.content(&document.name).or_else(|| document.is_artifact.then(numbered)?)
     }

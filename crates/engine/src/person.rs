@@ -33,6 +33,7 @@ pub fn answer(change: &mut Change<'_>, asked: Asked, decision: &Decision) -> Res
         Some(question) if is_meant => question,
         open => return Err(Refusal::LateAnswer(what_stands(&session, asked, open.as_ref()))),
     };
+    let decision = &Decision { option: question.option_meant(&decision.option).to_owned(), ..decision.clone() };
     if session.guided.is_some() {
         execute(change, Command::Answer(&question, decision))?;
     } else {

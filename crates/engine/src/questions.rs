@@ -12,6 +12,7 @@ use crate::refusal::Refusal;
 use crate::state::{
     ClosedQuestion, Decider, Effects, Form, History, Offer, OpenCheckpoint, Private, Response, Session, Source,
 };
+use crate::stepping::consent;
 use crate::time::Timestamp;
 use crate::variables::{self, SetFault};
 
@@ -44,6 +45,9 @@ pub struct Question {
     pub asked_at: Timestamp,
     /// What the server had seen for itself when it asked.
     pub evidence: Vec<String>,
+    /// All that the user must read, in fewer lines, for a form that has little room.
+    #[serde(skip)]
+    pub brief: Option<String>,
 }
 
 /// An answer, and who gave it.
@@ -94,6 +98,7 @@ impl Question {
             due_at: None,
             asked_at: open.timed_from(),
             evidence: session.guided.as_ref().map(|machine| machine.evidence_lines().to_vec()).unwrap_or_default(),
+            brief: session.guided.as_ref().and_then(|machine| consent::brief(machine.open_consent()?.1)),
         };
         if let Some((_, checkpoint)) = declaration(open, workflow)? {
             let asking = session.guided.as_ref().and_then(|machine| machine.asking());
@@ -112,6 +117,7 @@ impl Question {
         }
         if let Some(machine) = session.guided.as_ref().filter(|machine| !machine.sayings().is_empty()) {
             question.message = format!("{}\n\n{}", machine.sayings().join("\n"), question.message);
+            question.brief = None;
         }
         Ok(Some(question))
     }
@@ -122,6 +128,16 @@ impl Question {
             let (id, checkpoint, ids) = (clip(id), &self.checkpoint, ids.join(", "));
             format!("Invalid option `{id}` for checkpoint `{checkpoint}`. Choose one of: {ids}.").into()
         })
+    }
+
+    /// The id of the one option that a text can only mean, by its label or in other letters. Else the text.
+    pub fn option_meant<'t>(&'t self, text: &'t str) -> &'t str {
+        let is_like = |name: &str| name.trim().to_lowercase() == text.trim().to_lowercase();
+        let mut alike = self.options.iter().filter(|offer| is_like(&offer.id) || is_like(&offer.label));
+        match (alike.next(), alike.next()) {
+            (Some(only), None) => &only.id,
+            _ => text,
+        }
     }
 
     /// The command line that answers this question and no other.

@@ -83,6 +83,40 @@ pub fn forget(change: &mut Change<'_>, agent_id: Option<&str>) {
     }
 }
 
+/// What is known of how a client keeps the replies that it has had.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Memory {
+    /// It keeps them until a hook, or the agent itself, says otherwise.
+    #[default]
+    Kept,
+    /// It keeps them for as long as its calls name this window.
+    Window(String),
+    /// It drops text with no signal.
+    Unreliable,
+}
+
+/// Empties the ledger of the agent that is calling, if its client may have lost what it lists.
+pub fn follow_memory(change: &mut Change<'_>, agent_id: Option<&str>, memory: &Memory) {
+    let session = change.session();
+    let agent_id = agent_id.unwrap_or(&session.header.agent_id);
+    let may_have_lost = match memory {
+        Memory::Kept => false,
+        Memory::Window(window) => session.context(agent_id).window.as_ref() != Some(window),
+        Memory::Unreliable => true,
+    };
+    if may_have_lost {
+        forget(change, Some(agent_id));
+        note_window(change, agent_id, memory);
+    }
+}
+
+/// Records the window that an agent's text goes to from here on, if its client names one.
+pub fn note_window(change: &mut Change<'_>, agent_id: &str, memory: &Memory) {
+    if let Memory::Window(window) = memory {
+        change.emit(Private::WindowSeen { agent_id: agent_id.to_owned(), window: window.clone() });
+    }
+}
+
 pub(crate) fn complete(change: &mut Change<'_>) {
     evidence::record(change);
     questions::show_sayings(change);

@@ -5,6 +5,15 @@ use std::collections::BTreeMap;
 use workflow_syntax::ContentHash;
 
 pub trait Site {
+    /// The project's real path and its branch. `None` outside a git checkout.
+    fn checkout(&self) -> Option<(String, Option<String>)> {
+        None
+    }
+
+    fn commit(&self) -> Option<String> {
+        None
+    }
+
     /// A short text that is equal exactly when the project's files are the same. `None` outside a git checkout.
     fn files(&self) -> Option<String>;
 

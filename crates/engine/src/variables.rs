@@ -12,7 +12,7 @@ use crate::refusal::{Limit, Refusal};
 use crate::state::{Assignment, History, Private, Source};
 
 /// What an agent may send, and so what a `set` may build.
-const MAX_SET_DEPTH: usize = 32;
+pub(crate) const MAX_SET_DEPTH: usize = 32;
 /// A default may be deeper. In the `session.json` of the deepest child, this is still within what JSON readers take.
 const MAX_STORED_DEPTH: usize = 64;
 

@@ -122,6 +122,11 @@ impl Schedule {
         let runs = self.stage().oracle.runs();
         let statuses = self.read_in_new_process(&runs)?;
         if rng.u32(0..4) == 0 && statuses.iter().all(|status| status != "running") {
+            // A call that would write mends a folder that a crash left behind, though the call be refused.
+            for run in &runs {
+                self.call(Actor::Person, &Request::new(run, None, Act::Abort));
+                self.consult_oracle()?;
+            }
             self.outside.state().tables = Default::default();
             self.stage().cast.choices.dice.count("journal lost");
             self.read_in_new_process(&runs).map_err(|fault| format!("from the folder alone, {fault}"))?;

@@ -29,6 +29,8 @@ pub(crate) struct Settings {
     /// The project's commands, which the server reads when a run begins.
     #[serde(rename = "commands")]
     _commands: serde::de::IgnoredAny,
+    #[serde(rename = "commit-state")]
+    _commit_state: bool,
     pub(crate) suppress: Vec<Spanned<Suppression>>,
     pub(crate) review_mode_gating: Vec<Spanned<review_mode_gating::Setting>>,
     pub(crate) stealth_isolation: Vec<Spanned<stealth_isolation::Setting>>,

@@ -27,8 +27,19 @@ impl Schemas {
 /// The tool's entry in `tools/list`.
 pub(super) fn tool(tool: &Tool) -> Value {
     let mut entry = json!({ "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema() });
+    // Left out, a hint says the worst. That is the truth about a project's own commands.
+    if tool.is_read_only() {
+        entry["annotations"] = json!({ "readOnlyHint": true, "openWorldHint": false });
+    } else if !tool.may_run_commands() {
+        entry["annotations"] = json!({ "destructiveHint": false, "openWorldHint": false });
+    } else {
+        entry["annotations"] = json!({ "readOnlyHint": false });
+    }
     if tool.delivers() {
-        entry["_meta"] = json!({ "anthropic/maxResultSizeChars": CLAUDE_CODE_PAGE_BYTES });
+        entry["_meta"]["anthropic/maxResultSizeChars"] = CLAUDE_CODE_PAGE_BYTES.into();
+    }
+    if tool.is_guided() {
+        entry["_meta"]["anthropic/alwaysLoad"] = true.into();
     }
     entry
 }

@@ -1,4 +1,4 @@
-//! What each client takes: how long a reply, and how long a wait.
+//! What each client takes: how long a reply, how long a wait, and whether it keeps what it was sent.
 
 use std::time::Duration;
 
@@ -8,7 +8,9 @@ use rmcp::model::ProtocolVersion;
 use rmcp::service::RequestContext;
 use workflow_delivery::MIN_PAGE_BYTES;
 use workflow_engine::Reply;
+use workflow_engine::sessions::Memory;
 use workflow_service::tools::Tool;
+use workflow_syntax::clip;
 
 const DEFAULT_PAGE_BYTES: usize = 32_000;
 /// Claude Code takes this much from a tool that declares it in `tools/list`, and 50,000 characters from any other.
@@ -44,25 +46,58 @@ pub(super) fn sender(context: &RequestContext<RoleServer>) -> Option<&Sender> {
     context.extensions.get::<Parts>()?.extensions.get()
 }
 
-fn client_name(context: &RequestContext<RoleServer>) -> String {
-    context.client_info().map(|client| client.name.to_lowercase()).unwrap_or_default()
+/// The clients whose ways are known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Client {
+    ClaudeCode,
+    Codex,
+    Cursor,
+    Gemini,
+    Opencode,
+    VsCode,
+    Other,
+}
+
+impl Client {
+    pub(super) fn of(context: &RequestContext<RoleServer>) -> Self {
+        match context.client_info().map(|client| client.name.to_lowercase()).unwrap_or_default().as_str() {
+            "claude-code" => Self::ClaudeCode,
+            "opencode" => Self::Opencode,
+            name if name.starts_with("codex") => Self::Codex,
+            name if name.starts_with("cursor") => Self::Cursor,
+            name if name.starts_with("gemini-cli") => Self::Gemini,
+            name if name.contains("visual studio code") => Self::VsCode,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub(super) fn memory(context: &RequestContext<RoleServer>) -> Memory {
+    match (Client::of(context), context.meta.get("windowId").and_then(|window| window.as_str())) {
+        (Client::Codex, Some(window)) => Memory::Window(clip(window).into_owned()),
+        (Client::Cursor | Client::Gemini | Client::Opencode | Client::VsCode, _) => Memory::Unreliable,
+        _ => Memory::Kept,
+    }
 }
 
 fn waits_on_progress(context: &RequestContext<RoleServer>) -> bool {
-    let name = client_name(context);
-    name == "claude-code" || name.contains("visual studio code")
+    matches!(Client::of(context), Client::ClaudeCode | Client::VsCode)
+}
+
+pub(super) fn speaks_since(context: &RequestContext<RoleServer>, revision: &ProtocolVersion) -> bool {
+    context.protocol_version().is_some_and(|version| version.as_str() >= revision.as_str())
 }
 
 /// Whether a form goes back as the call's result, with the call made again to bring the answer.
 pub(super) fn retries_for_input(context: &RequestContext<RoleServer>) -> bool {
-    context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+    speaks_since(context, &ProtocolVersion::V_2026_07_28)
 }
 
 impl Overrides {
     pub(super) fn page_bytes(&self, context: &RequestContext<RoleServer>, tool: &Tool) -> usize {
-        self.page_bytes.unwrap_or_else(|| match client_name(context).as_str() {
-            "claude-code" if tool.delivers() => CLAUDE_CODE_PAGE_BYTES,
-            "claude-code" => 48_000,
+        self.page_bytes.unwrap_or_else(|| match Client::of(context) {
+            Client::ClaudeCode if tool.delivers() => CLAUDE_CODE_PAGE_BYTES,
+            Client::ClaudeCode => 48_000,
             _ => DEFAULT_PAGE_BYTES,
         })
     }
@@ -86,7 +121,7 @@ impl Overrides {
             // A proxy may give up sooner than the client would.
             Some(_) => DEFAULT_WAIT_SECONDS,
             None if waits_on_progress(context) => PATIENT_WAIT_SECONDS,
-            None if client_name(context).starts_with("gemini-cli") => GEMINI_WAIT_SECONDS,
+            None if Client::of(context) == Client::Gemini => GEMINI_WAIT_SECONDS,
             None => DEFAULT_WAIT_SECONDS,
         };
         Duration::from_millis(self.command_wait_millis.unwrap_or(1000 * seconds))

@@ -1,13 +1,15 @@
 //! Answers each request of the protocol.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams,
-    GetPromptResponse, GetPromptResult, InitializeResult, ListPromptsResult, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
+    GetPromptResponse, GetPromptResult, InitializeRequestParams, InitializeResult, ListPromptsResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, SubscriptionFilter,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
@@ -19,8 +21,17 @@ use workflow_telemetry::{CallTimer, Outcome, Place};
 use crate::blocking::blocking;
 use crate::catalog::{self, Schemas};
 use crate::clients::{self, Overrides};
+use crate::prompt_watch::{PromptWatch, current_prompts};
 use crate::wire::{tool_result, wire};
 use crate::{forms, waiting};
+
+/// 2025-03-26 is left out, since it alone requires batches.
+const REVISIONS: &[ProtocolVersion] = &[
+    ProtocolVersion::V_2024_11_05,
+    ProtocolVersion::V_2025_06_18,
+    ProtocolVersion::V_2025_11_25,
+    ProtocolVersion::V_2026_07_28,
+];
 
 /// How checkpoints are answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,11 +51,17 @@ pub struct Handler {
     ask: Ask,
     limits: Overrides,
     schemas: Schemas,
+    /// Only where there is one connection, which stays open.
+    prompt_watch: Option<Arc<PromptWatch>>,
 }
 
 impl Handler {
     pub fn new(service: Arc<Service>, ask: Ask, limits: Overrides, schemas: Schemas) -> Self {
-        Self { service, ask, limits, schemas }
+        Self { service, ask, limits, schemas, prompt_watch: None }
+    }
+
+    pub(crate) fn watching_prompts(self, watch: Arc<PromptWatch>) -> Self {
+        Self { prompt_watch: Some(watch), ..self }
     }
 
     async fn answer(
@@ -59,6 +76,7 @@ impl Handler {
             page_bytes: self.limits.page_bytes(context, call.tool),
             form_millis: self.limits.form_millis(context).filter(|_| self.ask == Ask::Direct),
             waits_for_jobs: true,
+            memory: clients::memory(context),
             approver: clients::sender(context).and_then(|sender| sender.approver.clone()),
             ..Caller::default()
         });
@@ -89,12 +107,57 @@ fn protocol_error(failure: Failure) -> ErrorData {
 impl ServerHandler for Handler {
     fn get_info(&self) -> InitializeResult {
         let identity = &self.service.identity;
+        let prompts = if self.prompt_watch.is_some() { json!({ "listChanged": true }) } else { json!({}) };
         wire(json!({
-            "protocolVersion": rmcp::model::ProtocolVersion::V_2025_11_25,
-            "capabilities": { "tools": {}, "resources": {}, "prompts": {} },
+            "protocolVersion": ProtocolVersion::V_2025_11_25,
+            "capabilities": { "tools": {}, "resources": {}, "prompts": prompts },
             "serverInfo": { "name": identity.name, "version": identity.version },
             "instructions": catalog::instructions(self.service.settings.tools),
         }))
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        Cow::Borrowed(REVISIONS)
+    }
+
+    async fn initialize(
+        &self,
+        mut request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        // Such a client knows the revision before its own, and may not know any later one.
+        if request.protocol_version == ProtocolVersion::V_2025_03_26 {
+            request.protocol_version = ProtocolVersion::V_2024_11_05;
+        }
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (Some(watch), service) = (self.prompt_watch.clone(), self.service.clone()) else { return };
+        tokio::spawn(async move {
+            watch.changed(&service).await;
+            while context.peer.notify_prompt_list_changed().await.is_ok() {
+                watch.changed(&service).await;
+            }
+        });
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        // The SDK narrows it to what the capabilities offer.
+        self.prompt_watch.as_ref().map(|_| requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        while let Some(watch) = &self.prompt_watch {
+            tokio::select! {
+                () = context.cancelled() => break,
+                () = watch.closed() => break,
+                // It fails if the client listens for something else.
+                () = watch.changed(&self.service) => drop(context.sink().notify_prompt_list_changed().await),
+            }
+        }
+        Ok(())
     }
 
     async fn list_tools(
@@ -110,9 +173,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::offered(self.service.settings.tools)
-            .find(|tool| tool.name == request.name)
-            .map_or("unknown", |tool| tool.name);
+        let known = self.service.tool(&request.name);
+        let tool = known.as_ref().map_or("unknown", |tool| tool.name);
         let span = clients::sender(&context).map_or_else(Span::none, |sender| sender.span.clone());
         span.record("tool", tool);
         let timer = CallTimer::start(tool);
@@ -127,6 +189,7 @@ impl ServerHandler for Handler {
             Err(error) if outcome == Outcome::Failed => tracing::warn!(tool, ms, %error, "call failed"),
             _ => tracing::debug!(tool, ms, outcome = outcome.name(), "call"),
         });
+        known.map_err(protocol_error)?;
         Ok(answer.unwrap_or_else(|failure| tool_result(self.limits.refusal(failure.to_string()), true)))
     }
 
@@ -135,8 +198,11 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let prompts = blocking(&self.service, |service| Ok(catalog::prompts(&service.current_corpus()))).await;
-        Ok(wire(json!({ "prompts": prompts.map_err(protocol_error)? })))
+        let prompts = current_prompts(&self.service).await.map_err(protocol_error)?;
+        if let Some(watch) = &self.prompt_watch {
+            watch.note_listed(&prompts);
+        }
+        Ok(wire(json!({ "prompts": prompts })))
     }
 
     async fn get_prompt(
@@ -166,7 +232,8 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let unknown = || {
-            ErrorData::invalid_params(
+            // For 2026-07-28 the SDK changes the code to that of invalid params.
+            ErrorData::resource_not_found(
                 "No such resource. resources/list has them all.",
                 Some(json!({ "uri": clip(&request.uri) })),
             )

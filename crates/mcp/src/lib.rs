@@ -6,9 +6,11 @@
 mod blocking;
 mod catalog;
 mod clients;
+mod form_layout;
 mod forms;
 mod handler;
 mod jobs;
+mod prompt_watch;
 mod stdio;
 mod waiting;
 mod wire;

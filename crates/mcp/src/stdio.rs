@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::handler::Handler;
+use crate::prompt_watch::PromptWatch;
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 
@@ -32,12 +33,15 @@ pub async fn serve_stdio(handler: Handler) -> anyhow::Result<()> {
     let (sender, messages) = mpsc::channel(16);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let reading = read_messages(input, sender, output.clone());
+    let prompts = Arc::new(PromptWatch::default());
+    let handler = handler.watching_prompts(prompts.clone());
     tokio::spawn(async move {
         tokio::select! {
             read = reading => read.unwrap_or_else(|error| tracing::warn!(%error, "the connection broke")),
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
+        prompts.close();
     });
     match handler.serve(Lines { messages, output }).await {
         Ok(running) => drop(running.waiting().await?),
@@ -72,11 +76,13 @@ async fn read_messages(
                 messages.send(message).await.map_err(io::Error::other)?;
             }
             Ok(_) => {}
-            Err((code, message)) => write_line(
-                &output,
-                &json!({ "jsonrpc": "2.0", "id": request_id(&line), "error": { "code": code, "message": message } }),
-            )
-            .await?,
+            Err((code, message)) => {
+                let mut response = json!({ "jsonrpc": "2.0", "error": { "code": code, "message": message } });
+                if let Some(id) = request_id(&line) {
+                    response["id"] = id;
+                }
+                write_line(&output, &response).await?;
+            }
         }
     }
 }
@@ -113,8 +119,8 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String
     }
 }
 
-/// The `id` of a request that is unreadable as a whole, if it can be read as far as that. Else null.
-fn request_id(line: &[u8]) -> Value {
+/// The `id` of a request that is unreadable as a whole, if it can be read as far as that.
+fn request_id(line: &[u8]) -> Option<Value> {
     struct Finder<'a>(&'a mut Value);
     impl<'de> Visitor<'de> for Finder<'_> {
         type Value = ();
@@ -137,7 +143,7 @@ fn request_id(line: &[u8]) -> Value {
     let mut id = Value::Null;
     // Reading stops at the id or at the fault, so it is always cut short.
     let _cut_short = serde_json::Deserializer::from_slice(line).deserialize_map(Finder(&mut id));
-    if id.is_string() || id.is_number() { id } else { Value::Null }
+    (id.is_string() || id.is_i64()).then_some(id)
 }
 
 async fn write_line(output: &Output, message: &impl serde::Serialize) -> io::Result<()> {

@@ -13,6 +13,7 @@ use workflow_service::{AfterForm, Caller, Failure, Service};
 
 use crate::blocking::blocking;
 use crate::clients::retries_for_input;
+use crate::form_layout::lay_out;
 use crate::wire::tool_result;
 use crate::{forms, jobs};
 
@@ -58,10 +59,13 @@ pub(super) async fn settle(
             reply = blocking(service, move |service| service.after_job(&session, &caller)).await?;
         } else if let Some(question) = reply.form.take() {
             let after = AfterForm::of(&question, &caller);
-            if retries_for_input(context) {
-                return forms::hand_over(service, &question, after, call, &caller).await;
-            }
-            let decision = forms::show(service, &question, &after, &caller, &progress, context).await;
+            let decision = match lay_out(&question, context) {
+                Some(form) if retries_for_input(context) => {
+                    return forms::hand_over(service, form, after, call, &caller).await;
+                }
+                Some(form) => forms::show(service, form, &after, &caller, &progress, context).await,
+                None => None,
+            };
             let caller = caller.clone();
             reply = blocking(service, move |service| service.after_form(&after, decision.as_ref(), &caller)).await?;
         } else {

@@ -41,7 +41,7 @@ impl Service {
 
     /// What `run_status` reports.
     pub fn status(&self, index: &str) -> Result<serde_json::Value, Failure> {
-        self.on_session(index, &Caller::default(), |change| Ok(guided::status(change)))
+        self.on_session(index, &Caller::reading(), |change| Ok(guided::status(change)))
     }
 
     pub fn abort(&self, index: &str) -> Result<(), Failure> {

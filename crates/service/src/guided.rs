@@ -1,11 +1,12 @@
 //! `start_run`: a new run, a child run, a return to a run, or the list of what there is.
 
 use serde::Deserialize;
+use serde_json::json;
 use workflow_corpus::{Corpus, META, REQUEST, Workflow};
 use workflow_delivery::Cursor;
-use workflow_engine::Reply;
 use workflow_engine::guided::{self, Start};
-use workflow_store::journal::Filter;
+use workflow_engine::{Change, Refusal, Reply, sessions};
+use workflow_store::journal::{Filter, Listing};
 use workflow_store::layout::Repo;
 use workflow_store::runs::StoreError;
 use workflow_syntax::clip;
@@ -16,7 +17,7 @@ use crate::service::Service;
 use crate::trace;
 
 const UNFINISHED_RUNS_LISTED: usize = 20;
-const SLUG_WORDS: usize = 5;
+const UNFINISHED_RUNS_REMARKED_ON: usize = 3;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -70,18 +71,9 @@ impl Service {
                     .into(),
             );
         }
-        let words = start
-            .request
-            .iter()
-            .flat_map(|request| request.split(|c: char| !c.is_ascii_alphanumeric()))
-            .filter(|word| (1..=20).contains(&word.len()));
-        let date = self.now().date();
-        let mut name = [date.as_str(), workflow]
-            .into_iter()
-            .chain(words.take(SLUG_WORDS))
-            .collect::<Vec<_>>()
-            .join("-")
-            .to_lowercase();
+        let remarks: Vec<_> = self.host.commit_state().err().into_iter().chain(self.remark_on_unfinished()?).collect();
+        let start = &Start { remarks, ..start.clone() };
+        let mut name = self.folder_name(workflow, start.request.as_deref().unwrap_or_default());
         loop {
             let slug = self.unused_slug(&name, repo.as_ref())?;
             let Some(folder) = self.world.folders.create_new_folder(repo.as_ref(), &slug)? else {
@@ -90,7 +82,7 @@ impl Service {
             };
             let created = self.runs()?.create(slug.as_str(), Some(&folder), |draft, index| {
                 let outcome = self.engine_call(draft, index, caller, (&corpus, None), |change| {
-                    guided::start_run(change, workflow, start, &self.world.folders.present(&folder))
+                    open_run(change, workflow, start, &self.world.folders.present(&folder), caller)
                 });
                 trace::record(&self.world, draft, index, caller, started, &outcome);
                 Ok(outcome?)
@@ -105,6 +97,31 @@ impl Service {
                 created => return created,
             }
         }
+    }
+
+    /// The latest guided runs that have not ended, those that wait for an answer first.
+    pub fn unfinished_runs(&self) -> Result<Vec<Listing>, Failure> {
+        Ok(self.runs()?.list(&Filter {
+            status: Some("running".to_owned()),
+            only_guided: true,
+            limit: Some(UNFINISHED_RUNS_LISTED as u64 + 1),
+            ..Filter::default()
+        })?)
+    }
+
+    /// Two runs in one checkout take each other's edits for their own.
+    fn remark_on_unfinished(&self) -> Result<Option<String>, Failure> {
+        let here = self.world.folders.workspace().to_str();
+        let mut others = self.unfinished_runs()?;
+        others
+            .retain(|other| other.parent.is_none() && other.checkout.as_deref().is_none_or(|path| Some(path) == here));
+        let named = others.iter().take(UNFINISHED_RUNS_REMARKED_ON);
+        let named: Vec<_> =
+            named.map(|run| format!("{} (`{}`, {})", run.index, run.workflow, json!(run.request))).collect();
+        let more = if others.len() > named.len() { ", and more" } else { "" };
+        let remark =
+            format!("Also unfinished here: run {}{more}. `workflow-server runs abort RUN` ends one.", named.join(", "));
+        Ok((!others.is_empty() && !self.world.folders.is_multi_root()).then_some(remark))
     }
 
     fn start_child_run(
@@ -141,7 +158,7 @@ impl Service {
             let index = runs.child_index(change.run(), parent)?;
             let folder = self.shown_folder(change.run());
             Ok(self.engine_call(change.draft, &index, caller, (&corpus, None), |child| {
-                guided::start_run(child, workflow, start, &folder)
+                open_run(child, workflow, start, &folder, caller)
             })?)
         })
     }
@@ -166,12 +183,7 @@ impl Service {
             lines.push(format!("Superseded, so only if asked for by name: {}.", superseded.join(", ")));
         }
         lines.push("Start one with start_run {\"workflow\":<name>,\"request\":<what the user asked for>}".to_owned());
-        let unfinished = self.runs()?.list(&Filter {
-            status: Some("running".to_owned()),
-            only_guided: true,
-            limit: Some(UNFINISHED_RUNS_LISTED as u64 + 1),
-            ..Filter::default()
-        })?;
+        let unfinished = self.unfinished_runs()?;
         if !unfinished.is_empty() {
             lines.push("\nUnfinished runs:".to_owned());
             for listing in unfinished.iter().take(UNFINISHED_RUNS_LISTED) {
@@ -192,6 +204,18 @@ impl Service {
         }
         Ok(lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n"))
     }
+}
+
+fn open_run(
+    change: &mut Change<'_>,
+    workflow: &str,
+    start: &Start,
+    folder: &str,
+    caller: &Caller,
+) -> Result<Reply, Refusal> {
+    let reply = guided::start_run(change, workflow, start, folder)?;
+    sessions::note_window(change, guided::COORDINATOR, &caller.memory);
+    Ok(reply)
 }
 
 fn menu_line(workflow: &Workflow) -> String {

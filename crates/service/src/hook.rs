@@ -4,7 +4,7 @@ use workflow_corpus::{Corpus, Sources};
 use workflow_engine::classic::{self, RecordUsage};
 use workflow_engine::{Change, Draft, Record, Status, sessions};
 use workflow_store::journal::{Filter, Listing};
-use workflow_store::runs::StoreError;
+use workflow_store::runs::{Access, StoreError};
 
 use crate::caller::Caller;
 use crate::failure::Failure;
@@ -18,20 +18,24 @@ impl Service {
 
     /// Empties every ledger of every running session, and returns those sessions.
     pub fn forget_all(&self) -> Result<Vec<Listing>, Failure> {
-        let runs = self.runs()?;
-        let running = runs.list(&Filter { status: Some(Status::Running.name().to_owned()), ..Filter::default() })?;
+        let running = Filter { status: Some(Status::Running.name().to_owned()), ..Filter::default() };
+        let running = self.runs()?.list(&running)?;
         for listing in &running {
-            let forgotten = runs.update(&listing.index, |transaction| {
-                self.without_definitions(&mut transaction.draft, &listing.index, |change| {
-                    sessions::forget(change, None)
-                });
-                Ok::<_, StoreError>(())
-            });
-            // One damaged run must not leave the others with false markers.
-            forgotten
-                .unwrap_or_else(|error| tracing::warn!(%error, run = listing.index, "its ledgers were not emptied"));
+            self.forget(&listing.index, None);
         }
         Ok(running)
+    }
+
+    /// Empties one agent's ledger, or with `None` all of the session's.
+    pub fn forget(&self, index: &str, agent_id: Option<&str>) {
+        let forgotten = self.runs().and_then(|runs| {
+            runs.update(index, Access::Read, |transaction| {
+                self.without_definitions(&mut transaction.draft, index, |change| sessions::forget(change, agent_id));
+                Ok(())
+            })
+        });
+        // One damaged run must not leave the others with false markers.
+        forgotten.unwrap_or_else(|error| tracing::warn!(%error, run = index, "its ledgers were not emptied"));
     }
 
     /// Records the usage that `measure` finds missing from a run's records. False if it gives `None`, or if there is
@@ -41,7 +45,7 @@ impl Service {
         index: &str,
         measure: impl Fn(&[Record]) -> Option<Vec<RecordUsage>>,
     ) -> Result<bool, Failure> {
-        let recorded = self.runs()?.update(index, |transaction| {
+        let recorded = self.runs()?.update(index, Access::Read, |transaction| {
             let (draft, records) = transaction.with_records()?;
             let Some(reports) = measure(records) else { return Ok(false) };
             for report in &reports {

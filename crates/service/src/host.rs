@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use workflow_checkout::consent::{Allowed, Consents};
-use workflow_checkout::git::Files;
+use workflow_checkout::git::{self, Files, Worktree};
 use workflow_checkout::liveness::{self, Held};
 use workflow_checkout::{process, settings_file};
 use workflow_engine::jobs::{Ending, Order, Outcome};
 use workflow_engine::machine::Request;
 use workflow_engine::{CommandPolicy, Site};
+use workflow_store::folder::STATE_FILE;
 use workflow_syntax::ContentHash;
 
 /// The server's own secrets.
@@ -36,6 +38,26 @@ pub trait Host: Send + Sync {
 
     /// Stores the user's consent, and a proposal as the project's command. Doing so twice changes nothing.
     fn save(&self, request: &Request) -> Result<(), String>;
+
+    /// The project in another checkout of its repository. `None` if that is this one, or is there no more.
+    fn other_checkout(&self, _path: &Path) -> Option<Arc<dyn Host>> {
+        None
+    }
+
+    /// Whether the project's settings say that `session.json` is committed. The error is for the user.
+    fn commit_state(&self) -> Result<Option<bool>, String> {
+        Ok(Some(true))
+    }
+
+    /// Whether git tracks any run's `session.json` under this planning root.
+    fn tracks_state(&self, _planning_root: &Path) -> bool {
+        false
+    }
+
+    /// Whether another branch has a planning folder of this name, which starts with today's date.
+    fn is_name_in_git(&self, _name: &str) -> bool {
+        false
+    }
 }
 
 /// A project on this machine.
@@ -102,6 +124,25 @@ impl Host for Checkout {
         self.consents.allow(&[Allowed { text: text.clone(), env: request.env.clone() }])?;
         request.proposed_for.iter().try_for_each(|name| settings_file::save_command(&self.workspace, name, text))
     }
+
+    fn other_checkout(&self, path: &Path) -> Option<Arc<dyn Host>> {
+        let is_other = path != self.workspace && path.is_dir() && git::home_of(path) == git::home_of(&self.workspace);
+        is_other.then(|| {
+            Arc::new(Self { workspace: path.into(), files: self.files.in_checkout(path), ..self.clone() }) as _
+        })
+    }
+
+    fn commit_state(&self) -> Result<Option<bool>, String> {
+        settings_file::commit_state(&self.workspace)
+    }
+
+    fn tracks_state(&self, planning_root: &Path) -> bool {
+        git::tracks_any(planning_root, STATE_FILE)
+    }
+
+    fn is_name_in_git(&self, name: &str) -> bool {
+        git::has_recent_folder(&self.workspace, name)
+    }
 }
 
 struct Glance<'c> {
@@ -110,6 +151,15 @@ struct Glance<'c> {
 }
 
 impl Site for Glance<'_> {
+    fn checkout(&self) -> Option<(String, Option<String>)> {
+        let workspace = &self.checkout.workspace;
+        Some((workspace.to_string_lossy().into_owned(), Worktree::around(workspace)?.branch()))
+    }
+
+    fn commit(&self) -> Option<String> {
+        Worktree::around(&self.checkout.workspace)?.commit()
+    }
+
     fn files(&self) -> Option<String> {
         self.files.get_or_init(|| self.checkout.files.mark()).clone()
     }

@@ -1,6 +1,7 @@
 //! Runs a session's command outside any lock, under a lease, and stores the consent that the user has given.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use workflow_engine::decide::{Command, execute};
@@ -10,6 +11,7 @@ use workflow_engine::{Reply, guided};
 
 use crate::caller::Caller;
 use crate::failure::Failure;
+use crate::host::Host;
 use crate::service::Service;
 
 /// How often a running command looks whether its run still wants it.
@@ -21,7 +23,7 @@ const HAND_IN_EVERY: Duration = Duration::from_secs(1);
 
 /// What came of offering to run one of a session's jobs.
 pub enum Claim {
-    Taken(ClaimedJob),
+    Taken(Box<ClaimedJob>),
     /// Each is being run by some process.
     Held,
     /// There is no job any more.
@@ -33,6 +35,7 @@ pub struct ClaimedJob {
     pub order: Order,
     index: String,
     holder: String,
+    host: Arc<dyn Host>,
     log: PathBuf,
     _alive: Box<dyn Send + Sync>,
 }
@@ -56,7 +59,15 @@ impl Service {
             let Some(order) = order else { continue };
             let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
             let log = Path::new(&folder).join("logs").join(log_name(index, &order));
-            return Ok(Claim::Taken(ClaimedJob { order, index: index.to_owned(), holder, log, _alive: alive }));
+            let host = self.host_of(&run, index);
+            return Ok(Claim::Taken(Box::new(ClaimedJob {
+                order,
+                index: index.to_owned(),
+                holder,
+                host,
+                log,
+                _alive: alive,
+            })));
         }
     }
 
@@ -81,7 +92,7 @@ impl Service {
             // While the journal is away, the command goes on.
             matches!(self.is_wanted(job), Ok(false))
         };
-        let Some(mut outcome) = self.host.run(&job.order, &job.log, &mut should_stop) else { return };
+        let Some(mut outcome) = job.host.run(&job.order, &job.log, &mut should_stop) else { return };
         outcome.log = outcome.log.map(|log| self.world.folders.present(Path::new(&log)));
         let ended = Instant::now();
         while let Err(error) = self.finish_job(job, &outcome) {
@@ -116,7 +127,9 @@ impl Service {
 
     /// The answer is on record already, so a failure here loses nothing: the session's next call tries again.
     pub(crate) fn save_consent(&self, index: &str, requests: &[Request]) {
-        let faults: Vec<_> = requests.iter().filter_map(|request| self.host.save(request).err()).collect();
+        let Ok(run) = self.runs().and_then(|runs| runs.view(index)) else { return };
+        let host = self.host_of(&run, index);
+        let faults: Vec<_> = requests.iter().filter_map(|request| host.save(request).err()).collect();
         let fault = faults.first().map(|fault| format!("What they allowed could not all be saved. {fault}"));
         let noted = self.commit_call(index, &Caller::default(), false, |change, _| {
             Ok(execute(change, Command::ConsentSaved(fault.as_deref()))?)

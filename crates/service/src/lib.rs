@@ -13,6 +13,7 @@ mod control;
 mod corpora;
 pub mod definitions;
 mod failure;
+mod folder_names;
 mod forms;
 mod guided;
 mod hook;

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use workflow_corpus::Corpus;
 use workflow_engine::decide::{Command, execute};
 use workflow_engine::{
-    Change, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp, questions,
+    Change, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp, questions, sessions,
+    surroundings,
 };
 use workflow_store::journal::Journal;
 use workflow_store::key::Key;
-use workflow_store::runs::{Observer, Runs, StoreError, World};
+use workflow_store::runs::{Access, Observer, Runs, StoreError, World};
 use workflow_syntax::ContentHash;
 
 use crate::caller::Caller;
@@ -71,11 +72,23 @@ impl Service {
             return Ok(runs);
         }
         let runs = self.runs_in(self.storage.key()?, self.storage.journal()?);
+        runs.gather()?;
         Ok(self.runs.get_or_init(|| runs))
     }
 
     pub(crate) fn runs_in(&self, key: Key, journal: Box<dyn Journal>) -> Runs {
-        Runs::new(journal, key, &self.world).observed_by(self.observer)
+        let host = self.host.clone();
+        let commits_state = move |folder: &Path| {
+            let setting = host.commit_state().ok().flatten();
+            setting.unwrap_or_else(|| folder.parent().is_some_and(|root| host.tracks_state(root)))
+        };
+        Runs::new(journal, key, &self.world).observed_by(self.observer).committing_state_if(commits_state)
+    }
+
+    /// The checkout that a session's agent works in, which may be another worktree than this server's.
+    pub(crate) fn host_of(&self, run: &Run, index: &str) -> Arc<dyn Host> {
+        let checkout = run.session(index).and_then(|session| session.guided.as_ref()?.checkout());
+        checkout.and_then(|path| self.host.other_checkout(Path::new(path))).unwrap_or_else(|| self.host.clone())
     }
 
     /// The definitions that a new run would start with.
@@ -136,7 +149,7 @@ impl Service {
             unsaved = change.session().guided.iter().flat_map(|machine| machine.unsaved_consent()).cloned().collect();
             Ok(result)
         })?;
-        if !unsaved.is_empty() {
+        if !unsaved.is_empty() && caller.access == Access::Write {
             self.save_consent(index, &unsaved);
         }
         Ok(result)
@@ -150,7 +163,7 @@ impl Service {
         mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
         let started = self.now();
-        let outcome = self.runs()?.update(index, |transaction| {
+        let outcome = self.runs()?.update(index, caller.access, |transaction| {
             let (draft, records) = if wanted { transaction.with_records()? } else { (&mut transaction.draft, &[][..]) };
             let session = draft.run().session(index).cloned().unwrap_or_default();
             let corpus = self.corpus_of(&session)?;
@@ -164,7 +177,7 @@ impl Service {
                     })
                 });
             }
-            self.engine_call(draft, index, caller, (&corpus, None), questions::follow_clock);
+            self.engine_call(draft, index, caller, (&corpus, None), |change| catch_up(change, caller));
             let next = session
                 .guided
                 .as_ref()
@@ -198,7 +211,8 @@ impl Service {
         act: impl FnOnce(&mut Change<'_>) -> T,
     ) -> T {
         let last_duration = |workflow: &str, activity: &str| self.runs().ok()?.last_duration(workflow, activity);
-        let site = self.host.site();
+        let host = if caller.is_driving() { self.host.clone() } else { self.host_of(draft.run(), index) };
+        let site = host.site();
         let environment = Environment {
             corpus,
             next_corpus,
@@ -234,6 +248,15 @@ impl Service {
         for (_, folder) in lock(&self.scratch_folders).drain() {
             self.world.folders.remove_if_empty(&folder);
         }
+    }
+}
+
+/// Records what has happened around the run since its last call. That stands even if this one is refused.
+fn catch_up(change: &mut Change<'_>, caller: &Caller) {
+    questions::follow_clock(change);
+    sessions::follow_memory(change, caller.agent_id.as_deref(), &caller.memory);
+    if caller.is_driving() {
+        surroundings::follow(change);
     }
 }
 

@@ -217,7 +217,7 @@ impl Service {
                     .or(request.planning_slug.as_deref())
                     .or(Some(run.slug.as_str()).filter(|slug| !slug.starts_with(UNNAMED)));
                 let slug = named.map_or_else(
-                    || self.unused_slug(&format!("{}-{}", self.now().date(), request.workflow_id), repo.as_ref()),
+                    || self.unused_slug(&self.folder_name(&request.workflow_id, ""), repo.as_ref()),
                     |named| Ok(Slug::parse(named)?),
                 )?;
                 let folder = self
@@ -247,17 +247,6 @@ impl Service {
             })
         })
         .inspect(|_| self.remove_scratch_folder(index))
-    }
-
-    /// A name of the server's choosing must not land new work in the folder of earlier work.
-    pub(super) fn unused_slug(&self, wanted: &str, repo: Option<&Repo>) -> Result<Slug, Failure> {
-        let numbered = (2..10).map(|number| format!("{wanted}-{number}"));
-        for name in [wanted.to_owned()].into_iter().chain(numbered) {
-            if !self.world.folders.is_taken(repo, &name)? {
-                return Ok(Slug::parse(&name)?);
-            }
-        }
-        Ok(Slug::parse(&format!("{wanted}-{:.8}", self.world.ids.new_id()))?)
     }
 
     /// The saved run's unfinished session of the workflow, for choice one that has begun, else a new child in it.

@@ -58,6 +58,7 @@ fn append(journal: &dyn Journal, workspace: &str, run: usize, number: u64) {
         guided: true,
         slug: run.clone(),
         request: "Ship it".into(),
+        checkout: None,
         started_at: 0,
         updated_at: jiff::Timestamp::now().as_millisecond(),
     };

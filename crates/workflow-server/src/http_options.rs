@@ -10,7 +10,7 @@ use axum::http::uri::Authority;
 use workflow_web::http::guard::Allowed;
 use workflow_web::http::{Config, Limits, Tokens};
 
-use crate::options::{setting, variable};
+use crate::environment::{setting, variable};
 
 const DEFAULT_PORT: u16 = 3000;
 

@@ -5,9 +5,12 @@
 mod built_in;
 mod commands;
 mod connect;
+mod environment;
+mod hook;
 mod http_options;
 mod logging;
 mod options;
+mod project;
 mod schemas;
 mod terminal;
 

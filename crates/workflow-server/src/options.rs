@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use workflow_engine::{CommandPolicy, PromptCache, Settings, ToolSet};
+use workflow_checkout::git;
+use workflow_engine::{CommandPolicy, Settings, ToolSet};
 use workflow_service::definitions::{BOOTSTRAP_PATH, Location, OnDisk};
 use workflow_service::{Checkout, Config, Database, Identity, Service};
 use workflow_store::clock::SystemClock;
@@ -12,13 +13,16 @@ use workflow_store::ids::RandomIds;
 use workflow_store::layout::{Folders, Layout, LayoutOptions, Repo};
 use workflow_store::runs::World;
 
-use crate::built_in;
+use crate::environment::{engine_settings, home, path_setting, setting, variable};
+use crate::{built_in, project};
+
+const DATABASE_VARIABLE: &str = "WORKFLOW_SERVER_DATABASE_URL";
 
 /// A flag may be repeated, and the first value that is not blank counts, as it does for the reference server.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Where things are")]
 pub(crate) struct Options {
-    /// The project that runs belong to [env: WORKFLOW_WORKSPACE] [default: the current directory]
+    /// The project that runs belong to [env: WORKFLOW_WORKSPACE] [default: the one around the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     workspace: Vec<String>,
     /// The workflows to use [env: WORKFLOW_DIR] [default: the built-in ones and ./workflows]
@@ -33,6 +37,9 @@ pub(crate) struct Options {
     /// Where --repo keeps its projects [env: WORKFLOW_SERVER_INSTALL_DIR] [default: ~/.local/share/workflow-server]
     #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
     install_dir: Vec<String>,
+    /// Where the project is looked for, if not in the current directory.
+    #[arg(skip)]
+    start: Option<PathBuf>,
 }
 
 impl Options {
@@ -60,44 +67,88 @@ impl Options {
         })
     }
 
-    pub(crate) fn workspace(&self) -> Option<PathBuf> {
-        setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"]).map(PathBuf::from)
+    /// Refuses paths that would have us make folders where the user never meant any.
+    pub(crate) fn check_paths(&self) -> Result<()> {
+        let journal = Some(self.database()).filter(|database| !database.contains("://")).map(PathBuf::from);
+        let named = [self.workspace(), self.named_definitions(), self.named_install_dir(), engineering_dir(), journal];
+        for path in named.into_iter().flatten().chain([self.state_dir(), self.key_dir()]) {
+            let path = path.to_string_lossy();
+            ensure!(
+                !path.contains("${"),
+                "the path {path} has a variable that nothing has expanded. Write the path itself"
+            );
+        }
+        Ok(())
     }
 
-    pub(crate) fn with_default_workspace(&self, default: Option<PathBuf>) -> Self {
-        let workspace = self.workspace().or(default).map(|folder| folder.to_string_lossy().into_owned());
-        Self { workspace: workspace.into_iter().collect(), ..self.clone() }
+    pub(crate) fn check_workspace(&self) -> Result<()> {
+        if let Some(workspace) = self.workspace() {
+            ensure!(workspace.is_dir(), "the workspace {} is not a folder. Check --workspace", workspace.display());
+        }
+        Ok(())
+    }
+
+    /// The one that was named.
+    pub(crate) fn workspace(&self) -> Option<PathBuf> {
+        path_setting(&self.workspace, &["WORKFLOW_WORKSPACE", "WORKTREE_ROOT"])
+    }
+
+    /// The workspace that was named, else the project around the current directory.
+    pub(crate) fn project(&self) -> PathBuf {
+        self.workspace().unwrap_or_else(|| project::around(self.start.as_deref().unwrap_or(Path::new("."))))
+    }
+
+    /// The options as they hold for a client that was started in this folder.
+    pub(crate) fn for_client_in(&self, start: PathBuf) -> Self {
+        let meant = self.workspace().and_then(|named| project::worktree_meant(&named, &start));
+        let workspace = meant.map_or(self.workspace.clone(), |folder| vec![folder.to_string_lossy().into_owned()]);
+        Self { workspace, start: Some(start), ..self.clone() }
     }
 
     /// The folder of the user's own workflows. `WORKFLOWS_DIR` is what the reference server's checks read.
     pub(crate) fn authored_definitions(&self) -> PathBuf {
-        let named = setting(&self.workflow_dir, &["WORKFLOW_DIR", "WORKFLOWS_DIR"]);
-        named.map_or_else(|| self.definitions().folder, PathBuf::from)
+        let for_checks = path_setting(&[], &["WORKFLOWS_DIR"]).filter(|_| self.named_definitions().is_none());
+        for_checks.unwrap_or_else(|| self.definitions().folder)
     }
 
     pub(crate) fn definitions(&self) -> Location {
-        if let Some(folder) = setting(&self.workflow_dir, &["WORKFLOW_DIR"]) {
-            return Location { built_in: Some(&built_in::SOURCES), ..Location::only(folder) };
+        let project = self.project();
+        let is_here = Path::new(".").canonicalize().is_ok_and(|here| here == project);
+        let in_project = |folder: &Path| if is_here { folder.to_owned() } else { project.join(folder) };
+        if let Some(named) = self.named_definitions() {
+            // A committed entry names it from the project's top, wherever below that the client is started.
+            let folder = Some(in_project(&named)).filter(|folder| !named.exists() && folder.exists());
+            return Location { built_in: Some(&built_in::SOURCES), ..Location::only(folder.unwrap_or(named)) };
         }
         // Some clients start a server far from the project that they name as its workspace.
-        let here = Path::new("workflows");
-        let folder =
-            self.workspace().filter(|root| root.join(here).is_dir() || !here.is_dir()).unwrap_or_default().join(here);
+        let own = Path::new("workflows");
+        let is_only_here = self.workspace().is_some() && own.is_dir() && !project.join(own).is_dir();
+        let folder = if is_only_here { own.to_owned() } else { in_project(own) };
         Location { folder, built_in: Some(&built_in::SOURCES), serves_built_in: true }
     }
 
+    fn named_definitions(&self) -> Option<PathBuf> {
+        path_setting(&self.workflow_dir, &["WORKFLOW_DIR"])
+    }
+
+    fn named_install_dir(&self) -> Option<PathBuf> {
+        path_setting(&self.install_dir, &["WORKFLOW_SERVER_INSTALL_DIR"])
+    }
+
     pub(crate) fn layout(&self) -> Result<Layout> {
-        let data_home = || variable("XDG_DATA_HOME").map_or_else(|| home().join(".local/share"), PathBuf::from);
-        let install_dir = setting(&self.install_dir, &["WORKFLOW_SERVER_INSTALL_DIR"]);
-        Ok(Layout::new(LayoutOptions {
-            workspace: self.workspace(),
-            repo: setting(&self.repo, &["WORKFLOW_SERVER_REPO"]).map(|repo| Repo::parse(&repo)).transpose()?,
-            install_dir: install_dir.map_or_else(|| data_home().join("workflow-server"), PathBuf::from),
-            engineering_dir: variable("WORKFLOW_SERVER_ENGINEERING_DIR").map(PathBuf::from),
+        let data_home = || path_setting(&[], &["XDG_DATA_HOME"]).unwrap_or_else(|| home().join(".local/share"));
+        let repo = setting(&self.repo, &["WORKFLOW_SERVER_REPO"]).map(|repo| Repo::parse(&repo)).transpose()?;
+        let layout = Layout::new(LayoutOptions {
+            workspace: if repo.is_some() { self.workspace() } else { Some(self.project()) },
+            repo,
+            install_dir: self.named_install_dir().unwrap_or_else(|| data_home().join("workflow-server")),
+            engineering_dir: engineering_dir(),
             planning_slug: variable("PLANNING_SLUG"),
             host_projects_root: setting(&[], &["HOST_PROJECTS_ROOT", "HOST_PROJECTS_DIR"]),
             host_worktree_root: setting(&[], &["HOST_WORKTREE_ROOT", "HOST_WORKTREE_DIR"]),
-        })?)
+        })?;
+        let scope = git::home_of(layout.engineering_root());
+        Ok(layout.filed_under(&scope))
     }
 
     pub(crate) fn key_dir(&self) -> PathBuf {
@@ -117,28 +168,32 @@ impl Options {
 
     /// It may hold a password, so it is never logged.
     pub(crate) fn database(&self) -> String {
-        let default = || self.state_dir().join("journal.sqlite");
-        setting(&self.database, &["WORKFLOW_SERVER_DATABASE_URL"])
-            .unwrap_or_else(|| default().to_string_lossy().into_owned())
+        let named = setting(&self.database, &[DATABASE_VARIABLE]);
+        let file = || {
+            let file = path_setting(&self.database, &[DATABASE_VARIABLE]);
+            file.unwrap_or_else(|| self.state_dir().join("journal.sqlite")).to_string_lossy().into_owned()
+        };
+        named.filter(|named| named.contains("://")).unwrap_or_else(file)
     }
 
     /// The settings that were given, as flags that mean the same in any directory and environment.
     pub(crate) fn to_arguments(&self) -> Result<Vec<String>> {
-        let folder = |flags, variable| setting(flags, &[variable]).map(|path| absolute(path.into())).transpose();
+        let definitions = self.named_definitions().map(|_| self.definitions().folder);
         let settings = [
             ("--workspace", self.workspace().map(absolute).transpose()?),
-            ("--workflow-dir", folder(&self.workflow_dir, "WORKFLOW_DIR")?),
+            ("--workflow-dir", definitions.map(absolute).transpose()?),
             ("--database", self.database_argument()?),
             ("--repo", setting(&self.repo, &["WORKFLOW_SERVER_REPO"])),
-            ("--install-dir", folder(&self.install_dir, "WORKFLOW_SERVER_INSTALL_DIR")?),
+            ("--install-dir", self.named_install_dir().map(absolute).transpose()?),
         ];
         Ok(settings.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect())
     }
 
     /// Arguments end up in files that get committed, so a password stays in the environment.
     fn database_argument(&self) -> Result<Option<String>> {
-        const VARIABLE: &str = "WORKFLOW_SERVER_DATABASE_URL";
-        let Some(database) = setting(&self.database, &[VARIABLE]) else { return Ok(None) };
+        let Some(database) = setting(&self.database, &[DATABASE_VARIABLE]).map(|_| self.database()) else {
+            return Ok(None);
+        };
         let Some((_, address)) = database.split_once("://") else { return absolute(database.into()).map(Some) };
         let query = address.split_once('?').map_or("", |(_, query)| query);
         let has_password = address.rsplit_once('@').is_some_and(|(credentials, _)| credentials.contains(':'))
@@ -146,7 +201,8 @@ impl Options {
         if !has_password {
             return Ok(Some(database));
         }
-        let advice = format!("the database's URL has a password, so it is not written to any file. Set {VARIABLE}");
+        let advice =
+            format!("the database's URL has a password, so it is not written to any file. Set {DATABASE_VARIABLE}");
         ensure!(setting(&self.database, &[]).is_none(), "{advice} for the client, and leave out --database");
         eprintln!("warning: {advice} for the client too");
         Ok(None)
@@ -158,56 +214,10 @@ pub(crate) fn absolute(path: PathBuf) -> Result<String> {
     Ok(path.to_str().with_context(|| format!("{} is not UTF-8. Rename it", path.display()))?.to_owned())
 }
 
-pub(crate) fn setting(flags: &[String], variables: &[&str]) -> Option<String> {
-    let from_environment = variables.iter().filter_map(|name| std::env::var(name).ok());
-    flags.iter().cloned().chain(from_environment).map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
-}
-
-pub(crate) fn variable(name: &str) -> Option<String> {
-    setting(&[], &[name])
-}
-
-/// A variable's value, if it is a number of 0 or more. Anything else is ignored, as the reference server ignores it.
-pub(crate) fn number(name: &str) -> Option<f64> {
-    number_if(name, "a number of 0 or more", |number| number >= 0.0)
-}
-
-fn number_if(name: &str, wanted: &str, is_allowed: fn(f64) -> bool) -> Option<f64> {
-    let number = variable(name)?.parse().ok().filter(|number: &f64| number.is_finite() && is_allowed(*number));
-    number.or_else(|| {
-        tracing::warn!(variable = name, "ignored, since it is not {wanted}");
-        None
-    })
-}
-
-pub(crate) fn engine_settings() -> Settings {
-    let default = Settings::default();
-    let positive = |name| number(name).filter(|number| *number > 0.0);
-    let millis = |name| number(name).map(|seconds| (seconds * 1000.0) as u64);
-    let clamped = |name, low, high| Some(number_if(name, "a number", |_| true)?.clamp(low, high));
-    let cache = default.prompt_cache;
-    Settings {
-        bundle_headroom: positive("BUNDLE_HEADROOM_FRACTION").unwrap_or(default.bundle_headroom),
-        chars_per_token: positive("BUNDLE_CHARS_PER_TOKEN").unwrap_or(default.chars_per_token),
-        batch_headroom: clamped("BATCH_HEADROOM_FRACTION", 0.0, 1.0).unwrap_or(default.batch_headroom),
-        batch_max_activities: clamped("BATCH_MAX_ACTIVITIES", 1.0, 100.0)
-            .map_or(default.batch_max_activities, |count| count as usize),
-        min_answer_millis: millis("MIN_CHECKPOINT_RESPONSE_SECONDS").unwrap_or(default.min_answer_millis),
-        agents_may_answer: default.agents_may_answer,
-        tools: default.tools,
-        prompt_cache: PromptCache {
-            life_millis: millis("PROMPT_CACHE_SECONDS").unwrap_or(cache.life_millis),
-            write_price: positive("PROMPT_CACHE_WRITE_PRICE").unwrap_or(cache.write_price),
-            worker_base_tokens: number("WORKER_BASE_TOKENS").unwrap_or(cache.worker_base_tokens),
-            catch_up_tokens: number("WORKER_CATCH_UP_TOKENS").unwrap_or(cache.catch_up_tokens),
-        },
-    }
+fn engineering_dir() -> Option<PathBuf> {
+    path_setting(&[], &["WORKFLOW_SERVER_ENGINEERING_DIR"])
 }
 
 fn own_dir(variables: &[&str]) -> PathBuf {
-    setting(&[], variables).map_or_else(|| home().join(".workflow-server"), PathBuf::from)
-}
-
-fn home() -> PathBuf {
-    std::env::home_dir().unwrap_or_default()
+    path_setting(&[], variables).unwrap_or_else(|| home().join(".workflow-server"))
 }

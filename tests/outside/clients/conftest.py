@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from clients import shim
 from clients.client import Client
 
 
@@ -13,7 +12,7 @@ def connect(tmp_path: Path) -> Callable[..., Client]:
 
     def connected(name: str, *flags: str) -> Client:
         client = Client(tmp_path / name, name)
-        shim.connect(client, name, *flags)  # In its place: client.server("connect", name, *flags)
+        client.server("connect", name, *flags)
         client.server("allow")
         return client
 

@@ -6,6 +6,7 @@ mod cache;
 mod call;
 mod listing;
 mod manifest;
+mod repository;
 mod unstaged;
 
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 use crate::disk;
 use cache::Cache;
 use listing::Listing;
+
+pub use repository::{Worktree, has_recent_folder, home_of, tracks_any};
 
 #[derive(Debug, Clone)]
 pub struct Files {
@@ -37,6 +40,11 @@ impl Files {
             }
         }
         Self { workspace, left_out: below, cache: Cache::new(cache_dir) }
+    }
+
+    /// The same files in another checkout of the repository.
+    pub fn in_checkout(&self, workspace: &Path) -> Self {
+        Self { workspace: workspace.to_owned(), ..self.clone() }
     }
 
     /// A short text that is equal exactly when the files are the same. `None` where git cannot see them.

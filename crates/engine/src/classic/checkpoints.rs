@@ -177,9 +177,8 @@ pub fn respond_checkpoint(change: &mut Change<'_>, request: &RespondCheckpoint) 
     let mut warnings = version_warning(change, workflow);
     let mut body = json!({ "checkpoint_id": question.checkpoint, "resolved": true, "session_index": change.index });
     let decision = match (&request.option_id, request.auto_advance, request.condition_not_met) {
-        (Some(option), false, false) => {
-            questions::check_relay(change, &question).map(|()| Decision::new(option, Decider::Relayed))?
-        }
+        (Some(option), false, false) => questions::check_relay(change, &question)
+            .map(|()| Decision::new(question.option_meant(option), Decider::Relayed))?,
         (None, true, false) => timer_decision(change, &question, declared.map(|(_, checkpoint)| checkpoint))?,
         (None, false, true) => {
             check_dismissal(change, &question, declared.map(|(step, _)| step))?;

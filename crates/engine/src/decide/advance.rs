@@ -9,9 +9,9 @@ use crate::machine::{AgentId, MachineEvent, Receipt, Turn, TurnKind, TurnNumber,
 use crate::next_call;
 use crate::questions::{Decision, Question};
 use crate::refusal::Refusal;
-use crate::sessions;
 use crate::state::Decider;
 use crate::time::duration_text;
+use crate::{sessions, surroundings};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -67,6 +67,9 @@ pub(super) fn advance(change: &mut Change<'_>, agent: AgentId, request: &Advance
 /// The agent holds nothing: it is new, was compacted, or lost a reply.
 fn start_over(change: &mut Change<'_>, agent: AgentId) -> Result<(), Refusal> {
     sessions::forget(change, Some(&agent.to_string()));
+    if agent == AgentId::Coordinator {
+        surroundings::look_again(change);
+    }
     let machine = change.machine()?;
     let mark = change.session().context(&agent.to_string()).ledger.mark();
     change.emit(MachineEvent::TurnRepeated { agent, mark: Some(mark) });

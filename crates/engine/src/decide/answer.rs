@@ -55,6 +55,8 @@ fn take(change: &mut Change<'_>, turn: &Turn, request: &AnswerCheckpoint) -> Res
     let session = change.session();
     match Question::of(&session, change.workflow()?)?.filter(|_| !turn.has_branch_moved) {
         Some(question) => {
+            let request =
+                &AnswerCheckpoint { option: question.option_meant(&request.option).to_owned(), ..request.clone() };
             if let Err(refusal) = question.option(&request.option) {
                 let next_call = format!("Call {}", next_call::answering(change, AgentId::Coordinator, turn)?);
                 return Err(Refusal::OutOfTurn { fault: refusal.to_string(), next_call });
@@ -93,7 +95,8 @@ fn check_resend(change: &Change<'_>, request: &AnswerCheckpoint) -> Result<(), R
     let standing = closed.and_then(|closed| Some((closed.outcome_text(), &closed.answer.as_ref()?.0)));
     let decision = request.decision();
     let is_noted = |note| session.answers.values().any(|answer| answer.note.as_deref() == Some(note));
-    let says_nothing_new = |option: &String| *option == request.option && decision.note().is_none_or(is_noted);
+    let says_nothing_new =
+        |option: &String| option.eq_ignore_ascii_case(&request.option) && decision.note().is_none_or(is_noted);
     match (turns::receipt_for(change, AgentId::Coordinator, request.turn), standing) {
         (Ok(receipt), _) if receipt == request.receipt() => Ok(()),
         (Ok(_), Some((_, option))) if says_nothing_new(option) => Ok(()),

@@ -17,6 +17,7 @@ pub use start::Start;
 
 pub(crate) use start::open_run;
 pub(crate) use turns::{agent_named, is_overtaken};
+pub(crate) use workers::has_begun;
 
 use workflow_corpus::Corpus;
 

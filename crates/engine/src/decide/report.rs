@@ -8,6 +8,7 @@ use workflow_syntax::{ContentHash, clip, did_you_mean};
 
 use super::advance::Advance;
 use crate::change::Change;
+use crate::json::depth;
 use crate::machine::{AgentId, Item, MachineEvent, Plan, Receipt, Turn};
 use crate::refusal::Refusal;
 use crate::state::{History, StepMark};
@@ -30,6 +31,9 @@ pub(super) fn take(
     request: &Advance,
 ) -> Result<Receipt, Refusal> {
     let script = Script::current(change)?;
+    let (digest, declared) =
+        (digest_of(request), |name: &str| script.output_of(plan, name).or(script.workflow.variable(name)));
+    let request = &Advance { outputs: as_declared(&request.outputs, declared), ..request.clone() };
     let next_call = next_call::answering(change, agent, turn)?;
     let refuse_for = |faults: Vec<String>| match faults.is_empty() {
         true => Ok(()),
@@ -49,7 +53,7 @@ pub(super) fn take(
         files::note_documents(change, &script, plan)?;
     }
     variables::check_limits(change)?;
-    Ok(Receipt::Report { digest: digest_of(request), summary: summary(request) })
+    Ok(Receipt::Report { digest, summary: summary(request) })
 }
 
 /// What was done before the agent got stuck is kept, and so are the briefings that the work has yet to follow.
@@ -204,6 +208,17 @@ fn misfit(variable: &Variable, value: &Value) -> Option<String> {
         return Some(format!("`{}` must be of type {}, not {}.", clip(name), variable.value_type, type_name(value)));
     }
     variable.schema.as_ref()?.check(name, value).err()
+}
+
+/// The values, with JSON text taken for what it spells wherever that is of the declared type and text is not.
+pub(super) fn as_declared<'v>(values: &Variables, declared: impl Fn(&str) -> Option<&'v Variable>) -> Variables {
+    let spelt = |name: &str, value: &Value| {
+        let variable = declared(name).filter(|variable| !variable.accepts(value))?;
+        let parsed: Value = serde_json::from_str(value.as_str()?).ok()?;
+        let fits = parsed.is_null() || (variable.accepts(&parsed) && depth(&parsed) < variables::MAX_SET_DEPTH);
+        fits.then_some(parsed)
+    };
+    values.iter().map(|(name, value)| (name.clone(), spelt(name, value).unwrap_or_else(|| value.clone()))).collect()
 }
 
 /// The values that are not null.

@@ -8,7 +8,6 @@ use workflow_syntax::{ContentHash, clip};
 
 use super::{report, turns};
 use crate::change::Change;
-use crate::evidence;
 use crate::machine::{
     AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, StepIndex, Wait,
 };
@@ -16,6 +15,7 @@ use crate::refusal::Refusal;
 use crate::sessions::{self, Opening};
 use crate::state::{Dispatch, History, Private, Run, Session, Status, Writer};
 use crate::stepping::{self, consent};
+use crate::{evidence, surroundings};
 
 const DEFAULT_CONTEXT_TOKENS: u64 = 200_000;
 
@@ -30,6 +30,9 @@ pub struct Start {
     pub context_tokens: Option<u64>,
     pub parent: Option<String>,
     pub activity: Option<String>,
+    /// What the first turn tells the user.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 impl Start {
@@ -43,7 +46,7 @@ impl Start {
     }
 
     fn digest(&self, workflow: &str) -> ContentHash {
-        let Self { request, inputs, delegate, unattended, context_tokens, parent: _, activity } = self;
+        let Self { request, inputs, delegate, unattended, context_tokens, activity, .. } = self;
         report::digest(json!([
             workflow,
             request,
@@ -106,6 +109,10 @@ pub(crate) fn open_run(change: &mut Change<'_>, workflow: &str, start: &Start, f
         findings: Findings { files_at_start: change.env.site.files(), ..Findings::default() },
         ..Machine::new(change.env.corpus.hash, setup, branch)
     })));
+    surroundings::look_again(change);
+    for remark in &start.remarks {
+        change.emit(MachineEvent::Relayed(remark.clone()));
+    }
     if start.unattended && setup.attendance == Attendance::Approver {
         let message =
             "On this server `unattended` has no effect: each question waits for an approver, or for its timer.";
@@ -183,7 +190,7 @@ fn starting_variables(
     folder: &str,
 ) -> Result<Variables, Refusal> {
     // A null input is one that the caller does not have. The first turn asks for it if it is required.
-    let inputs = report::given(&start.inputs);
+    let inputs = report::as_declared(&report::given(&start.inputs), |name| workflow.variable(name));
     let mut faults = report::faults(workflow, &inputs, &workflow.defaults());
     faults.extend(unknown_inputs(workflow, &inputs));
     if !faults.is_empty() {

@@ -65,7 +65,7 @@ pub(super) fn retire_lost(change: &mut Change<'_>) -> Result<Vec<AgentId>, Refus
 }
 
 /// Whether the worker has called since the coordinator's latest turn.
-pub(super) fn has_begun(machine: &Machine, worker: AgentId) -> bool {
+pub(crate) fn has_begun(machine: &Machine, worker: AgentId) -> bool {
     let latest = |agent| -> Option<TurnNumber> {
         let agent = machine.agents.get(&agent)?;
         agent.turn.as_ref().map(|turn| turn.number).or(agent.last_cited.as_ref().map(|(number, _)| *number))

@@ -1,11 +1,13 @@
 //! The tools of a guided run. Each decides a command, then shows the caller its turn.
 
+mod in_hand;
 mod material;
 mod rehearsal;
 mod status;
 
 use workflow_delivery::Pager;
 
+pub use in_hand::{InHand, in_hand};
 pub use material::{FetchMaterial, fetch_material};
 pub use rehearsal::{Position, Rehearsal, Stop};
 pub use status::{BranchStatus, branches, run_status, status};
@@ -133,7 +135,8 @@ fn form_before(
     Ok(questions::form_to_show(change)?.map(|question| {
         // The coordinator would repeat these only after the user had answered.
         let messages = [remark].into_iter().chain(machine.messages_unshown.iter().map(String::as_str));
-        let paragraphs: Vec<_> = messages.filter(|text| !text.is_empty()).chain([&*question.message]).collect();
+        let paragraphs: Vec<_> =
+            [&*question.message].into_iter().chain(messages).filter(|text| !text.is_empty()).collect();
         Question { message: paragraphs.join("\n\n"), ..question }
     }))
 }

@@ -44,6 +44,7 @@ pub fn status(change: &Change<'_>) -> Value {
         "version": session.header.workflow_version,
         "status": session.header.status,
         "parent": session.parent,
+        "git": guided.and_then(|guided| guided.footing.as_ref()),
         "activity": session.current_activity(),
         "steps": guided.map(|guided| guided.current_steps()),
         "turn": guided.map(|guided| guided.last_turn),
@@ -62,7 +63,10 @@ pub fn status(change: &Change<'_>) -> Value {
     });
     pruned(
         status,
-        &["parent", "steps", "turn", "worker", "branches", "messages", "waiting", "failure", "notes", "children"],
+        &[
+            "parent", "git", "steps", "turn", "worker", "branches", "messages", "waiting", "failure", "notes",
+            "children",
+        ],
     )
 }
 

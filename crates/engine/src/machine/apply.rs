@@ -6,8 +6,8 @@ use workflow_delivery::Mark;
 use workflow_syntax::variables::root;
 
 use super::{
-    Agent, AgentId, Branch, BranchId, ForkKind, Job, Machine, MachineEvent, Next, Origin, Place, Turn, TurnKind, Wait,
-    Worker, WorkerState,
+    Agent, AgentId, Branch, BranchId, Footing, ForkKind, Job, Machine, MachineEvent, Next, Origin, Place, Turn,
+    TurnKind, TurnNumber, Wait, Worker, WorkerState,
 };
 
 /// A loop can say something in every pass, and each snapshot carries what has not been shown.
@@ -23,6 +23,11 @@ impl Machine {
                 self.definitions = *definitions;
                 self.next_definitions = None;
             }
+            MachineEvent::Relocated(latest) => {
+                let began = self.footing.take().map_or_else(|| latest.clone(), |footing| footing.began);
+                self.footing = Some(Footing { began, latest: latest.clone() });
+            }
+            MachineEvent::TurnsVoided(highest) => self.void_turns(*highest),
             MachineEvent::Waiting(wait) => self.wait_for(id, wait),
             MachineEvent::WentBack { activity, step, later } => {
                 self.commands.start_afresh();
@@ -199,6 +204,20 @@ impl Machine {
             is_sent: false,
             has_branch_moved: false,
         });
+    }
+
+    fn void_turns(&mut self, highest: TurnNumber) {
+        self.last_turn = self.last_turn.max(highest);
+        for agent in self.agents.values_mut() {
+            agent.turn.take_if(|turn| turn.number <= highest);
+            agent.last_cited.take_if(|(number, _)| *number <= highest);
+            agent.replaced_turns.retain(|number| *number > highest);
+        }
+        for branch in &mut self.branches {
+            if let Wait::Answer { turn, .. } = &mut Arc::make_mut(branch).wait {
+                *turn = highest.next().max(*turn);
+            }
+        }
     }
 
     fn mark_sent(&mut self, agent: AgentId) {

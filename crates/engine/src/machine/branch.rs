@@ -175,6 +175,9 @@ pub struct Plan {
     /// The outputs that came with a report that the agent is blocked. They are this turn's own, so a skip keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub delivered: Vec<String>,
+    /// Whether its steps have `edits: false`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forbids_edits: bool,
     /// The mark of the project's files, if the work must leave them alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<String>,

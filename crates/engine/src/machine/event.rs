@@ -9,7 +9,7 @@ use workflow_syntax::ContentHash;
 
 use super::{
     AgentId, Briefing, CommandEvent, Edit, Finding, Fork, Lease, Machine, Note, Place, Receipt, StepIndex, TurnKind,
-    Wait, WorkerState,
+    TurnNumber, Wait, Whereabouts, WorkerState,
 };
 use crate::state::Writer;
 use crate::time::Timestamp;
@@ -22,6 +22,10 @@ pub enum MachineEvent {
     /// The definitions to move on to at the next activity, if any.
     AdoptionScheduled(Option<ContentHash>),
     Adopted(ContentHash),
+    /// An agent called from another checkout, branch or commit.
+    Relocated(Whereabouts),
+    /// Another history of the run has used the numbers up to this one, so here they name nothing.
+    TurnsVoided(TurnNumber),
 
     /// The branch came to an activity, whether or not it then goes in.
     Arrived(String),

@@ -17,6 +17,9 @@ pub struct Findings {
     /// The last result of each command step, the latest last.
     pub commands: Vec<CommandFinding>,
     pub documents: Arc<Vec<DocumentFinding>>,
+    /// Those that were written, and were not there at an agent's latest call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub documents_gone: Vec<String>,
     pub remarks: Vec<Remark>,
     /// The steps that were meant for fresh workers, and that the caller was given instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -57,6 +60,9 @@ pub struct DocumentFinding {
     pub step: String,
     /// A technique's `artifact`, whose file may have a number before its name.
     pub is_artifact: bool,
+    /// It was there when its step ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_written: bool,
     pub approval: Option<Approval>,
 }
 
@@ -81,6 +87,7 @@ pub struct Remark {
 pub enum Finding {
     Command(CommandFinding),
     Document(DocumentFinding),
+    DocumentsGone(Vec<String>),
     /// The user answered this checkpoint while these documents had this content.
     Approved {
         checkpoint: String,
@@ -141,6 +148,7 @@ impl Findings {
             Finding::DoneInTurn(step) => self.done_in_turn.push(step.clone()),
             Finding::PassedOver(activity) => self.passed_over.push(activity.clone()),
             Finding::Revisited(activity) => self.passed_over.retain(|known| known != activity),
+            Finding::DocumentsGone(names) => self.documents_gone.clone_from(names),
             Finding::Shown(lines) => self.shown.clone_from(lines),
             Finding::Failure(reason) => self.failure = Some(reason.clone()),
         }

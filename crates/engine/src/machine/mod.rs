@@ -9,6 +9,7 @@ mod branch;
 mod commands;
 mod event;
 mod findings;
+mod footing;
 mod fork;
 mod ids;
 
@@ -24,6 +25,7 @@ pub use branch::{Branch, Briefing, Frame, Item, Next, Place, Plan, Query, Reason
 pub use commands::{Attempt, CommandEvent, Commands, Job, Lease, Pass, ProjectCommand, Request};
 pub use event::MachineEvent;
 pub use findings::{Approval, CommandFinding, DocumentFinding, Finding, Findings, Remark};
+pub use footing::{Footing, Whereabouts};
 pub use fork::{Edit, Fork, ForkKind, Local, Locals, Origin, Writes};
 pub(crate) use fork::{Merged, add_edit};
 pub use ids::{AgentId, BranchId, COORDINATOR, StepIndex, TurnNumber};
@@ -47,7 +49,7 @@ pub struct Machine {
     pub(crate) notes: Vec<Note>,
     /// Messages for the user, which the coordinator's next turn carries.
     pub(crate) messages_to_relay: Vec<String>,
-    /// Messages that the user has not been shown yet. A form opens with them.
+    /// Messages that the user has not been shown yet. A form carries them.
     pub(crate) messages_unshown: Vec<String>,
     /// What `say` steps have left for the next question or the ending.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -63,6 +65,9 @@ pub struct Machine {
     pub(crate) commands: Commands,
     #[serde(default, skip_serializing_if = "Findings::is_empty")]
     pub(crate) findings: Findings,
+    /// `None` outside a git checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footing: Option<Footing>,
 }
 
 /// What is chosen when a run starts.
@@ -138,6 +143,7 @@ impl Machine {
             amendment_digest: None,
             commands: Default::default(),
             findings: Default::default(),
+            footing: None,
         }
     }
 
@@ -212,6 +218,16 @@ impl Machine {
     /// Why the run failed, if it did.
     pub fn failure(&self) -> Option<&str> {
         self.findings.failure.as_deref()
+    }
+
+    /// The git checkout that an agent last called from.
+    pub fn checkout(&self) -> Option<&str> {
+        Some(&self.footing.as_ref()?.latest.checkout)
+    }
+
+    /// The highest number that an agent or a person may have been given.
+    pub(crate) fn highest_turn(&self) -> TurnNumber {
+        self.question_turns().map_or(self.last_turn, |turns| *turns.end())
     }
 
     pub fn notes(&self) -> &[Note] {

@@ -151,6 +151,8 @@ impl Session {
                 context.ledger.forget();
                 context.offered = Default::default();
             }
+            Private::WindowSeen { agent_id, window } => self.context_mut(agent_id).window = Some(window.clone()),
+            Private::SerialsSkipped { count } => self.tally.skipped_serials = *count,
             Private::GateOpened(open) => {
                 let own = open.adhoc.iter().map(|adhoc| (open.checkpoint_id.clone(), adhoc.message.clone()));
                 self.visit.own_questions.extend(own);

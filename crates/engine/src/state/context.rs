@@ -15,6 +15,9 @@ pub struct Context {
     pub ledger: Ledger,
     /// A turn's number, and the pieces that went out with it.
     pub offered: (u64, Vec<ContentHash>),
+    /// The client's name for the window that holds what the ledger lists, if the client gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<String>,
     pub dispatches: u64,
     /// When the latest of them was.
     #[serde(default)]

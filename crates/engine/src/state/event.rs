@@ -144,6 +144,15 @@ pub enum Private {
     Forgotten {
         agent_id: String,
     },
+    /// The client's name for the context window that the agent calls from.
+    WindowSeen {
+        agent_id: String,
+        window: String,
+    },
+    /// Questions are numbered from this much higher.
+    SerialsSkipped {
+        count: u64,
+    },
     GateOpened(Box<OpenCheckpoint>),
     FormChanged {
         form: Form,

@@ -257,7 +257,7 @@ impl OpenCheckpoint {
     }
 
     /// When its timer started.
-    pub(crate) fn timed_from(&self) -> Timestamp {
+    pub fn timed_from(&self) -> Timestamp {
         self.clock_set_back_to.unwrap_or(self.yielded_at)
     }
 }
@@ -367,7 +367,7 @@ impl Session {
 
     /// The serial of the open checkpoint, if there is one.
     pub fn open_serial(&self) -> Option<u64> {
-        self.open_checkpoint().map(|_| self.tally.count("checkpoint_reached"))
+        self.open_checkpoint().map(|_| self.tally.latest_serial())
     }
 
     /// The numbers that name the open question. A classic session has no turns, so there it is the serial.

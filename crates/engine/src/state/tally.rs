@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Context, History, Outcome, Record, Session, Source, Spending};
+use super::{Basis, Context, History, Outcome, Record, Session, Source, Spending, answer_key};
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -30,9 +30,12 @@ pub struct Tally {
     pub traced_calls: u64,
     /// How many of them a trace token covers.
     pub handed_over_calls: u64,
+    /// How many serials another history of the session has used, which no question of this one may have.
+    #[serde(default)]
+    pub skipped_serials: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Milestone {
     #[serde(rename = "type")]
     pub name: String,
@@ -101,6 +104,18 @@ impl Milestone {
 impl Tally {
     pub fn count(&self, event_name: &str) -> u64 {
         self.by_type.get(event_name).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn latest_serial(&self) -> u64 {
+        self.count("checkpoint_reached") + self.skipped_serials
+    }
+
+    /// `key` is as in [`Session::answers`].
+    pub(crate) fn times_answered(&self, key: &str) -> usize {
+        let answers = self.milestones.iter().filter(|milestone| milestone.name == "checkpoint_response");
+        let keys =
+            answers.filter_map(|answer| Some(answer_key(answer.activity.as_ref()?, answer.checkpoint.as_ref()?)));
+        keys.filter(|answered| answered == key).count()
     }
 
     /// Every entry to an activity, in order.

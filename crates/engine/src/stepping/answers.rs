@@ -143,8 +143,9 @@ fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
         boundary::go(&mut change.in_branch(BranchId::TRUNK), Next::Enter(script.activity.id.clone()));
     } else {
         // Whatever the user changed to unblock the work is not the agent's doing.
-        let files = files::mark_before(change, &script, plan);
-        change.emit(MachineEvent::Waiting(Wait::Report(Plan { files, ..plan.clone() })));
+        let mut plan = plan.clone();
+        files::watch(change, &script, &mut plan);
+        change.emit(MachineEvent::Waiting(Wait::Report(plan)));
     }
     Ok(())
 }

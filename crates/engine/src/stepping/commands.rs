@@ -148,7 +148,7 @@ pub(super) fn follow_failure(change: &mut Change<'_>, attempt: Attempt, may_fix:
             then: Next::Command(Attempt { fixes: attempt.fixes + 1, ..attempt }),
             ..Plan::default()
         };
-        plan.files = files::mark_before(change, &Script::current(change)?, &plan);
+        files::watch(change, &Script::current(change)?, &mut plan);
         change.emit(MachineEvent::Waiting(Wait::Report(plan)));
         return Ok(());
     }

@@ -172,6 +172,13 @@ fn ask(change: &mut Change<'_>, listed: Vec<(Request, IndexSet<&str>)>, then: Ne
     asking::ask(change, CONSENT, paragraphs.join("\n\n"), &options, Reason::Consent { requests, then })
 }
 
+/// The question with only its commands. `None` if it is about a command that the project is said to lack.
+pub(crate) fn brief(requests: &[Request]) -> Option<String> {
+    let commands = requests.iter().map(|request| Some(quoted_with_env(request.text.as_ref()?, &request.env)));
+    let commands = commands.collect::<Option<Vec<_>>>()?.join("\n");
+    Some(format!("May the server run these, with your rights and outside the sandbox?\n{commands}"))
+}
+
 fn describe(request: &Request, steps: &IndexSet<&str>) -> String {
     let steps = steps.iter().map(|id| format!("`{}`", visible(id))).collect::<Vec<_>>().join(", ");
     let Some(text) = &request.text else {

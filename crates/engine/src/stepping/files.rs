@@ -17,11 +17,12 @@ fn steps_of<'a>(script: &Script<'a>, plan: &Plan) -> Vec<&'a Step> {
     steps
 }
 
-/// The mark to compare with after the work, if the work must leave the project's files alone.
-pub(super) fn mark_before(change: &Change<'_>, script: &Script<'_>, plan: &Plan) -> Option<String> {
+/// Notes whether the work must leave the project's files alone, and if so the mark to compare with after it.
+pub(super) fn watch(change: &Change<'_>, script: &Script<'_>, plan: &mut Plan) {
+    plan.forbids_edits = steps_of(script, plan).iter().any(|step| !step.may_edit);
     // Beside a branch that may edit, nobody can tell whose change it was.
-    let is_watched = steps_of(script, plan).iter().any(|step| !step.may_edit) && !script.has_editing_sibling();
-    is_watched.then(|| change.env.site.files()).flatten()
+    let is_watched = plan.forbids_edits && !script.has_editing_sibling();
+    plan.files = is_watched.then(|| change.env.site.files()).flatten();
 }
 
 pub(crate) fn note_stray_edits(change: &mut Change<'_>, script: &Script<'_>, plan: &Plan) -> Result<(), Refusal> {
@@ -83,7 +84,9 @@ pub(crate) fn note_documents(change: &mut Change<'_>, script: &Script<'_>, plan:
 
 fn note_document(change: &mut Change<'_>, step: &Step, name: String, is_artifact: bool) -> Result<(), Refusal> {
     if change.machine()?.findings.documents.iter().all(|known| known.name != name) {
-        change.emit(Finding::Document(DocumentFinding { name, step: step.id.clone(), is_artifact, approval: None }));
+        let document = DocumentFinding { name, step: step.id.clone(), is_artifact, was_written: false, approval: None };
+        let was_written = Documents::of(change).find(&document).is_some();
+        change.emit(Finding::Document(DocumentFinding { was_written, ..document }));
     }
     Ok(())
 }

@@ -196,7 +196,7 @@ fn give_work(change: &mut Change<'_>, script: &Script<'_>, items: Vec<Item>, hal
     if change.branch.is_trunk() && (consent::add_proposals(change, &mut plan)? || consent::is_survey_due(change)?) {
         plan.then = Next::Survey;
     }
-    plan.files = files::mark_before(change, script, &plan);
+    files::watch(change, script, &mut plan);
     change.emit(MachineEvent::Waiting(Wait::Report(plan)));
     Ok(())
 }

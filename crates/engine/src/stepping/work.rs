@@ -235,7 +235,8 @@ pub(crate) fn store_output(change: &mut Change<'_>, script: &Script<'_>, name: &
     let is_stored = session.variables.get(name) == Some(value) && session.writers.get(name) == Some(&Writer::Agent);
     // Held on to, the session would be copied for the write.
     drop(session);
-    if !value.is_null() && !(is_stored && change.branch.is_trunk()) {
+    let is_news = !is_stored || !change.branch.is_trunk();
+    if is_news && !value.is_null() {
         variables::assign(change, script.workflow, name, value.clone(), Source::VariablesChanged);
     }
 }

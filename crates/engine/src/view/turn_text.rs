@@ -16,6 +16,7 @@ use crate::questions::{self, Question};
 use crate::refusal::Refusal;
 use crate::state::Session;
 use crate::stepping::script::Script;
+use crate::surroundings;
 use crate::time::duration_text;
 
 const ANSWERS_NOTE: &str = "First make any change that an answer asks for. If one says to stop, report `blocked`.";
@@ -97,6 +98,14 @@ impl TurnText<'_, '_> {
         let has_answer = briefings.iter().any(|briefing| matches!(briefing, Briefing::Answer { .. }));
         if has_answer && matches!(body, Body::Work { .. }) && !self.is_short {
             self.composer.once(ANSWERS_NOTE);
+        }
+        let is_underway = matches!(body, Body::Work { .. } | Body::Ask { .. } | Body::Dispatch(_));
+        for notice in self.session.guided.iter().filter(|_| is_underway).flat_map(|run| surroundings::notices(run)) {
+            let piece = ContentHash::of(["surroundings", &notice]);
+            if self.composer.is_new(piece) {
+                self.composer.gap();
+                self.composer.place(piece, notice);
+            }
         }
         for message in &turn.messages {
             paragraph(&mut self.composer, &format!("Tell the user: {message}"));

@@ -179,7 +179,7 @@ impl Schedule {
     fn claim(&self, process: &mut Process) -> Result<(), Failure> {
         let returns = self.stage().agent.settled_returns();
         let job = match process.service.claim_job(&self.run())? {
-            Claim::Taken(job) => job,
+            Claim::Taken(job) => *job,
             Claim::Held => {
                 self.stage().dice.count("job held by another");
                 return Ok(());

@@ -67,6 +67,10 @@ impl Journal for MemoryJournal {
         Ok(self.0.look(|_| fingerprint.to_owned())?)
     }
 
+    fn refile(&self, _: &str, _: &str) -> Result<(), JournalError> {
+        unreachable!("a schedule has one workspace")
+    }
+
     fn ping(&self) -> Result<(), JournalError> {
         Ok(())
     }

@@ -7,8 +7,9 @@ mod tool;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use workflow_engine::sessions::Memory;
 use workflow_engine::{Reply, ToolSet};
-use workflow_store::runs::StoreError;
+use workflow_store::runs::{Access, StoreError};
 use workflow_syntax::{clip, did_you_mean};
 
 use crate::caller::Caller;
@@ -17,11 +18,15 @@ use crate::service::Service;
 
 pub use tool::Tool;
 
+const STRAYS_NAMED: usize = 5;
+
 /// A call to a tool that the server offers, with arguments that fit it.
 #[derive(Clone)]
 pub struct ToolCall {
     pub tool: &'static Tool,
     arguments: Arc<Value>,
+    /// Names the keys that were passed over, since one may be why the call is refused.
+    strays: String,
 }
 
 impl Service {
@@ -34,6 +39,16 @@ impl Service {
 
     /// Reads nothing, and so does not block.
     pub fn check_call(&self, name: &str, arguments: Map<String, Value>) -> Result<ToolCall, Failure> {
+        let tool = self.tool(name)?;
+        let strays: Vec<_> = tool.strays(&arguments).take(STRAYS_NAMED).map(|key| format!("`{}`", clip(key))).collect();
+        let strays =
+            if strays.is_empty() { String::new() } else { format!("{name} takes no {}. ", strays.join(" or ")) };
+        tool.refuse_strays(&arguments)?;
+        let arguments = tool.check(arguments).map_err(|fault| format!("{strays}{fault}"))?;
+        Ok(ToolCall { tool, arguments: Arc::new(arguments), strays })
+    }
+
+    pub fn tool(&self, name: &str) -> Result<&'static Tool, Failure> {
         let Some(tool) = offered(self.settings.tools).find(|tool| tool.name == name) else {
             let is_switched_off = offered(ToolSet::All).any(|tool| tool.name == name);
             let hint = if is_switched_off {
@@ -44,7 +59,7 @@ impl Service {
             };
             return Err(format!("Unknown tool `{}`.{hint}", clip(name)).into());
         };
-        Ok(ToolCall { tool, arguments: Arc::new(tool.check(arguments)?) })
+        Ok(tool)
     }
 }
 
@@ -63,8 +78,13 @@ impl ToolCall {
     /// `client`, with the tool and the agent id that this call gives.
     pub fn caller(&self, client: Caller) -> Caller {
         let agent_id = ["agent_id", "agent"].iter().find_map(|name| self.arguments[name].as_str());
+        // A later page must be cut from the same text as the first.
+        let is_paging = client.memory == Memory::Unreliable && !self.arguments["cursor"].is_null();
         Caller {
-            tool: self.tool.is_traced().then_some(self.tool.name),
+            tool: (!self.tool.is_read_only()).then_some(self.tool.name),
+            access: if self.tool.is_read_only() { Access::Read } else { Access::Write },
+            // In the other tools, an agent id may name someone other than the caller.
+            memory: if self.tool.delivers() && !is_paging { client.memory } else { Memory::Kept },
             agent_id: agent_id.map(str::to_owned),
             ..client
         }
@@ -73,13 +93,13 @@ impl ToolCall {
     pub fn run(&self, service: &Service, caller: &Caller) -> Result<Reply, Failure> {
         match Failure::catch(|| (self.tool.run)(service, &self.arguments, caller)) {
             Err(Failure::Store(unknown @ StoreError::Unknown { .. })) => {
-                let is_guided = table::GUIDED.iter().any(|tool| tool.name == self.tool.name);
-                let advice = match is_guided {
+                let advice = match self.tool.is_guided() {
                     true => "Call start_run with no arguments to list the unfinished runs.",
                     false => "Get an index from start_session.",
                 };
                 Err(format!("{unknown} {advice}").into())
             }
+            Err(Failure::Refused(message)) => Err(format!("{}{message}", self.strays).into()),
             outcome => outcome,
         }
     }

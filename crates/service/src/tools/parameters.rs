@@ -7,6 +7,7 @@ const MAX_NAME_BYTES: usize = 500;
 const MAX_TEXT_BYTES: usize = 512 << 10;
 const MAX_ITEMS: usize = 1000;
 const MAX_NESTING: usize = 32;
+const MAX_QUOTED_BYTES: usize = 60;
 
 pub(super) struct Parameter {
     pub(super) name: &'static str,
@@ -84,7 +85,35 @@ impl Shape {
         }
     }
 
+    /// What a value can only have been meant as. Some clients send everything as text.
+    fn meant(self, value: Value) -> Value {
+        let Some(text) = value.as_str().map(str::trim) else { return value };
+        let meant = match self {
+            Self::Name | Self::Text => None,
+            Self::Index { .. } => Some(text.to_ascii_uppercase().into()),
+            Self::OneOf(values) => {
+                values.iter().find(|known| known.eq_ignore_ascii_case(text)).map(|known| json!(known))
+            }
+            Self::Flag => text.to_ascii_lowercase().parse::<bool>().ok().map(Value::from),
+            Self::List { of: Self::Name, .. } if !text.starts_with('[') => Some(json!([text])),
+            Self::Integer { .. } | Self::Object | Self::List { .. } | Self::Record(_) => {
+                serde_json::from_str(text).ok()
+            }
+        };
+        meant.unwrap_or(value)
+    }
+
+    /// Whether a value only fills in an optional parameter, and has no meaning of its own there.
+    fn is_filler(self, value: &Value) -> bool {
+        match (self, self.meant(value.clone())) {
+            (Self::Flag, Value::Bool(_)) | (Self::Integer { at_least: 0 }, Value::Number(_)) => false,
+            (Self::List { at_least: 0, .. }, Value::Array(_)) | (Self::Object, Value::Object(_)) => false,
+            (_, meant) => is_empty(value) || is_empty(&meant),
+        }
+    }
+
     pub(super) fn check(self, path: &str, value: Value) -> Result<Value, String> {
+        let value = self.meant(value);
         let is_text = |fits: &dyn Fn(&str) -> bool| value.as_str().is_some_and(fits);
         let fits = match self {
             Self::Index { .. } => {
@@ -108,7 +137,9 @@ impl Shape {
         };
         match (self, value) {
             (_, value) if !fits => {
-                Err(format!("`{path}` must be {}, and this {} is not.", self.form(), type_name(&value)))
+                let quoted = value.as_str().filter(|text| text.len() <= MAX_QUOTED_BYTES).map(|_| value.to_string());
+                let given = quoted.unwrap_or_else(|| format!("this {}", type_name(&value)));
+                Err(format!("`{path}` must be {}, and {given} is not.", self.form()))
             }
             (Self::Integer { .. }, value) => Ok((value.as_f64().unwrap_or_default().min(1e15) as u64).into()),
             (Self::List { of, .. }, Value::Array(items)) => {
@@ -124,8 +155,7 @@ fn check_fields(fields: &[Parameter], path: &str, mut members: Map<String, Value
     let mut checked = Map::new();
     for field in fields {
         let path = if path.is_empty() { field.name.to_owned() } else { format!("{path}.{}", field.name) };
-        // Models fill in optional parameters that they have no value for.
-        let is_given = |value: &Value| !(value.is_null() || (field.name == "cursor" && value == ""));
+        let is_given = |value: &Value| !value.is_null() && (field.is_required || !field.shape.is_filler(value));
         match members.swap_remove(field.name).filter(is_given) {
             Some(value) => drop(checked.insert(field.name.to_owned(), field.shape.check(&path, value)?)),
             None if field.is_required => return Err(format!("`{path}` is required: {}.", field.shape.form())),
@@ -133,6 +163,18 @@ fn check_fields(fields: &[Parameter], path: &str, mut members: Map<String, Value
         }
     }
     Ok(checked.into())
+}
+
+/// What models write for a parameter that they have no value for.
+pub(super) fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => matches!(text.trim(), "" | "null"),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    }
 }
 
 fn depth(value: &Value) -> usize {

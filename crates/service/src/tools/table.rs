@@ -24,6 +24,8 @@ const RUN_INDEX: Shape = Index { from: "start_run" };
 const SESSION: Parameter = required("session_index", Index { from: "start_session" }, "");
 const RUN: Parameter = required("run", RUN_INDEX, "");
 const CURSOR: Parameter = optional("cursor", Name, "For the next page");
+/// A page ends by saying how to get the next.
+const PAGE: Parameter = optional("cursor", Name, "");
 const READER: Parameter = optional("agent_id", Name, "Your own context's id");
 const BUNDLE: Parameter =
     optional("bundle", OneOf(&["reference", "full"]), "reference: omit what you hold. full: send all again");
@@ -300,34 +302,34 @@ pub(super) const CLASSIC: &[Tool] = &[
 pub(super) const GUIDED: &[Tool] = &[
     Tool {
         name: "start_run",
-        description: "Starts a workflow and returns its first turn. Each turn says what to do and ends with the call to make next. \
+        description: "Starts a workflow and returns its first turn, which says what to do and call next. \
                       With only `run`, returns to that run. With no arguments, lists workflows and unfinished runs.",
         parameters: &[
             optional("workflow", Name, ""),
             optional("request", Text, "What the user asked for, in their words"),
             optional("inputs", Object, "Variables to start with"),
             optional("delegate", Flag, "true: sub-agents do every step. false: you have none"),
-            optional("unattended", Flag, "The user is away: questions that have a timed default take it at once"),
-            optional("context_tokens", Integer { at_least: 1 }, "Size of a worker's context window"),
+            optional("unattended", Flag, "The user is away: timed defaults are taken at once"),
+            optional("context_tokens", Integer { at_least: 1 }, "A worker's window"),
             optional("parent", RUN_INDEX, "Start it under this run"),
             optional("activity", Name, "Start at this activity"),
             optional("run", RUN_INDEX, ""),
-            CURSOR,
+            PAGE,
         ],
         run: |service, arguments, caller| service.start_run(&parse(arguments)?, caller),
     },
     Tool {
         name: "advance",
         description: "Reports a turn done and returns the next. Safe to repeat. Without `turn` it returns your current turn in full: \
-                      use that when you are new or have lost earlier replies.",
+                      use that when new, or after losing replies.",
         parameters: &[
             RUN,
             WORKER,
-            optional("turn", Integer { at_least: 0 }, "The turn that you have done"),
-            optional("outputs", Object, "The values that the turn asks for"),
+            optional("turn", Integer { at_least: 1 }, "The turn that you have done"),
+            optional("outputs", Object, "What the turn asks for"),
             optional("blocked", Text, "Why you cannot do the turn. The user is asked"),
             optional("note", Text, "What the user has said meanwhile"),
-            CURSOR,
+            PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::advance),
     },
@@ -339,7 +341,7 @@ pub(super) const GUIDED: &[Tool] = &[
             required("turn", Integer { at_least: 0 }, ""),
             required("option", Name, "The id of their choice"),
             optional("note", Text, "Anything they added"),
-            CURSOR,
+            PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::answer_checkpoint),
     },
@@ -352,27 +354,27 @@ pub(super) const GUIDED: &[Tool] = &[
             required("note", Text, "Their words"),
             optional("back_to", Text, "An earlier activity or step to do again"),
             optional("cancel", Flag, "They want the run ended"),
-            CURSOR,
+            PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::amend_run),
     },
     Tool {
         name: "fetch_material",
-        description: "Returns resources, sections and linked techniques by the ids that a turn or a link gives.",
+        description: "Returns resources and techniques by the ids that a turn or a link gives.",
         parameters: &[
             RUN,
             WORKER,
             required("ids", NAMES, ""),
             optional("whole", Flag, "All of a long resource, not its outline"),
             FULL,
-            CURSOR,
+            PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::fetch_material),
     },
     Tool {
         name: "run_status",
         description: "A run's position, variables, decisions and cost.",
-        parameters: &[RUN, CURSOR],
+        parameters: &[RUN, PAGE],
         run: |service, arguments, caller| {
             service.on_session(index(arguments), caller, |change| guided::run_status(change, cursor(arguments)))
         },

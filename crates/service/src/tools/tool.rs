@@ -1,8 +1,9 @@
 use serde_json::{Map, Value};
 use workflow_engine::Reply;
-use workflow_syntax::{clip, did_you_mean};
+use workflow_syntax::{clip, did_you_mean, misspelt};
 
-use super::parameters::{Parameter, Shape};
+use super::parameters::{Parameter, Shape, is_empty};
+use super::table::GUIDED;
 use crate::caller::Caller;
 use crate::failure::Failure;
 use crate::service::Service;
@@ -37,8 +38,20 @@ impl Tool {
         .contains(&self.name)
     }
 
-    pub(super) fn is_traced(&self) -> bool {
-        !["get_trace", "get_workflow_status", "inspect_session", "run_status"].contains(&self.name)
+    pub fn is_guided(&self) -> bool {
+        GUIDED.iter().any(|tool| tool.name == self.name)
+    }
+
+    /// Whether it only looks. Such a call is not traced, and writes nothing to the project.
+    pub fn is_read_only(&self) -> bool {
+        let of_server = ["discover", "list_workflows", "health_check"];
+        let of_run = ["get_trace", "get_workflow_status", "inspect_session", "run_status"];
+        of_server.contains(&self.name) || of_run.contains(&self.name)
+    }
+
+    /// Whether it moves a guided run on, which runs any commands that the run comes to.
+    pub fn may_run_commands(&self) -> bool {
+        self.is_guided() && !["fetch_material", "run_status"].contains(&self.name)
     }
 
     /// Every worker pays for it, so it has nothing that a model does not need.
@@ -50,29 +63,42 @@ impl Tool {
         schema
     }
 
-    /// The tool's own arguments, less those that are null, or a message that names the first wrong one.
-    pub(super) fn check(&self, arguments: Map<String, Value>) -> Result<Value, String> {
-        let names = || self.parameters.iter().map(|parameter| parameter.name);
-        if let Some(unknown) = arguments.keys().find(|key| self.is_closed() && names().all(|name| name != *key)) {
-            let known: Vec<_> = names().collect();
-            return Err(format!(
-                "{} has no argument `{}`.{} It takes: {}.",
-                self.name,
-                clip(unknown),
-                did_you_mean(unknown, names()),
-                known.join(", ")
-            ));
-        }
-        // Passed over, these would move the run on when the user wants it back or ended.
-        let is_given =
-            |name: &&str| arguments.get(*name).is_some_and(|value| !value.is_null() && *value != false && *value != "");
+    /// The keys that are none of its parameters, less those that say nothing and those that clients add for themselves.
+    pub(super) fn strays<'a>(&self, arguments: &'a Map<String, Value>) -> impl Iterator<Item = &'a str> {
+        let is_stray =
+            |key: &str| self.names().all(|name| name != key) && key != "wait_for_previous" && !key.starts_with('_');
+        arguments.iter().filter(move |(key, value)| is_stray(key) && !is_empty(value)).map(|(key, _)| key.as_str())
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.parameters.iter().map(|parameter| parameter.name)
+    }
+
+    /// Refuses a key that it would be wrong to pass over.
+    pub(super) fn refuse_strays(&self, arguments: &Map<String, Value>) -> Result<(), String> {
         let is_turn = ["advance", "answer_checkpoint"].contains(&self.name);
-        if let Some(misplaced) = ["back_to", "cancel"].into_iter().find(is_given).filter(|_| is_turn) {
-            return Err(format!(
-                "`{misplaced}` is an argument of amend_run, not of {}. Nothing was changed.",
-                self.name
-            ));
+        for stray in self.strays(arguments) {
+            // Passed over, these would move the run on when the user wants it back or ended.
+            if is_turn && ["back_to", "cancel"].contains(&stray) {
+                return Err(format!(
+                    "`{stray}` is an argument of amend_run, not of {}. Nothing was changed.",
+                    self.name
+                ));
+            }
+            let lacking = || self.names().filter(|name| arguments.get(*name).is_none_or(is_empty));
+            let is_cut_or_extended =
+                |name: &str| stray.len() > 3 && (name.starts_with(stray) || stray.starts_with(name));
+            let is_slip = misspelt(stray, lacking()).is_some() || lacking().any(is_cut_or_extended);
+            if self.is_closed() || (is_turn && is_slip) {
+                let (close, known) = (did_you_mean(stray, self.names()), Vec::from_iter(self.names()).join(", "));
+                return Err(format!("{} has no argument `{}`.{close} It takes: {known}.", self.name, clip(stray)));
+            }
         }
+        Ok(())
+    }
+
+    /// The tool's own arguments, less those that say nothing, or a message that names the first wrong one.
+    pub(super) fn check(&self, arguments: Map<String, Value>) -> Result<Value, String> {
         Shape::Record(self.parameters)
             .check("", arguments.into())
             .map_err(|fault| format!("Invalid arguments for {}: {fault}", self.name))

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use workflow_engine::Amendment;
 use workflow_service::{Failure, Service};
+use workflow_store::runs::Access;
 use workflow_store::runs::Blame;
 
 use crate::workshop::{Workshop, call};
@@ -64,7 +65,7 @@ fn the_deepest_value_that_a_grandchild_may_hold_reads_back() {
         index = reply.unwrap().meta["session_index"].as_str().unwrap().to_owned();
     }
     let write = |value: &Value| {
-        service.runs()?.update(&index, |transaction| {
+        service.runs()?.update(&index, Access::Write, |transaction| {
             let variables = [("leg_plan".to_owned(), value.clone())].into_iter().collect();
             // With an agent's id, it is written to `session.json` at once.
             let amendment = Amendment { variables, agent_id: Some("joiner".to_owned()), ..Amendment::default() };

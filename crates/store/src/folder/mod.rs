@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
 pub use files::{FileStamp, Files, FolderError, FolderLock, failed};
+use names::IGNORE_FILE;
 pub use names::{SEAL_FILE, STATE_FILE};
 
 use crate::files::check_size;
@@ -18,6 +19,16 @@ use crate::files::check_size;
 pub const MAX_STATE_MIB: u64 = 256;
 /// Far more than a seal needs, because the older format keeps a whole token in that file.
 const MAX_SEAL_MIB: u64 = 1;
+
+/// It names itself, so that it stays when another branch is checked out.
+const IGNORED: &str = "\
+# workflow-server rewrites these. To commit them in new runs, set `commit-state = true` in workflow-server.toml.
+/.gitignore
+/.session*
+/session.json
+/session.replaced-*.json
+/logs/
+";
 
 pub struct Folder<'a> {
     files: &'a dyn Files,
@@ -30,6 +41,19 @@ pub struct Pair {
     pub bytes: Vec<u8>,
     /// Without surrounding whitespace.
     pub seal: Option<String>,
+}
+
+impl Pair {
+    pub(crate) fn has_conflict_markers(&self) -> bool {
+        let is_marked = |text: &[u8]| text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"));
+        is_marked(&self.bytes) || self.seal.as_ref().is_some_and(|seal| is_marked(seal.as_bytes()))
+    }
+
+    /// The run that the file says it holds, sealed or not.
+    pub(crate) fn claimed_index(&self) -> Option<String> {
+        let document: serde_json::Value = serde_json::from_slice(&self.bytes).ok()?;
+        Some(document["sessionIndex"].as_str()?.to_owned())
+    }
 }
 
 impl<'a> Folder<'a> {
@@ -68,6 +92,14 @@ impl<'a> Folder<'a> {
 
     pub fn write_seal(&self, seal: &str) -> Result<(), FolderError> {
         self.files.replace(&self.path, &[(SEAL_FILE, seal.as_bytes())])
+    }
+
+    /// Tells git to ignore the server's own files, unless the folder has such instructions already.
+    pub(crate) fn hide_from_git(&self) -> Result<(), FolderError> {
+        if self.files.stamp(&self.path.join(IGNORE_FILE)) != FileStamp::Absent {
+            return Ok(());
+        }
+        self.files.replace(&self.path, &[(IGNORE_FILE, IGNORED.as_bytes())])
     }
 
     /// Keeps a `session.json` that is about to be replaced, and returns where.

@@ -59,6 +59,14 @@ pub trait Journal: Send + Sync {
         Ok(())
     }
 
+    /// Files the runs of one workspace under another, but for any whose index that one has already.
+    fn refile(&self, from: &str, to: &str) -> Result<(), JournalError>;
+
+    /// Every workspace that has runs, if they are all known to be on this machine. Else none.
+    fn local_workspaces(&self) -> Result<Vec<String>, JournalError> {
+        Ok(Vec::new())
+    }
+
     /// Succeeds if the database answers now.
     fn ping(&self) -> Result<(), JournalError>;
 }
@@ -126,6 +134,9 @@ pub struct Listing {
     pub slug: String,
     /// The start of the user's request.
     pub request: String,
+    /// The git checkout that a guided run was last driven from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<String>,
     /// Milliseconds since the epoch.
     pub started_at: i64,
     pub updated_at: i64,

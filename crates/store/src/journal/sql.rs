@@ -19,6 +19,14 @@ pub(super) const CLAIM_KEY: &str = "INSERT INTO settings VALUES ('key_fingerprin
 
 pub(super) const CLAIMED_KEY: &str = "SELECT value FROM settings WHERE name = 'key_fingerprint'";
 
+/// The runs of workspace `$1` that have no index in common with workspace `$2`.
+pub(super) const MOVABLE_RUNS: &str = "
+    SELECT run FROM runs WHERE workspace = $1 AND run NOT IN (
+        SELECT ours.run FROM sessions ours JOIN sessions theirs ON theirs.session = ours.session
+        WHERE ours.workspace = $1 AND theirs.workspace = $2)";
+
+pub(super) const TABLES_OF_RUNS: [&str; 4] = ["entries", "snapshots", "sessions", "runs"];
+
 /// The columns that a list is narrowed by, most selective first, with their values.
 pub(super) fn conditions(filter: &Filter) -> Vec<(&'static str, &str)> {
     let columns = [("slug", &filter.slug), ("workflow", &filter.workflow), ("status", &filter.status)];

@@ -13,7 +13,7 @@ pub trait Folders: Send + Sync {
 
     fn engineering_root(&self) -> &Path;
 
-    /// What the journal files these runs under: the real engineering root, however it was spelt.
+    /// What the journal files these runs under: the real engineering root, as the repository's main checkout has it.
     fn scope(&self) -> &str;
 
     /// Whether each repo has a planning root of its own.

@@ -103,6 +103,11 @@ impl Layout {
         })
     }
 
+    /// Has its runs filed under another path, which all checkouts of its repository agree on.
+    pub fn filed_under(self, scope: &Path) -> Layout {
+        Layout { scope: scope.to_string_lossy().into_owned(), ..self }
+    }
+
     /// Where a new session's folder goes. Only a multi-root layout looks at `repo`, and it needs one.
     pub fn planning_root(&self, repo: Option<&Repo>) -> Result<PathBuf, LayoutError> {
         match (&self.planning, repo) {

@@ -92,7 +92,10 @@ impl Runs {
         let (bytes, seal) = self.seal(replica, &mut draft)?;
         let committed = self.append(replica, draft)?;
         if committed == Committed::Yes {
-            let written = folder.write(&bytes, &seal);
+            let is_guided = replica.run.sessions.first().is_some_and(|(_, root)| root.guided.is_some());
+            let is_hidden = is_guided && folder.stamp().is_absent() && !(self.commits_state)(folder.path());
+            let hidden = if is_hidden { folder.hide_from_git() } else { Ok(()) };
+            let written = hidden.and_then(|()| folder.write(&bytes, &seal));
             (replica.stamp, replica.owes_mirror) = (Some(folder.stamp()), written.is_err());
             if let Err(error) = written {
                 tracing::warn!(%error, "session.json was not written; the journal has the run");
@@ -102,7 +105,7 @@ impl Runs {
     }
 
     /// Returns `session.json` as the draft leaves it, and its seal, which the draft now records.
-    fn seal(&self, replica: &mut Replica, draft: &mut Draft) -> Result<(Vec<u8>, String), StoreError> {
+    pub(super) fn seal(&self, replica: &mut Replica, draft: &mut Draft) -> Result<(Vec<u8>, String), StoreError> {
         let records = self.records_of(replica)?;
         let bytes = canonical::to_bytes(&document::write(draft.run(), records.iter().chain(draft.records())));
         let seal = self.key.sign(&bytes);
@@ -215,6 +218,7 @@ fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
         guided: session.guided.is_some(),
         slug: run.slug.clone(),
         request: clip(request).into_owned(),
+        checkout: session.guided.as_ref().and_then(|machine| machine.checkout()).map(str::to_owned),
         started_at: header.started_at.0,
         // An imported session was last touched when it says, not when it was found.
         updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },

@@ -13,9 +13,21 @@ pub enum StoreError {
     Unknown { index: String, roots: String, hint: String },
     #[error(
         "The seal of session.json in {folder} does not match: the file was edited, or sealed with another key. \
-         It was left untouched. Restore it, or to accept it as it stands run `workflow-server runs reseal {folder}`."
+         It was left untouched. Restore it, or to accept it as it stands run `workflow-server runs reseal {folder}`.{}",
+        if *is_in_journal { " Or delete it, and it is written again from the journal." } else { "" }
     )]
-    BadSeal { folder: String },
+    BadSeal { folder: String, is_in_journal: bool },
+    #[error(
+        "session.json or its seal in {folder} has git's conflict markers. Two histories cannot be merged, so take one \
+         side of both: in that folder, run `git checkout --ours -- session.json .session-token`, or the same with \
+         `--theirs`. Neither undoes anything that the journal has."
+    )]
+    Conflicted { folder: String },
+    #[error(
+        "session.json in {folder} lacks some of what run {run} has done, so accepting it would undo that. Nothing was \
+         changed. To keep the run as it is, delete that file, and it is written again. To go on from the file, add --force."
+    )]
+    WouldGoBack { folder: String, run: String },
     #[error("session.json in {folder} is not a valid session, and was left untouched: {reason}")]
     BadShape { folder: String, reason: String },
     #[error(
@@ -83,6 +95,8 @@ impl StoreError {
             | Self::AlreadyThere(_)
             | Self::Layout(LayoutError::BadRepo | LayoutError::BadSlug | LayoutError::RepoRequired) => Blame::Caller,
             Self::BadSeal { .. }
+            | Self::Conflicted { .. }
+            | Self::WouldGoBack { .. }
             | Self::BadShape { .. }
             | Self::Ambiguous { .. }
             | Self::Occupied { .. }

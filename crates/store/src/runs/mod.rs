@@ -7,8 +7,11 @@ mod body;
 mod chain;
 mod commit;
 mod error;
+mod import;
 mod mirror;
 mod pins;
+mod refiling;
+mod reseal;
 mod storable;
 
 use std::collections::{HashMap, HashSet};
@@ -20,6 +23,7 @@ use workflow_engine::{Draft, Private, Record, Run};
 use workflow_syntax::{ContentHash, clip};
 
 pub use error::{Blame, StoreError};
+pub use reseal::Resealed;
 
 use crate::clock::Clock;
 use crate::ids::Ids;
@@ -54,6 +58,17 @@ pub struct Runs {
     /// The corpora whose files are known to be in the journal.
     pinned: Mutex<HashSet<ContentHash>>,
     observer: Observer,
+    /// Whether the project commits the `session.json` of this folder.
+    commits_state: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+/// What a call may do to its run's folder.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Access {
+    /// It only takes in what the folder brings, so that git finds the project as it left it.
+    Read,
+    #[default]
+    Write,
 }
 
 /// Is told of each commit once it is durable: the run before, the run after, and the records between them.
@@ -92,11 +107,16 @@ impl Runs {
             cache: Mutex::default(),
             pinned: Mutex::default(),
             observer: |_, _, _| {},
+            commits_state: Box::new(|_| true),
         }
     }
 
     pub fn observed_by(self, observer: Observer) -> Self {
         Self { observer, ..self }
+    }
+
+    pub fn committing_state_if(self, commits_state: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
+        Self { commits_state: Box::new(commits_state), ..self }
     }
 
     pub fn key(&self) -> &Key {
@@ -147,13 +167,14 @@ impl Runs {
     pub fn update<T, E: From<StoreError>>(
         &self,
         index: &str,
+        access: Access,
         mut act: impl FnMut(&mut Transaction<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let shared = self.replica(&self.locate(index)?);
         let replica = &mut *lock(&shared);
         loop {
             self.catch_up(replica)?;
-            self.reconcile(replica)?;
+            self.reconcile(replica, access)?;
             if replica.run.session(index).is_none() {
                 return Err(self.unknown(index).into());
             }
@@ -161,7 +182,11 @@ impl Runs {
                 Transaction { draft: Draft::new(replica.run.clone(), self.clock.now()), runs: self, replica };
             let result = act(&mut transaction)?;
             let draft = transaction.draft;
-            if self.commit(replica, draft)? == Committed::Yes {
+            let committed = match access {
+                Access::Read => self.append(replica, draft)?,
+                Access::Write => self.commit(replica, draft)?,
+            };
+            if committed == Committed::Yes {
                 return Ok(result);
             }
         }
@@ -202,7 +227,7 @@ impl Runs {
         }
         let run = match self.journal.locate(self.folders.scope(), index)? {
             Some(run) => run,
-            None => self.open_folder(&self.find_folder(index)?)?.ok_or_else(|| self.unknown(index))?,
+            None => self.take_in(&self.find_folder(index)?, Access::Read)?.ok_or_else(|| self.unknown(index))?,
         };
         self.cache().runs_by_session.insert(index.to_owned(), run.clone());
         Ok(run)

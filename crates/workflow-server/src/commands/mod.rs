@@ -6,6 +6,8 @@ mod completions;
 mod connect;
 mod cost;
 mod dashboard;
+mod disconnect;
+mod doctor;
 mod explain;
 mod figures;
 mod graph;
@@ -49,6 +51,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     Serve(Box<serve::Serve>),
     Connect(connect::Connect),
+    Disconnect(disconnect::Disconnect),
+    Doctor(doctor::Doctor),
     Dashboard(dashboard::Dashboard),
     Runs(runs::Runs),
     Allow(allow::Allow),
@@ -80,9 +84,16 @@ impl Command {
     }
 
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
+        // These two check for themselves.
+        if !matches!(self, Self::Serve(_) | Self::Hook(_)) {
+            options.check_paths()?;
+            options.check_workspace()?;
+        }
         match self {
             Self::Serve(command) => command.run(options),
             Self::Connect(command) => command.run(options, out),
+            Self::Disconnect(command) => command.run(options, out),
+            Self::Doctor(command) => command.run(options, out),
             Self::Dashboard(command) => command.run(options, out),
             Self::Report(command) => command.run(options, out),
             Self::Runs(command) => command.run(options, out),

@@ -8,7 +8,8 @@ use workflow_insight::profile::{self, Settings, Spend, Window};
 use workflow_insight::transcript::CACHE_READ_PRICE;
 
 use super::{Outcome, print_json};
-use crate::options::{Options, setting};
+use crate::environment::setting;
+use crate::options::Options;
 
 /// The activities of the reference server's `meta` workflow, for when the corpus is not at hand.
 const USUAL_META_ACTIVITIES: [&str; 5] =

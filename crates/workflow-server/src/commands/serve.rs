@@ -7,8 +7,9 @@ use workflow_mcp::{Ask, Handler, Overrides, Schemas};
 use workflow_service::Service;
 
 use super::Outcome;
+use crate::environment::{number, setting};
 use crate::http_options::HttpOptions;
-use crate::options::{Options, number, setting};
+use crate::options::Options;
 use crate::schemas::SCHEMAS;
 
 const ASKS: &[(&str, Ask)] = &[("direct", Ask::Direct), ("relay", Ask::Relay), ("approver", Ask::Approver)];
@@ -63,6 +64,15 @@ impl Serve {
 
     pub(super) fn run(self, options: &Options) -> Result<Outcome> {
         let (ask, tools, transport) = self.choices()?;
+        options.check_paths()?;
+        let options = match transport {
+            Transport::Stdio => {
+                options.check_workspace()?;
+                &options.for_client_in(".".into())
+            }
+            // Its volume may be mounted later, and `/ready` says so until then.
+            Transport::Http => options,
+        };
         let mut config = options.service_config(match transport {
             _ if self.allow_commands => CommandPolicy::AllowedOrOriginal,
             Transport::Stdio => CommandPolicy::Allowed,

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Files, Scope};
-use crate::options::setting;
+use super::{Scope, json, toml};
+use crate::environment::path_setting;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -13,56 +13,109 @@ pub(crate) enum Client {
     Codex,
     Vscode,
     Gemini,
+    Opencode,
 }
 
-pub(super) enum Format {
-    /// Servers stand under `key`, and if `typed` each names its transport.
-    Json {
-        key: &'static str,
-        typed: bool,
-    },
-    Toml,
-}
+const COPILOT_RULE: &str = "instructions/workflow-server.instructions.md";
 
 impl Client {
-    pub(super) fn format(self) -> Format {
+    pub(crate) fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    /// The folder of its settings.
+    pub(crate) fn folder(self, scope: Scope<'_>) -> PathBuf {
+        let moved = |variable| path_setting(&[], &[variable]);
+        let home = match scope {
+            Scope::Project(root) => {
+                return root.join(match self {
+                    Self::ClaudeCode => ".claude",
+                    Self::Cursor => ".cursor",
+                    Self::Codex => ".codex",
+                    Self::Vscode => ".vscode",
+                    Self::Gemini => ".gemini",
+                    Self::Opencode => ".opencode",
+                });
+            }
+            Scope::User { home } => home,
+        };
+        let config_home = || moved("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
         match self {
-            Self::ClaudeCode | Self::Cursor => Format::Json { key: "mcpServers", typed: true },
-            Self::Vscode => Format::Json { key: "servers", typed: true },
-            Self::Gemini => Format::Json { key: "mcpServers", typed: false },
-            Self::Codex => Format::Toml,
+            Self::ClaudeCode => moved("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            Self::Cursor => home.join(".cursor"),
+            Self::Codex => moved("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
+            Self::Vscode if cfg!(target_os = "macos") => home.join("Library/Application Support/Code/User"),
+            Self::Vscode => config_home().join("Code/User"),
+            Self::Gemini => moved("GEMINI_CLI_HOME").unwrap_or_else(|| home.to_owned()).join(".gemini"),
+            Self::Opencode => moved("OPENCODE_CONFIG_DIR").unwrap_or_else(|| config_home().join("opencode")),
         }
     }
 
-    pub(super) fn files(self, scope: Scope<'_>) -> Files {
-        let (servers, rule) = match (self, scope) {
-            (Self::ClaudeCode, _) => return claude_files(scope),
-            (Self::Cursor, Scope::Project(root)) => {
-                (root.join(".cursor/mcp.json"), Some(root.join(".cursor/rules/workflow-server.mdc")))
+    pub(crate) fn servers_file(self, scope: Scope<'_>) -> PathBuf {
+        let folder = self.folder(scope);
+        match (self, scope) {
+            (Self::ClaudeCode, Scope::Project(root)) => root.join(".mcp.json"),
+            (Self::ClaudeCode, Scope::User { home }) => {
+                path_setting(&[], &["CLAUDE_CONFIG_DIR"]).unwrap_or_else(|| home.to_owned()).join(".claude.json")
             }
-            (Self::Cursor, Scope::User { home }) => (home.join(".cursor/mcp.json"), None),
-            (Self::Codex, Scope::Project(root)) => (root.join(".codex/config.toml"), Some(agents_file(root))),
-            (Self::Codex, Scope::User { home }) => {
-                let folder = folder_in("CODEX_HOME").unwrap_or_else(|| home.join(".codex"));
-                (folder.join("config.toml"), Some(agents_file(&folder)))
+            (Self::Cursor | Self::Vscode, _) => folder.join("mcp.json"),
+            (Self::Codex, _) => folder.join("config.toml"),
+            (Self::Gemini, _) => folder.join("settings.json"),
+            (Self::Opencode, _) => {
+                let folder = self.beside_rule(scope);
+                Some(folder.join("opencode.jsonc"))
+                    .filter(|file| file.is_file())
+                    .unwrap_or(folder.join("opencode.json"))
             }
-            (Self::Vscode, Scope::Project(root)) => {
-                (root.join(".vscode/mcp.json"), Some(root.join(".github").join(COPILOT_RULE)))
+        }
+    }
+
+    /// `None` if it keeps the user's rules in no file.
+    pub(crate) fn rule_file(self, scope: Scope<'_>) -> Option<PathBuf> {
+        let (folder, top) = (self.folder(scope), self.beside_rule(scope));
+        Some(match (self, scope) {
+            (Self::ClaudeCode, _) => folder.join("rules/workflow-server.md"),
+            (Self::Cursor, Scope::Project(_)) => folder.join("rules/workflow-server.mdc"),
+            (Self::Cursor, Scope::User { .. }) => return None,
+            (Self::Codex, _) => {
+                // It reads only the first of these that has any text.
+                let mut names = vec!["AGENTS.override.md".to_owned(), "AGENTS.md".to_owned()];
+                names.extend(self.setting(scope, toml::fallback_names).into_iter().flatten());
+                let has_text = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() > 0);
+                names.iter().map(|name| top.join(name)).find(has_text).unwrap_or(top.join("AGENTS.md"))
             }
+            (Self::Vscode, Scope::Project(root)) => root.join(".github").join(COPILOT_RULE),
             (Self::Vscode, Scope::User { home }) => {
-                let settings = if cfg!(target_os = "macos") {
-                    home.join("Library/Application Support")
-                } else {
-                    folder_in("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))
-                };
-                (settings.join("Code/User/mcp.json"), Some(home.join(".copilot").join(COPILOT_RULE)))
+                path_setting(&[], &["COPILOT_HOME"]).unwrap_or_else(|| home.join(".copilot")).join(COPILOT_RULE)
             }
-            (Self::Gemini, Scope::Project(root)) => (root.join(".gemini/settings.json"), Some(root.join("GEMINI.md"))),
-            (Self::Gemini, Scope::User { home }) => {
-                (home.join(".gemini/settings.json"), Some(home.join(".gemini/GEMINI.md")))
+            (Self::Gemini, _) => {
+                let names = self.setting(scope, |text| json::texts_at(text, "/context/fileName")).unwrap_or_default();
+                let name = names.iter().find(|name| *name == "GEMINI.md").or(names.first());
+                top.join(name.map_or("GEMINI.md", String::as_str))
             }
-        };
-        Files { servers, rule, hooks: None }
+            // A new AGENTS.md would hide the CLAUDE.md that it otherwise reads.
+            (Self::Opencode, _) => folder.join("workflow-server.md"),
+        })
+    }
+
+    pub(crate) fn hooks_file(self, scope: Scope<'_>) -> Option<PathBuf> {
+        match self {
+            Self::ClaudeCode | Self::Gemini => Some(self.folder(scope).join("settings.json")),
+            Self::Codex => Some(self.folder(scope).join("hooks.json")),
+            Self::Cursor | Self::Vscode | Self::Opencode => None,
+        }
+    }
+
+    /// Where it looks for files that are not hidden.
+    fn beside_rule(self, scope: Scope<'_>) -> PathBuf {
+        if let Scope::Project(root) = scope { root.to_owned() } else { self.folder(scope) }
+    }
+
+    /// One of its own settings: the project's, else the user's.
+    fn setting<T>(self, scope: Scope<'_>, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let home = std::env::home_dir();
+        let user = home.as_deref().map(|home: &Path| Scope::User { home });
+        [scope].into_iter().chain(user).find_map(|scope| read(&super::file::text_of(&self.servers_file(scope))))
     }
 
     /// What makes a new rule file apply to every request.
@@ -70,7 +123,7 @@ impl Client {
         match self {
             Self::Cursor => "---\nalwaysApply: true\n---\n",
             Self::Vscode => "---\napplyTo: \"**\"\n---\n",
-            Self::ClaudeCode | Self::Codex | Self::Gemini => "",
+            Self::ClaudeCode | Self::Codex | Self::Gemini | Self::Opencode => "",
         }
     }
 
@@ -81,32 +134,14 @@ impl Client {
 
     pub(crate) fn next_step(self) -> &'static str {
         match self {
-            Self::ClaudeCode => "Restart Claude Code and approve the server if it asks; `/mcp` shows it.",
+            Self::ClaudeCode => "Restart Claude Code, and trust the folder if it asks; `/mcp` shows the server.",
             Self::Cursor => "Turn the server on in Cursor's MCP settings.",
-            Self::Codex => "Restart Codex; it reads a project's configuration only once you trust the project.",
+            Self::Codex => {
+                "Restart Codex, trust the project, and trust its hooks in `/hooks`. Until then it skips them."
+            }
             Self::Vscode => "In VS Code, run `MCP: List Servers` and start it.",
             Self::Gemini => "Restart Gemini CLI in a trusted folder; `/mcp` shows the server.",
+            Self::Opencode => "Restart opencode; `opencode mcp list` shows the server.",
         }
     }
-}
-
-const COPILOT_RULE: &str = "instructions/workflow-server.instructions.md";
-
-fn claude_files(scope: Scope<'_>) -> Files {
-    let (servers, folder) = match (scope, folder_in("CLAUDE_CONFIG_DIR")) {
-        (Scope::Project(root), _) => (root.join(".mcp.json"), root.join(".claude")),
-        (Scope::User { .. }, Some(folder)) => (folder.join(".claude.json"), folder),
-        (Scope::User { home }, None) => (home.join(".claude.json"), home.join(".claude")),
-    };
-    Files { servers, rule: Some(folder.join("rules/workflow-server.md")), hooks: Some(folder.join("settings.json")) }
-}
-
-/// Codex reads only the first of these that has any text.
-fn agents_file(folder: &Path) -> PathBuf {
-    let first = folder.join("AGENTS.override.md");
-    if first.metadata().is_ok_and(|file| file.len() > 0) { first } else { folder.join("AGENTS.md") }
-}
-
-fn folder_in(variable: &str) -> Option<PathBuf> {
-    setting(&[], &[variable]).map(PathBuf::from)
 }

@@ -1,17 +1,9 @@
 //! Edits JSON files in place, with their comments and layout.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
-use serde_json::{Value, json};
-
-use super::{Launch, NAME, already_remote};
-
-/// Claude Code's events, each with the matcher that narrows it.
-const HOOKS: [(&str, Option<&str>); 3] =
-    [("PreCompact", None), ("SessionStart", Some("compact")), ("SubagentStop", None)];
+use serde_json::Value;
 
 /// Comments and trailing commas, which clients read. Nothing looser.
 const JSONC: ParseOptions = ParseOptions {
@@ -27,79 +19,76 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub(super) fn with_server(text: &str, key: &str, typed: bool, launch: &Launch) -> Result<String> {
-    edit(text, |root| {
-        let entry = object(&object(root, key)?, NAME)?;
-        if entry.get("url").or_else(|| entry.get("httpUrl")).is_some() {
-            return Err(already_remote());
-        }
-        if typed {
-            set(&entry, "type", &json!("stdio"))?;
-        }
-        set(&entry, "command", &json!(launch.program))?;
-        set(&entry, "args", &json!(launch.server_arguments()))
-    })
+/// Null for an empty text.
+pub(crate) fn value(text: &str) -> Result<Value> {
+    Ok(CstRootNode::parse(text, &JSONC).context("it is not valid JSON")?.to_serde_value().unwrap_or_default())
 }
 
-pub(super) fn with_hooks(text: &str, launch: &Launch) -> Result<String> {
-    let command = json!(launch.hook_command()?);
-    edit(text, |root| {
-        let events = object(root, "hooks")?;
-        for (event, matcher) in HOOKS {
-            check_unique(&events, event)?;
-            let groups =
-                events.array_value_or_create(event).with_context(|| format!("`{event}` should be an array"))?;
-            let handlers =
-                objects(&groups).filter_map(|group| group.array_value("hooks")).flat_map(|list| objects(&list));
-            let ours: Vec<_> = handlers.filter(|handler| is_ours(handler, launch)).collect();
-            for handler in &ours {
-                set(handler, "command", &command)?;
-            }
-            if ours.is_empty() {
-                let hooks = json!([{ "type": "command", "command": command }]);
-                let group =
-                    matcher.map_or(json!({ "hooks": hooks }), |only| json!({ "matcher": only, "hooks": hooks }));
-                groups.append(input(&group));
-            }
-        }
-        Ok(())
-    })
+/// The texts of a list, or a lone text.
+pub(super) fn texts(value: &Value) -> Vec<String> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
 }
 
-/// Whether a handler runs `hook` with this program, wherever it was installed then.
-fn is_ours(handler: &CstObject, launch: &Launch) -> bool {
-    let words = get(handler, "command").and_then(|command| shlex::split(command.as_str()?)).unwrap_or_default();
-    matches!(&words[..], [program, verb, ..]
-        if verb == "hook" && (*program == launch.program || Path::new(program).ends_with(NAME)))
+pub(super) fn texts_at(text: &str, pointer: &str) -> Option<Vec<String>> {
+    value(text).ok()?.pointer(pointer).map(texts)
 }
 
-fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+pub(super) fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
     let root = CstRootNode::parse(text, &JSONC).context("it is not valid JSON")?;
     change(&root.object_value_or_create().context("it should hold a JSON object")?)?;
     Ok(root.to_string())
 }
 
-fn object(parent: &CstObject, key: &str) -> Result<CstObject> {
+pub(super) fn add_to_list(parent: &CstObject, key: &str, text: &str) -> Result<()> {
+    check_unique(parent, key)?;
+    let list = parent.array_value_or_create(key).with_context(|| format!("`{key}` should be an array"))?;
+    if list.elements().iter().all(|item| item.to_serde_value().is_none_or(|item| item != text)) {
+        list.append(text.into());
+    }
+    Ok(())
+}
+
+/// Returns whether it was there. A list that it leaves empty goes too.
+pub(super) fn remove_from_list(parent: &CstObject, key: &str, text: &str) -> bool {
+    let mut items = parent.array_value(key).into_iter().flat_map(|list| list.elements());
+    let Some(item) = items.find(|item| item.to_serde_value().is_some_and(|item| item == text)) else { return false };
+    item.remove();
+    remove_if_empty(parent, key);
+    true
+}
+
+/// One with a comment in it is not empty.
+pub(super) fn remove_if_empty(parent: &CstObject, key: &str) {
+    let is_bare = |text: String| text.chars().all(|c| c.is_whitespace() || "[]{}".contains(c));
+    if let Some(member) =
+        parent.get(key).filter(|member| member.value().is_some_and(|value| is_bare(value.to_string())))
+    {
+        member.remove();
+    }
+}
+
+pub(super) fn object(parent: &CstObject, key: &str) -> Result<CstObject> {
     check_unique(parent, key)?;
     parent.object_value_or_create(key).with_context(|| format!("`{key}` should be an object"))
 }
 
-fn objects(array: &CstArray) -> impl Iterator<Item = CstObject> + use<> {
+pub(super) fn objects(array: &CstArray) -> impl Iterator<Item = CstObject> + use<> {
     array.elements().into_iter().filter_map(|element| element.as_object())
 }
 
 /// The editor finds the first of two equal keys, and clients the last.
-fn check_unique(object: &CstObject, key: &str) -> Result<()> {
+pub(super) fn check_unique(object: &CstObject, key: &str) -> Result<()> {
     let count = object.properties().iter().filter(|member| member.decoded_name().as_deref() == Some(key)).count();
     ensure!(count < 2, "`{key}` is there {count} times. Keep one");
     Ok(())
 }
 
-fn get(object: &CstObject, key: &str) -> Option<Value> {
+pub(super) fn get(object: &CstObject, key: &str) -> Option<Value> {
     object.get(key)?.value()?.to_serde_value()
 }
 
-fn set(object: &CstObject, key: &str, value: &Value) -> Result<()> {
+pub(super) fn set(object: &CstObject, key: &str, value: &Value) -> Result<()> {
     check_unique(object, key)?;
     match object.get(key) {
         Some(_) if get(object, key).as_ref() == Some(value) => {}
@@ -109,7 +98,7 @@ fn set(object: &CstObject, key: &str, value: &Value) -> Result<()> {
     Ok(())
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(super) fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),

@@ -1,25 +1,31 @@
-//! Registers the server with a client by editing that client's files.
+//! Registers the server with a client by editing that client's files, and takes it out again.
 //!
 //! Invariant: every edit is worked out before any file is written, and what is not ours stays as it was.
 
 mod client;
+mod entry;
 mod file;
+mod hooks;
 mod json;
+mod permission;
 mod rule;
 mod toml;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::Result;
-
-use client::Format;
+use anyhow::{Context, Result};
+use clap::ValueEnum;
 
 pub(crate) use client::Client;
-pub(crate) use file::{Change, Status, write_all};
-pub(crate) use rule::RULE;
+pub(crate) use entry::Entry;
+pub(crate) use file::{Change, Plan, Status, text_of};
+pub(crate) use hooks::installed as installed_hooks;
+pub(crate) use json::value as read_json;
+pub(crate) use permission::is_granted;
+pub(crate) use rule::{RULE, has_rule};
 
 /// What clients call us.
-const NAME: &str = "workflow-server";
+pub(crate) const NAME: &str = "workflow-server";
 
 /// Whose configuration to edit.
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +41,7 @@ pub(crate) struct Launch {
     /// For the server and the hook alike.
     pub(crate) options: Vec<String>,
     pub(crate) server_options: Vec<String>,
+    pub(crate) has_guards: bool,
 }
 
 impl Launch {
@@ -43,33 +50,60 @@ impl Launch {
     }
 
     fn hook_command(&self) -> Result<String> {
-        Ok(shlex::try_join([&*self.program, "hook"].into_iter().chain(self.options.iter().map(String::as_str)))?)
+        let flags = self.options.iter().map(String::as_str).chain((!self.has_guards).then_some("--no-guards"));
+        Ok(shlex::try_join([&*self.program, "hook"].into_iter().chain(flags))?)
     }
 }
 
-pub(crate) fn plan(client: Client, scope: Scope<'_>, launch: &Launch) -> Result<Vec<Change>> {
-    let files = client.files(scope);
-    let entry = shlex::try_join([launch.program.clone()].iter().chain(&launch.server_arguments()).map(String::as_str))?;
-    let register = |text: &str| match client.format() {
-        Format::Json { key, typed } => json::with_server(text, key, typed, launch),
-        Format::Toml => toml::with_server(text, launch),
+pub(crate) fn connecting(client: Client, scope: Scope<'_>, launch: &Launch) -> Result<Plan> {
+    let mut plan = Plan::default();
+    let command =
+        shlex::try_join([launch.program.clone()].iter().chain(&launch.server_arguments()).map(String::as_str))?;
+    plan.edit(client.servers_file(scope), "server", command, |text| entry::add(text, client, scope, launch))?;
+    if let Some(path) = client.rule_file(scope) {
+        plan.edit(path, "rule", RULE.to_owned(), |text| rule::add(text, client.rule_front_matter()))?;
+    }
+    if let Some(path) = client.hooks_file(scope) {
+        plan.edit(path, "hooks", launch.hook_command()?, |text| hooks::add(text, client, launch))?;
+    }
+    if let Some((path, setting)) = permission::place(client, scope) {
+        plan.edit(path, "permission", setting, |text| permission::add(text, client, scope))?;
+    }
+    Ok(plan)
+}
+
+pub(crate) fn disconnecting(client: Client, scope: Scope<'_>, program: &str) -> Result<Plan> {
+    let mut plan = Plan::default();
+    plan.remove(client.servers_file(scope), "server", |text| entry::remove(text, client, scope))?;
+    let is_shared = |path: &Path| {
+        let mut others = Client::value_variants().iter().filter(|other| **other != client);
+        others.any(|other| {
+            other.rule_file(scope).as_deref() == Some(path)
+                && Entry::read(*other, scope).is_ok_and(|entry| entry.is_some())
+        })
     };
-    let mut changes = vec![Change::plan(files.servers, "server", entry, register)?];
-    if let Some(path) = files.rule {
-        let add_rule = |text: &str| rule::with_rule(text, client.rule_front_matter());
-        changes.push(Change::plan(path, "rule", RULE.to_owned(), add_rule)?);
+    if let Some(path) = client.rule_file(scope).filter(|path| !is_shared(path)) {
+        plan.remove(path, "rule", |text| rule::remove(text, client.rule_front_matter()))?;
     }
-    if let Some(path) = files.hooks {
-        changes.push(Change::plan(path, "hooks", launch.hook_command()?, |text| json::with_hooks(text, launch))?);
+    if let Some(path) = client.hooks_file(scope) {
+        plan.remove(path, "hooks", |text| hooks::remove(text, program))?;
     }
-    Ok(changes)
+    // The others' permissions are part of their entries.
+    if let Some((path, _)) = permission::place(client, scope).filter(|_| client == Client::ClaudeCode) {
+        plan.remove(path, "permission", permission::remove_from_claude_code)?;
+    }
+    Ok(plan)
 }
 
-/// A client's files in one scope.
-struct Files {
-    servers: PathBuf,
-    rule: Option<PathBuf>,
-    hooks: Option<PathBuf>,
+/// Whether some client's file in this folder names us, and has this text in it.
+pub(crate) fn has_entry_with(folder: &Path, text: &str) -> bool {
+    let mut files = Client::value_variants().iter().map(|client| text_of(&client.servers_file(Scope::Project(folder))));
+    files.any(|file| file.contains(NAME) && file.contains(text))
+}
+
+/// The absolute path of this program.
+pub(crate) fn program() -> Result<String> {
+    crate::options::absolute(std::env::current_exe().context("cannot find this program's path")?)
 }
 
 /// An entry cannot be both remote and local, and its address and credentials are not ours to drop.

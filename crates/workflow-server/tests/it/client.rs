@@ -39,6 +39,11 @@ impl Project {
 impl Server {
     /// Starts the process and shakes hands, declaring these client capabilities.
     pub(crate) fn start(command: &mut Command, capabilities: Value) -> Self {
+        Self::start_as(command, "tests", "2025-11-25", capabilities).0
+    }
+
+    /// The same as a named client of some revision, with the result of the handshake.
+    pub(crate) fn start_as(command: &mut Command, name: &str, revision: &str, capabilities: Value) -> (Self, Value) {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // The test harness keeps what is printed this way, and shows it only for a test that fails.
         let logs = BufReader::new(process.stderr.take().unwrap()).lines();
@@ -49,13 +54,13 @@ impl Server {
         });
         let (input, output) = (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()));
         let mut server = Self { process, input, output, last_id: 0 };
-        let client = json!({ "name": "tests", "version": "1" });
-        server.request(
+        let client = json!({ "name": name, "version": "1" });
+        let mut response = server.request(
             "initialize",
-            json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client }),
+            json!({ "protocolVersion": revision, "capabilities": capabilities, "clientInfo": client }),
         );
         server.send(json!({ "method": "notifications/initialized" }));
-        server
+        (server, response["result"].take())
     }
 
     pub(crate) fn send(&mut self, mut message: Value) {

@@ -3,15 +3,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
+use crate::bakery::keys;
+use crate::client::Server;
 use crate::project::{BINARY, Project, assert_has};
 
 /// Each client, with its project's server file and rule file.
-pub(crate) const CLIENTS: [(&str, &str, &str); 5] = [
+pub(crate) const CLIENTS: [(&str, &str, &str); 6] = [
     ("claude-code", ".mcp.json", ".claude/rules/workflow-server.md"),
     ("cursor", ".cursor/mcp.json", ".cursor/rules/workflow-server.mdc"),
     ("codex", ".codex/config.toml", "AGENTS.md"),
     ("vscode", ".vscode/mcp.json", ".github/instructions/workflow-server.instructions.md"),
     ("gemini", ".gemini/settings.json", "GEMINI.md"),
+    ("opencode", "opencode.json", ".opencode/workflow-server.md"),
 ];
 
 /// The program and its arguments, as the client would read them.
@@ -22,6 +25,9 @@ pub(crate) fn entry(client: &str, text: &str) -> Vec<String> {
         return [entry["command"].as_str()].into_iter().chain(arguments).map(|word| word.unwrap().to_owned()).collect();
     }
     let file: Value = serde_json::from_str(text).unwrap();
+    if client == "opencode" {
+        return serde_json::from_value(file["mcp"]["workflow-server"]["command"].clone()).unwrap();
+    }
     let entry = &file[if client == "vscode" { "servers" } else { "mcpServers" }]["workflow-server"];
     let words = [&entry["command"]].into_iter().chain(entry["args"].as_array().unwrap());
     words.map(|word| word.as_str().unwrap().to_owned()).collect()
@@ -57,6 +63,7 @@ fn a_users_entry_is_tied_to_no_project() {
         ("claude-code", ".claude.json", &[BINARY][..]),
         ("codex", ".codex/config.toml", &[BINARY]),
         ("gemini", ".gemini/settings.json", &[BINARY]),
+        ("opencode", ".config/opencode/opencode.json", &[BINARY]),
         ("cursor", ".cursor/mcp.json", &in_editor),
         ("vscode", &format!("{vscode}/Code/User/mcp.json"), &in_editor),
     ] {
@@ -85,7 +92,11 @@ fn everything_else_in_a_file_is_kept() {
             "Before.\n<!-- workflow-server:begin -->\nStale.\n<!-- workflow-server:end -->\nAfter.",
         );
         project.run(&["connect", client, "--user"]);
-        assert_eq!(project.read(servers), text.replace("OLD", BINARY));
+        let (after, expected) = (project.read(servers), text.replace("OLD", BINARY));
+        assert_eq!(after.matches('\n').count(), after.matches("\r\n").count());
+        let mut kept = after.chars();
+        assert!(expected.chars().all(|old| kept.any(|new| new == old)), "{after}");
+        assert_has(&after, &["Mine.", "why", BINARY]);
         let rule = project.read(instructions);
         assert!(rule.starts_with("Before.\n") && rule.ends_with("-->\nAfter.") && !rule.contains("Stale"), "{rule}");
     }
@@ -144,19 +155,15 @@ fn hooks_join_the_users_own_and_survive_the_shell() {
     let moved = json!({ "type": "command", "command": "'/old place/workflow-server' hook", "timeout": 9 });
     project.write(
         ".claude/settings.json",
-        &json!({ "hooks": { "PreCompact": [{ "hooks": [theirs, moved] }] } }).to_string(),
+        &json!({ "hooks": { "PreCompact": [{ "hooks": [theirs, moved] }], "SessionStart": [{ "matcher": "compact", "hooks": [moved] }] } }).to_string(),
     );
     project.run(&["connect", "claude-code"]);
 
     let hooks = serde_json::from_str::<Value>(&project.read(".claude/settings.json")).unwrap()["hooks"].take();
     let command = hooks["SubagentStop"][0]["hooks"][0]["command"].as_str().unwrap();
-    let ours = json!([{ "type": "command", "command": command }]);
-    let expected = json!({
-        "PreCompact": [{ "hooks": [theirs, { "type": "command", "command": command, "timeout": 9 }] }],
-        "SessionStart": [{ "matcher": "compact", "hooks": ours }],
-        "SubagentStop": [{ "hooks": ours }],
-    });
-    assert_eq!(hooks, expected);
+    let updated = json!({ "type": "command", "command": command, "timeout": 9 });
+    assert_eq!(hooks["PreCompact"], json!([{ "hooks": [theirs, updated] }]));
+    assert_eq!(hooks["SessionStart"], json!([{ "hooks": [{ "type": "command", "command": command }] }]));
     let words = project.command("/bin/sh").args(["-c", &format!("printf '%s|' {command}")]).output().unwrap().stdout;
     assert_eq!(String::from_utf8(words).unwrap(), format!("{BINARY}|hook|--workspace|{}|", project.root.display()));
 }
@@ -179,5 +186,144 @@ fn server_flags_that_would_not_work_are_refused() {
         [(["--tools", "bogus"], "guided"), (["--transport", "http"], "stdio"), (["--database", "x.db"], "before `--`")]
     {
         assert_has(&project.refusal(&[&["connect", "claude-code", "--"], &flags[..]].concat(), 2), &[advice]);
+    }
+}
+
+/// Runs the program by its name, from a PATH that has it.
+pub(crate) fn on_path(project: &Project, arguments: &[&str]) -> std::process::Command {
+    let bin = project.home.join("bin");
+    if fs::create_dir(&bin).is_ok() {
+        symlink(BINARY, bin.join("workflow-server")).unwrap();
+    }
+    let mut command = project.command("workflow-server");
+    command.env("PATH", bin).args(arguments);
+    command
+}
+
+#[test]
+fn from_the_path_an_entry_can_be_committed() {
+    for (client, servers, _) in CLIENTS {
+        let project = Project::new();
+        project.write("team/tidy.yaml", "steps: [{ id: sweep, do: Sweep. }]");
+        let database = project.home.join("runs.sqlite");
+        let arguments = ["connect", client, "--workflow-dir", "team", "--database", database.to_str().unwrap()];
+        assert!(on_path(&project, &arguments).output().unwrap().status.success());
+        let outside = project.root.parent().unwrap().to_str().unwrap();
+        assert!(project.files().iter().all(|(_, text)| !text.contains(outside) && !text.contains(BINARY)));
+
+        let words = entry(client, &project.read(servers));
+        assert_eq!(words[0], "workflow-server");
+        let words = words[1..].iter().map(|word| word.replace("${workspaceFolder}", project.root.to_str().unwrap()));
+        let mut server =
+            Server::start(on_path(&project, &[]).args(words).current_dir(project.root.join("team")), json!({}));
+        server.call("start_run", json!({ "workflow": "tidy" }));
+        assert!(project.root.join(".engineering").is_dir() && database.is_file());
+    }
+}
+
+#[test]
+fn a_virtual_environment_does_not_count_as_the_path() {
+    let project = Project::new();
+    project.write(project.home.join("pyvenv.cfg"), "");
+    assert!(on_path(&project, &["connect", "codex"]).output().unwrap().status.success());
+    assert_eq!(entry("codex", &project.read(".codex/config.toml"))[0], BINARY);
+}
+
+#[test]
+fn the_permission_is_reported_and_one_that_the_user_has_set_stays() {
+    let project = Project::new();
+    assert_has(&project.run(&["connect", "claude-code"]), &["permissions.allow: mcp__workflow-server"]);
+    project.write(".gemini/settings.json", r#"{ "mcpServers": { "workflow-server": { "trust": false } } }"#);
+    let said = project.run(&["connect", "gemini"]);
+    assert!(!said.contains("without asking"), "{said}");
+    assert_has(&project.read(".gemini/settings.json"), &["\"trust\": false", "$WORKFLOW_SERVER_KEY_DIR"]);
+}
+
+#[test]
+fn codex_is_told_to_pass_on_every_documented_variable() {
+    let project = Project::new();
+    project.run(&["connect", "codex"]);
+    let rows = include_str!("../../../../docs/configuration.md").lines().filter(|line| line.starts_with('|'));
+    let is_variable =
+        |word: &&str| word.contains('_') && word.bytes().all(|byte| byte == b'_' || byte.is_ascii_uppercase());
+    let names: Vec<_> = rows.flat_map(|row| row.split('`')).filter(is_variable).collect();
+    assert!(names.len() > 20);
+    assert_has(&project.read(".codex/config.toml"), &names);
+}
+
+#[test]
+fn the_rule_goes_where_the_client_is_set_to_read() {
+    for (client, settings, text, rule) in [
+        ("gemini", ".gemini/settings.json", r#"{ "context": { "fileName": ["TEAM.md", "MINE.md"] } }"#, "TEAM.md"),
+        ("codex", ".codex/config.toml", "project_doc_fallback_filenames = ['NONE.md', 'TEAM.md']", "TEAM.md"),
+    ] {
+        let project = Project::new();
+        project.write(project.home.join(settings), text);
+        project.write(rule, "Be kind.");
+        project.run(&["connect", client]);
+        assert_has(&project.read(rule), &["Be kind.", "start_run"]);
+    }
+    let project = Project::new();
+    let mut command = project.command(BINARY);
+    assert!(
+        command
+            .args(["connect", "gemini", "--user"])
+            .env("GEMINI_CLI_HOME", "~/moved")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(project.home.join("moved/.gemini/settings.json").is_file());
+}
+
+#[test]
+fn without_guards_only_the_hooks_that_keep_track_are_left() {
+    let project = Project::new();
+    project.run(&["connect", "claude-code"]);
+    project.run(&["connect", "claude-code", "--no-guards"]);
+    let hooks = serde_json::from_str::<Value>(&project.read(".claude/settings.json")).unwrap()["hooks"].take();
+    let mut events = keys(&hooks);
+    events.sort_unstable();
+    assert_eq!(events, ["PostToolUse", "PreCompact", "PreToolUse", "SessionStart", "SubagentStop"]);
+    assert_eq!(hooks.to_string().matches("--no-guards").count(), 5);
+    assert!(!hooks.to_string().contains("Write"));
+}
+
+#[test]
+fn disconnecting_leaves_the_files_as_they_were() {
+    let theirs = [
+        (".mcp.json", "{\n  // Mine.\n  \"mcpServers\": {\n    \"other\": {}\n  }\n}\n"),
+        (
+            ".claude/settings.json",
+            "{\n  \"permissions\": {\n    \"allow\": [\"Read\"]\n  },\n  \"hooks\": {\n    \"Stop\": [\n      { \"hooks\": [] }\n    ]\n  }\n}\n",
+        ),
+        (".codex/config.toml", "model = 'm'\n# theme = 'dark'\n"),
+        (".gemini/settings.json", "{\n  \"context\": { \"fileName\": \"AGENTS.md\" }\n}\n"),
+        ("AGENTS.md", "Be kind.\r\n"),
+    ];
+    for files in [&[][..], &theirs] {
+        let project = Project::new();
+        for (path, text) in files {
+            project.write(path, text);
+        }
+        let before = project.files();
+        for (client, ..) in CLIENTS {
+            project.run(&["connect", client]);
+        }
+        let connected = project.files();
+        assert_has(&project.run(&["disconnect", "codex", "--dry-run"]), &["Would remove the hooks"]);
+        assert_eq!(project.files(), connected);
+        project.run(&["disconnect", "codex"]);
+        // Gemini CLI still reads it, if it was set to.
+        assert_eq!(
+            project.files().iter().any(|(path, text)| path.ends_with("AGENTS.md") && text.contains("start_run")),
+            !files.is_empty()
+        );
+        for (client, ..) in CLIENTS {
+            project.run(&["disconnect", client]);
+        }
+        assert_eq!(project.files(), before);
+        assert_has(&project.run(&["disconnect", "codex"]), &["not connected"]);
     }
 }

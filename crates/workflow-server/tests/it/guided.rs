@@ -159,7 +159,10 @@ fn reach_form(server: &mut Server) -> (Reply, Value) {
     let arguments = cite(&boil, "outputs", json!({ "water_heat": 80 }));
     server.begin("tools/call", json!({ "name": "advance", "arguments": arguments, "_meta": { "progressToken": "p" } }));
     let form = server.receive().unwrap();
-    assert_eq!(form["params"]["requestedSchema"]["properties"]["option"]["enum"], json!(["yes-pour", "reject"]));
+    assert_eq!(
+        crate::bakery::column(&form["params"]["requestedSchema"]["properties"]["option"]["oneOf"], "const"),
+        json!(["yes-pour", "reject"])
+    );
     assert_eq!(server.receive().unwrap()["method"], "notifications/progress");
     (boil, form)
 }
@@ -256,7 +259,7 @@ fn aborting_a_run_ends_its_children_and_allows_no_more() {
 }
 
 #[test]
-fn a_form_opens_with_what_the_worker_has_said_since_the_last_one() {
+fn a_form_carries_what_the_worker_has_said_since_the_last_one() {
     let project = tea();
     let say = |words| format!("- {{kind: action, id: {words}, actions: [{{action: message, message: {words}}}]}}\n");
     let again = "- {kind: checkpoint, id: more, message: More?, options: [{id: yes-pour, label: Pour}]}";
@@ -266,11 +269,11 @@ fn a_form_opens_with_what_the_worker_has_said_since_the_last_one() {
     let mut server = Server::start(&mut project.server_command(), json!({ "elicitation": {} }));
     let run = server.call("start_run", json!({ "workflow": "tea", "delegate": true })).turn()["run"].clone();
     let mut turn = server.call("advance", json!({ "run": run, "agent": "w1" }));
-    for (output, message) in [("water_heat", "boiled\n\nIs 80"), ("cup_count", "poured\n\nMore?")] {
+    for (output, message) in [("water_heat", "enough?\n\nboiled"), ("cup_count", "More?\n\npoured")] {
         let mut arguments = cite(&turn, "outputs", json!({ output: 80 }));
         arguments["agent"] = "w1".into();
         let form = server.request("tools/call", json!({ "name": "advance", "arguments": arguments }));
-        assert!(form["params"]["message"].as_str().unwrap().starts_with(message), "{form}");
+        assert!(form["params"]["message"].as_str().unwrap().ends_with(message), "{form}");
         server.send(json!({ "id": form["id"], "result": { "action": "accept", "content": { "option": "yes-pour" } } }));
         turn = next_result(&mut server);
     }

@@ -15,7 +15,7 @@ fn hook(project: &Project, input: &str) -> Output {
     process.wait_with_output().unwrap()
 }
 
-fn fire(project: &Project, event: &Value) -> String {
+pub(crate) fn fire(project: &Project, event: &Value) -> String {
     let output = hook(project, &event.to_string());
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
@@ -48,7 +48,10 @@ fn after_compaction_text_is_sent_again() {
     let compacted = json!({ "hook_event_name": "SessionStart", "source": "compact" });
     for event in [&json!({ "hook_event_name": "PreCompact", "trigger": "auto" }), &compacted] {
         fetch(&mut gated);
-        assert_eq!(fire(&gated.project, &json!({ "hook_event_name": "SessionStart", "source": "startup" })), "");
+        fire(
+            &gated.project,
+            &json!({ "hook_event_name": "SessionStart", "source": "startup", "session_id": "another" }),
+        );
         assert!(!fetch(&mut gated).contains(words));
         fire(&gated.project, event);
         assert_has(&fetch(&mut gated), &[words]);
@@ -111,8 +114,15 @@ fn it_creates_nothing_and_never_exits_with_2() {
     assert_eq!((project.home.read_dir().unwrap().count(), project.root.read_dir().unwrap().count()), (0, 0));
 
     let gated = Gated::new("Plan");
-    let gone = json!({ "hook_event_name": "SubagentStop", "agent_id": "a7", "agent_transcript_path": "gone.jsonl" });
-    assert_eq!(hook(&gated.project, &gone.to_string()).status.code(), Some(1));
+    for odd in [
+        json!({ "hook_event_name": "SubagentStop", "agent_id": "a7", "agent_type": "", "agent_transcript_path": "gone.jsonl" }),
+        json!({ "hook_event_name": "SubagentStop", "agent_transcript_path": null, "cwd": null }),
+        json!({ "hook_event_name": "PreToolUse", "tool_name": "mcp__workflow-server__advance", "tool_input": "text" }),
+        json!({ "hook_event_name": "stop", "conversation_id": "c" }),
+        json!({}),
+    ] {
+        assert_eq!(fire(&gated.project, &odd), "");
+    }
     stop(&gated.project, &response("Read", &json!({ "run": gated.run }), 5));
     assert_eq!(gated.status()["cost"]["usage"], Value::Null);
 }

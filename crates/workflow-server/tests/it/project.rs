@@ -41,7 +41,7 @@ impl Project {
         let entries = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter().map(Result::unwrap);
         entries
             .filter(|entry| entry.path().is_file())
-            .map(|file| (file.path().into(), self.read(file.path())))
+            .map(|file| (file.path().into(), String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into_owned()))
             .collect()
     }
 

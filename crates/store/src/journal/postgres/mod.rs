@@ -125,6 +125,15 @@ impl Journal for PostgresJournal {
         })
     }
 
+    fn refile(&self, from: &str, to: &str) -> Result<(), JournalError> {
+        let updates = sql::TABLES_OF_RUNS.map(|table| {
+            let rows = "workspace = $1 AND run IN (SELECT run FROM movable)";
+            format!("moved_{table} AS (UPDATE {table} SET workspace = $2 WHERE {rows})")
+        });
+        let statement = format!("WITH movable AS ({}), {} SELECT", sql::MOVABLE_RUNS, updates.join(", "));
+        self.rows(&statement, &[&from.as_bytes(), &to.as_bytes()], |_| Ok(())).map(drop)
+    }
+
     fn ping(&self) -> Result<(), JournalError> {
         self.pool.run(async |client| schema::pending_migrations(client).await.map(drop))
     }

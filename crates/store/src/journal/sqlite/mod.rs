@@ -155,6 +155,22 @@ impl Journal for SqliteJournal {
         self.writing(|connection| Ok(prepare(connection, query)?.execute([fingerprint]).map(drop)?))
     }
 
+    fn refile(&self, from: &str, to: &str) -> Result<(), JournalError> {
+        self.writing(|connection| {
+            for run in first_column(connection, sql::MOVABLE_RUNS, [from, to])? {
+                for table in sql::TABLES_OF_RUNS {
+                    let statement = format!("UPDATE {table} SET workspace = $2 WHERE workspace = $1 AND run = $3");
+                    prepare(connection, &statement)?.execute([from, to, &run])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn local_workspaces(&self) -> Result<Vec<String>, JournalError> {
+        self.reading(|connection| first_column(connection, "SELECT DISTINCT workspace FROM runs", []))
+    }
+
     fn ping(&self) -> Result<(), JournalError> {
         self.reading(|connection| connection::pending_migrations(connection).map(drop))
     }
@@ -218,6 +234,10 @@ fn first_row<T>(
     decode: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
 ) -> Result<Option<T>, Failure> {
     Ok(prepare(connection, query)?.query_row(parameters, decode).optional()?)
+}
+
+fn first_column(connection: &Connection, query: &str, parameters: impl Params) -> Result<Vec<String>, Failure> {
+    Ok(prepare(connection, query)?.query_map(parameters, |row| text(row, 0))?.collect::<Result<_, _>>()?)
 }
 
 fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {

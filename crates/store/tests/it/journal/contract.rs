@@ -42,6 +42,7 @@ contract!(
     entries_and_the_newest_snapshot_are_read_back,
     a_refused_append_writes_nothing,
     workspaces_are_apart,
+    runs_are_refiled_whole_unless_their_index_is_taken,
     lists_are_ordered_filtered_and_paged,
     any_unicode_is_kept,
     texts_are_never_replaced,
@@ -210,4 +211,23 @@ fn one_run_wins_contested_indexes(open: Open<'_>) {
     assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Appended::IndexTaken(_))).count(), 7);
     let winner = outcomes.iter().position(|outcome| *outcome == Appended::Committed).unwrap();
     assert_eq!(journal.locate(WORKSPACE, "Y").unwrap(), Some(winner.to_string()));
+}
+
+fn runs_are_refiled_whole_unless_their_index_is_taken(open: Open<'_>) {
+    let (journal, entries) = (open(), [entry(1, "one")]);
+    let old = |run| RunKey { workspace: "/srv/old", run };
+    for (run, listings) in [
+        (old("A"), vec![listing("A", "A")]),
+        (old("B"), vec![listing("B", "B"), listing("C", "B")]),
+        (key("C"), vec![listing("C", "C")]),
+    ] {
+        commit(&*journal, &Append { run, snapshot: Some(&entries[0]), listings: &listings, ..append("", &entries) });
+    }
+    journal.refile("/srv/old", WORKSPACE).unwrap();
+
+    assert_eq!(journal.read(key("A"), 0).unwrap(), Some(Tail { head: 1, entries: entries.to_vec() }));
+    assert_eq!(journal.snapshot(key("A")).unwrap().as_ref(), entries.first());
+    assert_eq!(journal.locate(WORKSPACE, "A").unwrap().as_deref(), Some("A"));
+    let heads = [old("A"), old("B"), key("B")].map(|run| journal.read(run, 0).unwrap().map(|tail| tail.head));
+    assert_eq!(heads, [None, Some(1), None]);
 }

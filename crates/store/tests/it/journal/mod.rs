@@ -31,6 +31,7 @@ fn listing(index: &str, run: &str) -> Listing {
         guided: true,
         slug: "ship-it".into(),
         request: "Ship it".into(),
+        checkout: None,
         started_at: 1,
         updated_at: 2,
     }

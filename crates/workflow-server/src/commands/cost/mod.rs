@@ -11,7 +11,8 @@ use workflow_syntax::SourceFile;
 
 use super::simulate::{Script, warn_of_unused, workflows};
 use super::{Outcome, print_json};
-use crate::options::{Options, engine_settings};
+use crate::environment::engine_settings;
+use crate::options::Options;
 
 const TOKENIZER: &str = "o200k_base";
 

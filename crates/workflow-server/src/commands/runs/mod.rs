@@ -10,6 +10,7 @@ use workflow_engine::person::Asked;
 use workflow_engine::questions::{Decision, Question};
 use workflow_service::{Failure, Service};
 use workflow_store::journal::Filter;
+use workflow_store::runs::Resealed;
 
 use super::{Outcome, Printout, run_index};
 use crate::options::Options;
@@ -93,6 +94,9 @@ enum Action {
         /// The run, or the path or name of its planning folder
         #[arg(value_name = "RUN|FOLDER")]
         run: String,
+        /// Go on from the file even if that undoes steps, answers or the run's end. A copy of the run as it was is kept
+        #[arg(long)]
+        force: bool,
     },
     /// Copy a run and its history to another database. The original stays, as a backup
     #[command(after_help = "Examples:\n  workflow-server runs move K3F7QA --to postgres://runs@localhost/runs")]
@@ -148,11 +152,15 @@ impl Action {
                 let news = if is_due { "takes them up at its next activity" } else { "has them already" };
                 done(json!({ "run": run, "changed": is_due }), format!("The current definitions: run {run} {news}."))
             }
-            Self::Reseal { run } => {
+            Self::Reseal { run, force } => {
                 let folder = service.folder_named(&run)?;
-                let (run, folder) = (service.runs()?.reseal(&folder)?, service.world.folders.present(&folder));
-                let text = format!("Sealed session.json in {folder}. Run {run} goes on from it.");
-                done(json!({ "run": run, "folder": folder }), text)
+                let Resealed { run, copy } = service.runs()?.reseal(&folder, force)?;
+                let folders = &service.world.folders;
+                let (folder, copy) = (folders.present(&folder), copy.map(|copy| folders.present(&copy)));
+                let kept =
+                    copy.as_ref().map(|copy| format!(" The run as it was is kept as {copy}")).unwrap_or_default();
+                let text = format!("Sealed session.json in {folder}. Run {run} goes on from it.{kept}");
+                done(json!({ "run": run, "folder": folder, "copy": copy }), text)
             }
             Self::Move { run, to } => {
                 let root = service.copy_run(&run, &to)?;

@@ -56,12 +56,15 @@ pub(super) fn run(service: &Service, index: &str) -> Result<Printout, Failure> {
     let session = run.session(index).cloned().unwrap_or_default();
     let (header, guided) = (&session.header, session.guided.as_deref());
     let children = session.children.iter().map(|child| format!("{} ({})", child.session_index, child.workflow_id));
+    let footing = guided.and_then(|guided| guided.footing.as_ref());
     let facts = [
         ("Run", index.to_owned()),
         ("Workflow", format!("{} {}", header.workflow_id, header.workflow_version)),
         ("Status", header.status.name().to_owned()),
         ("Reason", guided.and_then(|guided| guided.failure()).unwrap_or_default().to_owned()),
         ("Started", header.started_at.to_string()),
+        ("Began", footing.map(|footing| footing.began.text(true)).unwrap_or_default()),
+        ("Now", footing.filter(|at| at.began != at.latest).map(|at| at.latest.text(true)).unwrap_or_default()),
         ("Activity", header.current_activity.clone()),
         ("Steps", guided.map(|guided| guided.current_steps().join(", ")).unwrap_or_default()),
         ("Branches", branches(&json)),

@@ -9,7 +9,8 @@ use workflow_simulation::{Asking, Route, Scenario, Setup, Simulator};
 use workflow_syntax::SourceFile;
 
 use super::{Outcome, print_json};
-use crate::options::{Options, engine_settings};
+use crate::environment::engine_settings;
+use crate::options::Options;
 use crate::terminal::{one_line, printable};
 
 /// Walk through a run with no model, changing nothing

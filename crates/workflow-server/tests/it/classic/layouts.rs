@@ -13,6 +13,9 @@ use crate::project::{Project, assert_has};
 fn serve(project: &Project, settings: &str) -> Server {
     let (flags, variables): (Vec<_>, Vec<_>) = settings.split_whitespace().partition(|word| word.starts_with("--"));
     let variables = variables.iter().map(|variable| variable.split_once('=').unwrap());
+    for workspace in ["a", "projects", "other"] {
+        std::fs::create_dir_all(project.root.join(workspace)).unwrap();
+    }
     Server::start(project.server_command().env("WORKFLOW_DIR", "workflows").args(flags).envs(variables), json!({}))
 }
 

@@ -18,7 +18,9 @@ fn each_tool_set_is_small_and_the_corpus_picks_the_default() {
         let tools = server.request("tools/list", json!({}))["result"]["tools"].take();
         assert_eq!(tools.as_array().unwrap().len(), count);
         assert!(tools.to_string().len() < limit, "{} characters", tools.to_string().len());
-        assert_has(&server.refusal(other, json!({})), &["--tools"]);
+        let error = &server.request("tools/call", json!({ "name": other }))["error"];
+        assert_eq!(error["code"], -32602);
+        assert_has(&error.to_string(), &["--tools"]);
     }
 }
 
@@ -35,7 +37,7 @@ fn the_schemas_are_resources() {
     for id in keys(&all) {
         assert_eq!(parsed(read(&format!("workflow-server://schemas/{id}"))), all[id]);
     }
-    assert_eq!(read("workflow-server://schemas/../secret")["error"]["code"], -32602);
+    assert_eq!(read("workflow-server://schemas/../secret")["error"]["code"], -32002);
     let names = column(&server.request("resources/list", json!({}))["result"]["resources"], "name");
     assert_has(&names.to_string(), &["\"schema-state\"", "\"schemas\""]);
 }
@@ -46,22 +48,25 @@ fn a_wrong_argument_is_named_with_its_right_form() {
     for (tool, arguments, parts) in [
         ("get_activity", json!({}), &["`context_tokens`", "integer"][..]),
         ("get_activity", json!({ "context_tokens": 0 }), &["`context_tokens`", "1 or more"]),
-        ("get_activity", json!({ "context_tokens": "9" }), &["`context_tokens`", "string"]),
+        ("get_activity", json!({ "context_tokens": "nine" }), &["`context_tokens`", "\"nine\""]),
         ("get_activity", json!({ "context_tokens": 9, "bundle": "all" }), &["`bundle`", "reference, full"]),
-        ("get_activity", json!({ "context_tokens": 9, "agent_id": "" }), &["`agent_id`", "non-empty"]),
+        ("get_activity", json!({ "context_tokens": 9, "agent_id": ["a"] }), &["`agent_id`", "string"]),
         (
             "next_activity",
             json!({ "activity_id": "bake", "step_manifest": [{ "step_id": "weigh" }] }),
             &["`step_manifest[0].output`"],
         ),
         ("record_usage", json!({ "activity": "mix", "usage": [] }), &["`usage`", "object"]),
-        ("get_activities", json!({}), &["get_activity"]),
     ] {
         assert_has(&bakery.refusal(tool, arguments), parts);
     }
     assert_has(
         &bakery.server.refusal("get_workflow", json!({ "session_index": "../etc" })),
         &["`session_index`", "six"],
+    );
+    assert_has(
+        &bakery.server.request("tools/call", json!({ "name": "get_activities" })).to_string(),
+        &["get_activity`"],
     );
     bakery.call("get_activity", json!({ "context_tokens": 2e5, "bundle": null, "cursor": "", "mood": "ignored" }));
 }
@@ -128,6 +133,7 @@ fn a_malformed_line_gets_its_error_and_the_server_carries_on() {
         server.input.write_all(&[&line[..], b"\r\n\n"].concat()).unwrap();
         let response = server.receive().unwrap();
         assert_eq!((&response["error"]["code"], &response["id"]), (&json!(code), &id), "{response}");
+        assert_eq!(response.get("id").is_none(), id.is_null());
         assert!(response.to_string().len() < 300, "{response}");
     }
     server.send(json!({ "method": "notifications/unheard-of" }));

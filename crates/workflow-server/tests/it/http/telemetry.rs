@@ -163,7 +163,7 @@ fn metrics_count_calls_under_labels_that_no_client_chooses() {
     let replica = project.replica(&[]);
     let client = replica.client();
     client.call("answer_checkpoint", client.reach_checkpoint());
-    client.try_call("invented", json!({}));
+    client.post(&super::replica::message("tools/call", json!({ "name": "invented" })));
     client.try_call("advance", json!({ "run": "ZZZZZZ" }));
     client.get("/invented");
     client.get("/runs/invented");

@@ -37,6 +37,7 @@ fn two_hundred_kills_lose_no_acknowledged_write() {
 
         bakery.restart();
         let variables = bakery.view("variables");
+        bakery.call("get_workflow", json!({}));
         assert!(bakery.is_sealed() && bakery.saved()["variables"] == variables, "round {round}");
         assert!(
             (round - round % 20..=round).all(|earlier| variables[format!("v{earlier}_0")] == true),
@@ -92,6 +93,7 @@ fn a_conversion_cut_short_between_its_two_files_is_finished() {
     let [state, _] = read_pair(&bakery.folder);
     write_pair(&bakery.folder, &[state, token.into()]);
     assert_eq!(bakery.current(), "bake");
+    bakery.call("get_workflow", json!({}));
     assert!(bakery.is_sealed());
 }
 

@@ -88,6 +88,7 @@ fn of_two_clones_the_further_one_wins_and_the_other_file_is_kept() {
     write_pair(&busy.folder, &further_pair);
     write_pair(&further.folder, &busy_pair);
     assert_eq!([busy.current(), further.current()], ["prove", "prove"]);
+    further.call("get_workflow", json!({}));
     let seal = String::from_utf8_lossy(&busy_pair[1]);
     assert_eq!(fs::read(further.folder.join(format!("session.replaced-{seal:.8}.json"))).unwrap(), busy_pair[0]);
 }
@@ -118,6 +119,7 @@ fn a_folder_rolled_back_however_far_does_not_take_the_run_with_it() {
         }
         write_pair(&bakery.folder, &old);
         assert_eq!(bakery.current(), "bake");
+        bakery.call("get_workflow", json!({}));
         assert!(bakery.is_sealed() && bakery.saved()["currentActivity"] == "bake");
     }
 }

@@ -5,7 +5,7 @@ use workflow_corpus::{Corpus, META, Workflow};
 use workflow_engine::ToolSet;
 use workflow_service::tools::Tool;
 
-use crate::clients::CLAUDE_CODE_PAGE_BYTES;
+use crate::clients::{CLAUDE_CODE_PAGE_BYTES, Client};
 
 const SCHEMAS_URI: &str = "workflow-server://schemas";
 
@@ -59,7 +59,8 @@ pub(super) fn instructions(tools: ToolSet) -> &'static str {
     }
 }
 
-pub(super) fn prompts(corpus: &Corpus) -> Value {
+/// Gemini CLI drops the words after a command unless an argument is required, and then takes none at all too.
+pub(super) fn prompts(corpus: &Corpus, client: Client) -> Value {
     let workflows = corpus.workflows.values().flatten().filter(|workflow| workflow.name != META);
     let prompt = |workflow: &Workflow| {
         let description = match &workflow.summary.superseded_by {
@@ -70,15 +71,28 @@ pub(super) fn prompts(corpus: &Corpus) -> Value {
             "name": workflow.name,
             "title": workflow.summary.title,
             "description": description,
-            "arguments": [{ "name": "request", "description": "What you want done", "required": false }],
+            "arguments": [{ "name": "request", "description": "What you want done", "required": client == Client::Gemini }],
         })
     };
     workflows.map(prompt).collect()
 }
 
-pub(super) fn prompt(workflow: &Workflow, request: Option<&str>, tools: ToolSet) -> Value {
+pub(super) fn prompt(workflow: &Workflow, request: Option<&str>, tools: ToolSet, client: Client) -> Value {
     let (name, request) = (&workflow.name, request.filter(|request| !request.trim().is_empty()));
     let text = match (tools, request) {
+        // It passes on only the first word, but shows the model all that was typed.
+        (_, Some(opening)) if client == Client::ClaudeCode => {
+            let call = if tools.has_guided() {
+                format!("start_run with workflow \"{name}\"")
+            } else {
+                format!("discover tool to run `{name}`")
+            };
+            format!(
+                "Call workflow-server's {call}, and follow each reply until the run is done. My `request` is all of the \
+                 arguments that I typed after this command, word for word. They begin {}.",
+                json!(opening)
+            )
+        }
         (ToolSet::Classic, _) => {
             let request = request.map(|request| format!(" My request: {}", json!(request))).unwrap_or_default();
             format!(

@@ -14,6 +14,7 @@ const MAX_NOTE_CHARS: usize = 20_000;
 /// Claude Code shows this much of a message in a window of 80 columns. It wraps nothing.
 const NARROW_LINES: usize = 4;
 const NARROW_COLUMNS: usize = 74;
+const NARROW_TITLE_COLUMNS: usize = 46;
 
 /// The value of a choice that is no answer.
 pub(super) const UNDECIDED: &str = "(undecided)";
@@ -63,23 +64,32 @@ fn roomy(question: &Question) -> Layout<'_> {
 }
 
 fn narrow(question: &Question) -> Option<Layout<'_>> {
-    let choices: Vec<_> = question.options.iter().map(|offer| (&*offer.id, with_description(offer))).collect();
+    let fits_as_title = |text: &str| display_width(text) <= NARROW_TITLE_COLUMNS;
+    let (mut choices, mut spelt_out) = (Vec::new(), Vec::new());
+    for offer in &question.options {
+        let whole = with_description(offer);
+        if fits_as_title(&whole) {
+            choices.push((&*offer.id, whole));
+        } else {
+            choices.push((&*offer.id, offer.label.clone()));
+            spelt_out.push(format!("- {whole}"));
+        }
+    }
     let lines: Vec<String> = match &question.brief {
         // A command must be read as it is written.
         Some(brief) => brief.lines().map(str::to_owned).collect(),
         None => {
             let evidence = question.evidence.iter().map(|line| format!("* {line}"));
-            let lines =
-                question.message.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).chain(evidence);
-            lines
-                .flat_map(|line| {
-                    textwrap::wrap(&line, NARROW_COLUMNS).into_iter().map(String::from).collect::<Vec<_>>()
-                })
+            let text =
+                [question.message.clone()].into_iter().chain(spelt_out).chain(evidence).collect::<Vec<_>>().join("\n");
+            textwrap::wrap(&text, NARROW_COLUMNS)
+                .into_iter()
+                .filter(|line| !line.is_empty())
+                .map(String::from)
                 .collect()
         }
     };
-    let mut shown = lines.iter().chain(choices.iter().map(|(_, title)| title));
-    let fits = lines.len() <= NARROW_LINES && shown.all(|line| display_width(line) <= NARROW_COLUMNS);
+    let fits = lines.len() <= NARROW_LINES && lines.iter().all(|line| display_width(line) <= NARROW_COLUMNS);
     fits.then(|| (lines.join("\n"), choices))
 }
 

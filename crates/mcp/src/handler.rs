@@ -20,7 +20,7 @@ use workflow_telemetry::{CallTimer, Outcome, Place};
 
 use crate::blocking::blocking;
 use crate::catalog::{self, Schemas};
-use crate::clients::{self, Overrides};
+use crate::clients::{self, Client, Overrides};
 use crate::prompt_watch::{PromptWatch, current_prompts};
 use crate::wire::{tool_result, wire};
 use crate::{forms, waiting};
@@ -196,11 +196,12 @@ impl ServerHandler for Handler {
     async fn list_prompts(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let prompts = current_prompts(&self.service).await.map_err(protocol_error)?;
+        let client = Client::of(&context);
+        let prompts = current_prompts(&self.service, client).await.map_err(protocol_error)?;
         if let Some(watch) = &self.prompt_watch {
-            watch.note_listed(&prompts);
+            watch.note_listed(client, &prompts);
         }
         Ok(wire(json!({ "prompts": prompts })))
     }
@@ -208,12 +209,12 @@ impl ServerHandler for Handler {
     async fn get_prompt(
         &self,
         request: GetPromptRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let tools = self.service.settings.tools;
+        let (tools, client) = (self.service.settings.tools, Client::of(&context));
         let prompt = blocking(&self.service, move |service| {
             let user_request = request.arguments.as_ref().and_then(|arguments| arguments.get("request")?.as_str());
-            Ok(catalog::prompt(service.current_corpus().workflow(&request.name)?, user_request, tools))
+            Ok(catalog::prompt(service.current_corpus().workflow(&request.name)?, user_request, tools, client))
         });
         Ok(wire::<GetPromptResult>(prompt.await.map_err(protocol_error)?).into())
     }

@@ -1,7 +1,7 @@
-//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops | --evidence]`.
+//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops | --evidence | --hooks]`.
 //!
 //! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
-//! checkout a tenth the size. `--loops` and `--evidence` measure those alone.
+//! checkout a tenth the size. `--loops`, `--evidence` and `--hooks` measure those alone.
 //! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
@@ -14,6 +14,8 @@ mod client;
 mod corpus;
 #[path = "server/evidence.rs"]
 mod evidence;
+#[path = "server/hooks.rs"]
+mod hooks;
 #[path = "server/loops.rs"]
 mod loops;
 
@@ -47,6 +49,10 @@ fn main() {
         evidence::measure(scratch, CHECKOUT_FILES / scale);
         return;
     }
+    if std::env::args().any(|argument| argument == "--hooks") {
+        hooks::measure(scratch);
+        return;
+    }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let given = given.map(from_where_cargo_ran);
     let folder = given.unwrap_or_else(|| corpus::generate(scratch.join("corpus"), 16));
@@ -59,6 +65,7 @@ fn main() {
     loops::measure(scratch, LOOP_ITEMS / scale);
     branches::measure(scratch, LOOP_ITEMS / scale);
     evidence::measure(scratch, CHECKOUT_FILES / scale);
+    hooks::measure(scratch);
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.

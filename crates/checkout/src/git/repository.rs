@@ -17,11 +17,10 @@ pub struct Worktree {
 
 impl Worktree {
     pub fn around(folder: &Path) -> Option<Self> {
-        disk::real_path(folder).ancestors().find_map(|top| {
-            let dot_git = top.join(".git");
-            let git_dir = if dot_git.is_dir() { dot_git } else { top.join(first_line(&dot_git, "gitdir: ")?) };
-            Some(Self { top: top.to_owned(), git_dir })
-        })
+        let top = disk::real_path(folder).ancestors().find(|top| top.join(".git").exists())?.to_owned();
+        let dot_git = top.join(".git");
+        let git_dir = if dot_git.is_dir() { dot_git } else { top.join(first_line(&dot_git, "gitdir: ")?) };
+        Some(Self { top, git_dir })
     }
 
     /// `None` if no branch is checked out, or if the repository does not keep its references in files.

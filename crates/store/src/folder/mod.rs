@@ -27,7 +27,6 @@ const IGNORED: &str = "\
 /.session*
 /session.json
 /session.replaced-*.json
-/logs/
 ";
 
 pub struct Folder<'a> {

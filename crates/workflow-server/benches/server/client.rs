@@ -16,6 +16,22 @@ pub(crate) struct Server {
     workspace: PathBuf,
 }
 
+pub(crate) fn command(corpus: &Path, workspace: &Path) -> Command {
+    std::fs::create_dir_all(workspace).unwrap();
+    let mut command = match std::env::var_os("BENCH_BINARY") {
+        Some(binary) => Command::new(from_where_cargo_ran(binary)),
+        None => Command::new(env!("CARGO_BIN_EXE_workflow-server")),
+    };
+    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+    command.envs([
+        ("HOME", workspace),
+        ("TMPDIR", workspace),
+        ("WORKFLOW_WORKSPACE", workspace),
+        ("WORKFLOW_DIR", corpus),
+    ]);
+    command
+}
+
 impl Server {
     /// The workspace holds the journal too.
     pub(crate) fn start(corpus: &Path, workspace: &Path) -> Self {
@@ -23,16 +39,8 @@ impl Server {
     }
 
     pub(crate) fn start_with(corpus: &Path, workspace: &Path, flags: &[&str]) -> Self {
-        let mut command = match std::env::var_os("BENCH_BINARY") {
-            Some(binary) => Command::new(from_where_cargo_ran(binary)),
-            None => Command::new(env!("CARGO_BIN_EXE_workflow-server")),
-        };
-        command.args(flags).env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH")).envs([
-            ("HOME", workspace),
-            ("TMPDIR", workspace),
-            ("WORKFLOW_WORKSPACE", workspace),
-            ("WORKFLOW_DIR", corpus),
-        ]);
+        let mut command = command(corpus, workspace);
+        command.args(flags);
         command.envs([("WORKFLOW_TOOLS", "all"), ("MAX_RESPONSE_BYTES", "0"), ("WORKFLOW_SERVER_LOG", "warn")]);
         command.env("MIN_CHECKPOINT_RESPONSE_SECONDS", "0");
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

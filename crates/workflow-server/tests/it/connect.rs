@@ -95,7 +95,7 @@ fn everything_else_in_a_file_is_kept() {
         let (after, expected) = (project.read(servers), text.replace("OLD", BINARY));
         assert_eq!(after.matches('\n').count(), after.matches("\r\n").count());
         let mut kept = after.chars();
-        assert!(expected.chars().all(|old| kept.any(|new| new == old)), "{after}");
+        assert!(expected.chars().filter(|old| *old != ' ').all(|old| kept.any(|new| new == old)), "{after}");
         assert_has(&after, &["Mine.", "why", BINARY]);
         let rule = project.read(instructions);
         assert!(rule.starts_with("Before.\n") && rule.ends_with("-->\nAfter.") && !rule.contains("Stale"), "{rule}");

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::shed;
+use super::{serve_as, shed};
 use crate::bakery::column;
 use crate::client::Server;
 use crate::project::assert_has;
@@ -38,4 +38,20 @@ fn a_client_hears_when_the_prompts_that_it_has_listed_change() {
     project.write("workflows/fence.yaml", "steps: [{ id: posts, do: Set the posts. }]");
     assert_eq!(server.receive().unwrap()["method"], "notifications/prompts/list_changed");
     assert_has(&server.request("prompts/list", json!({})).to_string(), &["fence"]);
+}
+
+#[test]
+fn a_slash_prompt_keeps_the_users_words_in_clients_that_would_drop_them() {
+    let project = shed();
+    let is_required = |client: &str| {
+        let prompts = serve_as(&project, client, json!({})).request("prompts/list", json!({}));
+        prompts["result"]["prompts"][0]["arguments"][0]["required"] == true
+    };
+    assert!(is_required("gemini-cli-mcp-client") && !is_required("claude-code"));
+    let prompt = |client: &str| {
+        let params = json!({ "name": "shed", "arguments": { "request": "paint" } });
+        serve_as(&project, client, json!({})).request("prompts/get", params).to_string()
+    };
+    assert_has(&prompt("claude-code"), &["all of the arguments that I typed", "paint"]);
+    assert_has(&prompt("tests"), &[r#"\"request\":\"paint\""#]);
 }

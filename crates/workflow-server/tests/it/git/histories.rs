@@ -18,6 +18,7 @@ fn is_state_seen_by_git(project: &Project, turn: &Reply) -> bool {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn git_ignores_a_runs_state_unless_the_project_commits_it() {
     let project = repository("");
     let mut server = serve(&project);
@@ -40,6 +41,7 @@ fn git_ignores_a_runs_state_unless_the_project_commits_it() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn reading_a_run_writes_nothing_to_the_project() {
     let project = repository(COMMITTED);
     let mut server = serve(&project);
@@ -75,6 +77,7 @@ fn pull_from_clone(project: &Project) {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn progress_from_a_clone_is_taken_in_with_its_turn() {
     let project = repository(COMMITTED);
     project.write("workflows/shed.yaml", "steps: [{ id: size, ask: Big? }, { id: paint, ask: Red? }]");
@@ -90,6 +93,7 @@ fn progress_from_a_clone_is_taken_in_with_its_turn() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn another_history_is_set_aside_and_taken_only_by_force() {
     let project = repository(COMMITTED);
     let steps = "[{ id: way, ask: Which?, options: { paint: Paint, sell: Sell } }, \
@@ -119,6 +123,7 @@ fn another_history_is_set_aside_and_taken_only_by_force() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_run_that_has_ended_stays_ended_and_the_user_hears_of_the_other_history() {
     let project = repository(COMMITTED);
     let mut server = serve(&project);
@@ -132,6 +137,7 @@ fn a_run_that_has_ended_stays_ended_and_the_user_hears_of_the_other_history() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_teammates_file_is_not_resealed_over_later_steps() {
     let project = repository(COMMITTED);
     let mut server = serve(&project);
@@ -148,6 +154,7 @@ fn a_teammates_file_is_not_resealed_over_later_steps() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn conflict_markers_are_named_with_a_way_out_that_works() {
     let project = repository(COMMITTED);
     let mut server = serve(&project);

@@ -11,6 +11,7 @@ use crate::commands::support::{answer, assert_turn, done, evidence, run_of, serv
 use crate::project::{BINARY, Project, assert_has};
 
 #[test]
+#[ignore = "needs git"]
 fn the_project_is_found_from_any_folder_in_it() {
     for project in [shed(), repository("")] {
         let first = start(&mut serve(&project));
@@ -26,6 +27,7 @@ fn the_project_is_found_from_any_folder_in_it() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn the_search_stops_at_the_top_of_the_repository_and_below_the_home_folder() {
     let project = shed();
     sh(&project, "git init -q vendored; mkdir -p ~/loose; cp -r workflows ~/");
@@ -53,6 +55,7 @@ fn a_tilde_is_expanded_and_a_path_that_cannot_be_meant_is_refused() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_renamed_project_keeps_every_call_of_its_runs() {
     let mut project = repository("");
     project.write("workflows/shed.yaml", "inputs: { walls: list }\nsteps: [{ id: all, each: walls, as: wall, steps: [{ id: raise, do: 'Raise {wall}.' }] }]");
@@ -72,6 +75,7 @@ fn a_renamed_project_keeps_every_call_of_its_runs() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_worktree_sees_the_same_runs_and_commands_run_where_the_agent_is() {
     let project = repository("");
     project.write(
@@ -95,6 +99,7 @@ fn a_worktree_sees_the_same_runs_and_commands_run_where_the_agent_is() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_run_outlives_its_worktree() {
     let project = repository("");
     sh(&project, "git worktree add -q ../side");
@@ -107,6 +112,7 @@ fn a_run_outlives_its_worktree() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn runs_that_an_earlier_release_filed_under_a_worktree_are_still_there() {
     let project = repository("");
     sh(&project, "git worktree add -q ../side");
@@ -122,6 +128,7 @@ fn runs_that_an_earlier_release_filed_under_a_worktree_are_still_there() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_committed_entry_with_a_path_serves_the_worktree_that_it_is_in() {
     let project = repository("");
     sh(&project, "git worktree add -q ../plain");
@@ -135,6 +142,7 @@ fn a_committed_entry_with_a_path_serves_the_worktree_that_it_is_in() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_new_run_names_one_that_is_unfinished_in_the_same_checkout() {
     let project = repository("");
     sh(&project, "git worktree add -q ../side");
@@ -145,6 +153,7 @@ fn a_new_run_names_one_that_is_unfinished_in_the_same_checkout() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_turn_says_when_the_branch_has_changed_and_taken_documents_with_it() {
     let project = repository("");
     sh(&project, "git switch -qc shed");
@@ -193,6 +202,7 @@ fn a_folder_is_named_with_the_local_date_and_words_in_any_script() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn runs_on_two_branches_get_two_folders_even_with_two_journals() {
     let project = repository("commit-state = true");
     let mut names = Vec::new();

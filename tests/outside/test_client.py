@@ -96,7 +96,7 @@ async def test_completes_a_workflow(
     is_relayed = action != "accept" or not has_forms
     async with Client(server, mode=MODES[revision], elicitation_callback=user) as client:
         assert client.protocol_version == revision
-        assert len((await client.list_tools()).tools) == {"classic": 18, "guided": 5}[tools]
+        assert len((await client.list_tools()).tools) == {"classic": 18, "guided": 6}[tools]
         await (run_classic if tools == "classic" else run_guided)(client, is_relayed=is_relayed)
 
     if user and not has_forms:

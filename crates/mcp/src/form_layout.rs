@@ -33,7 +33,8 @@ pub(super) fn lay_out(question: &Question, context: &RequestContext<RoleServer>)
     }
     // It has no default: some clients accept a form unseen, and that must not pass for an answer.
     let mut option = json!({ "type": "string", "title": "Your choice" });
-    if speaks_since(context, &ProtocolVersion::V_2025_11_25) {
+    // A program that answers forms itself may read `enum`, and a schema cannot have both.
+    if client != Client::Other && speaks_since(context, &ProtocolVersion::V_2025_11_25) {
         option["oneOf"] = choices.iter().map(|(id, title)| json!({ "const": id, "title": title })).collect();
     } else {
         option["enum"] = choices.iter().map(|(id, _)| *id).collect();

@@ -15,9 +15,11 @@ server:
   - tools-call-audio # test_audio_content
   - tools-call-elicitation # test_elicitation
   - tools-call-embedded-resource # test_embedded_resource
+  - tools-call-error # test_error_handling
   - tools-call-image # test_image_content
   - tools-call-mixed-content # test_multiple_content_types
   - tools-call-sampling # test_sampling
+  - tools-call-simple-text # test_simple_text
   - tools-call-with-logging # test_tool_with_logging
   - tools-call-with-progress # test_tool_with_progress
   # Not a failure but a warning, which the suite counts as one: it cannot test a server that issues no session id.

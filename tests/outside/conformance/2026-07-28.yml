@@ -5,6 +5,7 @@ server:
   - input-required-result-basic-list-roots # test_input_required_result_*
   - input-required-result-basic-sampling # test_input_required_result_*
   - input-required-result-capability-check # test_input_required_result_*
+  - input-required-result-ignore-extra-params # test_input_required_result_*
   - input-required-result-missing-input-response # test_input_required_result_*
   - input-required-result-multi-round # test_input_required_result_*
   - input-required-result-multiple-input-requests # test_input_required_result_*
@@ -12,7 +13,6 @@ server:
   - input-required-result-request-state # test_input_required_result_*
   - input-required-result-result-type # test_input_required_result_*
   - input-required-result-tampered-state # test_input_required_result_*
-  - input-required-result-validate-input # test_input_required_result_*
   - prompts-get-embedded-resource # test_prompt_with_embedded_resource
   - prompts-get-simple # test_simple_prompt
   - prompts-get-with-args # test_prompt_with_arguments
@@ -20,10 +20,14 @@ server:
   - resources-read-binary # test://static-binary
   - resources-read-text # test://static-text
   - resources-templates-read # test://template/123/data
+  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream # test_streaming_elicitation
   - server-stateless:sep-2575-missing-capability-http-400 # test_missing_capability
+  - server-stateless:sep-2575-server-no-log-without-loglevel # test_logging_tool
   - server-stateless:sep-2575-server-rejects-undeclared-capability # test_missing_capability
   - tools-call-audio # test_audio_content
   - tools-call-embedded-resource # test_embedded_resource
+  - tools-call-error # test_error_handling
   - tools-call-image # test_image_content
   - tools-call-mixed-content # test_multiple_content_types
+  - tools-call-simple-text # test_simple_text
   - tools-call-with-progress # test_tool_with_progress

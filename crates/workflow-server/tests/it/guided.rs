@@ -159,10 +159,7 @@ fn reach_form(server: &mut Server) -> (Reply, Value) {
     let arguments = cite(&boil, "outputs", json!({ "water_heat": 80 }));
     server.begin("tools/call", json!({ "name": "advance", "arguments": arguments, "_meta": { "progressToken": "p" } }));
     let form = server.receive().unwrap();
-    assert_eq!(
-        crate::bakery::column(&form["params"]["requestedSchema"]["properties"]["option"]["oneOf"], "const"),
-        json!(["yes-pour", "reject"])
-    );
+    assert_eq!(form["params"]["requestedSchema"]["properties"]["option"]["enum"], json!(["yes-pour", "reject"]));
     assert_eq!(server.receive().unwrap()["method"], "notifications/progress");
     (boil, form)
 }

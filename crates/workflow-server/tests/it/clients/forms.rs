@@ -62,15 +62,16 @@ fn enter_alone_answers_nothing_in_codex() {
 }
 
 #[test]
-fn options_are_titled_as_the_revision_has_it() {
+fn options_are_titled_in_the_newer_way_only_for_a_client_that_is_known_to_take_it() {
     let project = asking("{ id: size, ask: Is it big enough? }");
-    let form = first_message(&mut with_forms(&project, "tests"));
+    let form = first_message(&mut with_forms(&project, "claude-code"));
     assert_eq!(column(&choices(&form)["oneOf"], "const"), json!(["approve", "cancel"]));
     assert_eq!(choices(&form).get("enumNames"), None);
 
-    let (mut older, _) =
-        Server::start_as(&mut server_command(&project), "tests", "2025-06-18", json!({ "elicitation": {} }));
-    assert_eq!(choices(&first_message(&mut older))["enumNames"], json!(["Approve", "Cancel the run"]));
+    for (client, revision) in [("claude-code", "2025-06-18"), ("tests", "2025-11-25")] {
+        let (mut server, _) = Server::start_as(&mut server_command(&project), client, revision, json!({ "elicitation": {} }));
+        assert_eq!(choices(&first_message(&mut server))["enumNames"], json!(["Approve", "Cancel the run"]));
+    }
 }
 
 #[test]

@@ -39,6 +39,16 @@ pub trait Host: Send + Sync {
     /// Stores the user's consent, and a proposal as the project's command. Doing so twice changes nothing.
     fn save(&self, request: &Request) -> Result<(), String>;
 
+    /// Whether the project was removed or renamed while this process ran.
+    fn has_vanished(&self) -> bool {
+        false
+    }
+
+    /// Whether this is the repository of a project that was once at `path`, and had this commit.
+    fn was_at(&self, _path: &Path, _commit: &str) -> bool {
+        false
+    }
+
     /// The project in another checkout of its repository. `None` if that is this one, or is there no more.
     fn other_checkout(&self, _path: &Path) -> Option<Arc<dyn Host>> {
         None
@@ -64,6 +74,8 @@ pub trait Host: Send + Sync {
 #[derive(Clone)]
 pub struct Checkout {
     workspace: PathBuf,
+    /// What showed at the start that the project is there: its folder, and its `.git`.
+    landmarks: Vec<PathBuf>,
     files: Files,
     consents: Consents,
     holders: PathBuf,
@@ -73,8 +85,10 @@ pub struct Checkout {
 impl Checkout {
     /// Changes under the paths in `left_out` are not changes to the project.
     pub fn new(workspace: &Path, state_dir: &Path, left_out: &[PathBuf], policy: CommandPolicy) -> Self {
+        let dot_git = Worktree::around(workspace).map(|worktree| worktree.top.join(".git"));
         Self {
             workspace: workspace.to_owned(),
+            landmarks: dot_git.into_iter().chain([workspace.into()]).filter(|path| path.exists()).collect(),
             files: Files::new(workspace, left_out, &state_dir.join("files")),
             consents: Consents::new(state_dir, workspace),
             holders: state_dir.join("jobs"),
@@ -123,6 +137,17 @@ impl Host for Checkout {
         let Some(text) = &request.text else { return Ok(()) };
         self.consents.allow(&[Allowed { text: text.clone(), env: request.env.clone() }])?;
         request.proposed_for.iter().try_for_each(|name| settings_file::save_command(&self.workspace, name, text))
+    }
+
+    fn has_vanished(&self) -> bool {
+        self.landmarks.iter().any(|path| !path.exists())
+    }
+
+    fn was_at(&self, path: &Path, commit: &str) -> bool {
+        Worktree::around(&self.workspace).is_some_and(|worktree| {
+            let is_same_part = self.workspace.strip_prefix(&worktree.top).is_ok_and(|part| path.ends_with(part));
+            is_same_part && worktree.has_commit(commit)
+        })
     }
 
     fn other_checkout(&self, path: &Path) -> Option<Arc<dyn Host>> {

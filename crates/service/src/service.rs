@@ -72,7 +72,7 @@ impl Service {
             return Ok(runs);
         }
         let runs = self.runs_in(self.storage.key()?, self.storage.journal()?);
-        runs.gather()?;
+        runs.gather(|path, commit| self.host.was_at(path, commit))?;
         Ok(self.runs.get_or_init(|| runs))
     }
 
@@ -83,6 +83,19 @@ impl Service {
             setting.unwrap_or_else(|| folder.parent().is_some_and(|root| host.tracks_state(root)))
         };
         Runs::new(journal, key, &self.world).observed_by(self.observer).committing_state_if(commits_state)
+    }
+
+    /// Going on would make the folder again, empty, and run commands in it.
+    pub(crate) fn check_checkout(&self, caller: &Caller) -> Result<(), Failure> {
+        if caller.access == Access::Read || !self.host.has_vanished() {
+            return Ok(());
+        }
+        let project = self.world.folders.present(self.world.folders.workspace());
+        Err(format!(
+            "The project {project} was removed or renamed while this server ran, so nothing was changed. Stop, and tell the \
+             user to start their client again where the project is now. The run goes on from there."
+        )
+        .into())
     }
 
     /// The checkout that a session's agent works in, which may be another worktree than this server's.
@@ -149,7 +162,7 @@ impl Service {
             unsaved = change.session().guided.iter().flat_map(|machine| machine.unsaved_consent()).cloned().collect();
             Ok(result)
         })?;
-        if !unsaved.is_empty() && caller.access == Access::Write {
+        if !unsaved.is_empty() && caller.access != Access::Read {
             self.save_consent(index, &unsaved);
         }
         Ok(result)
@@ -162,6 +175,7 @@ impl Service {
         wanted: bool,
         mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
+        self.check_checkout(caller)?;
         let started = self.now();
         let outcome = self.runs()?.update(index, caller.access, |transaction| {
             let (draft, records) = if wanted { transaction.with_records()? } else { (&mut transaction.draft, &[][..]) };

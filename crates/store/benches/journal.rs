@@ -59,6 +59,7 @@ fn append(journal: &dyn Journal, workspace: &str, run: usize, number: u64) {
         slug: run.clone(),
         request: "Ship it".into(),
         checkout: None,
+        commit: None,
         started_at: 0,
         updated_at: jiff::Timestamp::now().as_millisecond(),
     };

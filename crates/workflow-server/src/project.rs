@@ -31,7 +31,8 @@ fn is_project(folder: &Path) -> bool {
     // `check` has a file of the same name among the workflows, and `.github/workflows` holds something else.
     let has_settings = folder.join(settings_file::FILE).is_file() && !folder.ends_with("workflows");
     let has_workflows = !folder.ends_with(".github") && holds_workflows(&folder.join("workflows"));
-    folder.join(planning_root).is_dir() || has_settings || has_workflows || connect::has_entry_with(folder, "")
+    let has_runs = [folder, &git::home_of(folder)].iter().any(|folder| folder.join(&planning_root).is_dir());
+    has_runs || has_settings || has_workflows || connect::has_entry_with(folder, "")
 }
 
 fn holds_workflows(folder: &Path) -> bool {

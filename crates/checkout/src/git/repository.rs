@@ -34,10 +34,19 @@ impl Worktree {
         Some(String::from_utf8_lossy(id.trim_ascii()).into_owned())
     }
 
+    pub fn has_commit(&self, id: &str) -> bool {
+        git(&self.top, &["rev-parse", "--verify", "--end-of-options", &format!("{id}^{{commit}}")]).is_some()
+    }
+
     /// The main checkout's top, or the repository itself if it is bare.
     fn main_top(&self) -> Option<PathBuf> {
         let common = self.git_dir.join(first_line(&self.git_dir.join("commondir"), "")?).canonicalize().ok()?;
-        Some(common.parent().filter(|_| common.ends_with(".git")).map_or(common.clone(), Path::to_owned))
+        if common.ends_with(".git") {
+            return common.parent().map(Path::to_owned);
+        }
+        // A submodule's repository lies apart from its checkout, and says where that is.
+        let named = git(&common, &["config", "--file", "config", "core.worktree"]).unwrap_or_default();
+        common.join(&*String::from_utf8_lossy(named.trim_ascii())).canonicalize().ok()
     }
 }
 

@@ -27,7 +27,8 @@ pub struct Advance {
 
 impl Advance {
     pub(super) fn blocked_reason(&self) -> Option<&str> {
-        self.blocked.as_deref().map(str::trim).filter(|reason| !reason.is_empty())
+        let is_no = |text: &str| ["", "false", "no", "none", "n/a"].iter().any(|no| no.eq_ignore_ascii_case(text));
+        self.blocked.as_deref().map(str::trim).filter(|reason| !is_no(reason))
     }
 
     fn is_report(&self) -> bool {

@@ -130,7 +130,11 @@ fn strict_fault(script: &Script<'_>, plan: &Plan, name: &str, value: &Value, cur
         || plan.items.iter().any(|item| script.produced_by(item).contains(&name));
     if !is_asked {
         let close = did_you_mean(name, &plan.expects);
-        let advice = if close.is_empty() { " Leave it out.".to_owned() } else { close };
+        let advice = match name {
+            "blocked" => " If you cannot do the turn, send it beside `outputs`, not in it.",
+            _ if close.is_empty() => " Leave it out.",
+            _ => &close,
+        };
         return Some(format!("`{}` is not an output of this turn.{advice}", clip(name)));
     }
     match script.output_of(plan, name) {

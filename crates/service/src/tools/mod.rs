@@ -82,7 +82,7 @@ impl ToolCall {
         let is_paging = client.memory == Memory::Unreliable && !self.arguments["cursor"].is_null();
         Caller {
             tool: (!self.tool.is_read_only()).then_some(self.tool.name),
-            access: if self.tool.is_read_only() { Access::Read } else { Access::Write },
+            access: self.access(),
             // In the other tools, an agent id may name someone other than the caller.
             memory: if self.tool.delivers() && !is_paging { client.memory } else { Memory::Kept },
             agent_id: agent_id.map(str::to_owned),
@@ -90,7 +90,20 @@ impl ToolCall {
         }
     }
 
+    fn access(&self) -> Access {
+        let has_only = |names: &[&str]| {
+            self.arguments.as_object().is_some_and(|given| given.keys().all(|key| names.contains(&&**key)))
+        };
+        match self.tool.name {
+            _ if self.tool.is_read_only() => Access::Read,
+            "fetch_material" => Access::IfMoved,
+            "advance" | "start_run" if has_only(&["run", "agent", "cursor"]) => Access::IfMoved,
+            _ => Access::Write,
+        }
+    }
+
     pub fn run(&self, service: &Service, caller: &Caller) -> Result<Reply, Failure> {
+        service.check_checkout(caller)?;
         match Failure::catch(|| (self.tool.run)(service, &self.arguments, caller)) {
             Err(Failure::Store(unknown @ StoreError::Unknown { .. })) => {
                 let advice = match self.tool.is_guided() {

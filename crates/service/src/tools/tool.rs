@@ -77,7 +77,22 @@ impl Tool {
     /// Refuses a key that it would be wrong to pass over.
     pub(super) fn refuse_strays(&self, arguments: &Map<String, Value>) -> Result<(), String> {
         let is_turn = ["advance", "answer_checkpoint"].contains(&self.name);
+        if let Some(key) =
+            arguments.iter().find(|(key, value)| is_turn && tells_of_failure(key, value)).map(|(key, _)| key)
+        {
+            return Err(format!(
+                "{} has no argument `{key}`. If you cannot do the turn, give advance the reason as `blocked`.",
+                self.name
+            ));
+        }
         for stray in self.strays(arguments) {
+            if is_turn && ["note", "comment", "feedback"].iter().any(|word| stray.contains(word)) {
+                return Err(format!(
+                    "{} has no argument `{}`. Send what the user said as `note`.",
+                    self.name,
+                    clip(stray)
+                ));
+            }
             // Passed over, these would move the run on when the user wants it back or ended.
             if is_turn && ["back_to", "cancel"].contains(&stray) {
                 return Err(format!(
@@ -102,5 +117,16 @@ impl Tool {
         Shape::Record(self.parameters)
             .check("", arguments.into())
             .map_err(|fault| format!("Invalid arguments for {}: {fault}", self.name))
+    }
+}
+
+/// How models say, with keys of their own, that the work was not done.
+fn tells_of_failure(key: &str, value: &Value) -> bool {
+    let text = value.as_str().unwrap_or_default().to_lowercase();
+    match key {
+        "error" | "failed" | "failure" => !is_empty(value),
+        "success" | "ok" | "done" => *value == false || text == "false",
+        "status" => ["block", "fail", "error"].iter().any(|word| text.contains(word)),
+        _ => false,
     }
 }

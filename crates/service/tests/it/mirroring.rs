@@ -20,7 +20,7 @@ fn a_folder_that_was_out_of_reach_at_the_last_call_is_brought_up_to_date_by_a_la
     fs::remove_file(&folder).unwrap();
     fs::rename(&away, &folder).unwrap();
 
-    call(&workshop.service(), "advance", json!({ "run": run })).unwrap();
+    workshop.service().abort(&run).unwrap_err();
     let saved: Value = serde_json::from_slice(&fs::read(folder.join("session.json")).unwrap()).unwrap();
     assert_eq!(saved["status"], "aborted");
 }

@@ -137,6 +137,9 @@ pub struct Listing {
     /// The git checkout that a guided run was last driven from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<String>,
+    /// The commit that it began at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// Milliseconds since the epoch.
     pub started_at: i64,
     pub updated_at: i64,

@@ -24,7 +24,7 @@ pub(super) enum Committed {
 }
 
 /// A start, a transition, a checkpoint, a note from the user, or a command, which no copy of the run may repeat unasked.
-fn is_worth_mirroring(record: &Record) -> bool {
+pub(super) fn is_worth_mirroring(record: &Record) -> bool {
     use History::*;
     match &record.event {
         Event::History(event) => {
@@ -218,6 +218,7 @@ fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
         guided: session.guided.is_some(),
         slug: run.slug.clone(),
         request: clip(request).into_owned(),
+        commit: session.guided.as_ref().and_then(|machine| machine.footing.as_ref()?.began.commit.clone()),
         checkout: session.guided.as_ref().and_then(|machine| machine.checkout()).map(str::to_owned),
         started_at: header.started_at.0,
         // An imported session was last touched when it says, not when it was found.

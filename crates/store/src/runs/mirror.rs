@@ -34,7 +34,7 @@ impl Runs {
             }
             self.examine(replica, &folder, access)?;
             self.catch_up(replica)?;
-            if access == Access::Read && replica.run.folder.as_deref() == folder.path().to_str() {
+            if access != Access::Write && replica.run.folder.as_deref() == folder.path().to_str() {
                 break;
             }
         }
@@ -62,6 +62,8 @@ impl Runs {
             Holding::AnotherRun if self.follow_move(replica, folder)? => {}
             // It may be there only while another branch is checked out.
             _ if access == Access::Read => {}
+            Holding::Stale if access == Access::IfMoved => {}
+            Holding::Other(found) if access == Access::IfMoved && histories::includes(&replica.run, &found.tree) => {}
             Holding::AnotherRun => self.rehouse(replica, None)?,
             Holding::Stale => self.repair(replica, folder, &held, |_| {})?,
             Holding::Other(found) => self.set_aside(replica, folder, &held, &found)?,

@@ -31,7 +31,7 @@ use crate::journal::{Filter, Journal, Listing, RunKey};
 use crate::key::Key;
 use crate::layout::Folders;
 use chain::Replica;
-use commit::Committed;
+use commit::{Committed, is_worth_mirroring};
 
 /// Beyond this many, idle runs are dropped from memory.
 const MAX_CACHED_RUNS: usize = 256;
@@ -67,6 +67,8 @@ pub struct Runs {
 pub enum Access {
     /// It only takes in what the folder brings, so that git finds the project as it left it.
     Read,
+    /// It asks for text again, so a file that git has rolled back stays so, unless the run moves after all.
+    IfMoved,
     #[default]
     Write,
 }
@@ -167,7 +169,7 @@ impl Runs {
     pub fn update<T, E: From<StoreError>>(
         &self,
         index: &str,
-        access: Access,
+        mut access: Access,
         mut act: impl FnMut(&mut Transaction<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let shared = self.replica(&self.locate(index)?);
@@ -183,7 +185,11 @@ impl Runs {
             let result = act(&mut transaction)?;
             let draft = transaction.draft;
             let committed = match access {
-                Access::Read => self.append(replica, draft)?,
+                Access::IfMoved if draft.records().iter().any(is_worth_mirroring) => {
+                    access = Access::Write;
+                    continue;
+                }
+                Access::Read | Access::IfMoved => self.append(replica, draft)?,
                 Access::Write => self.commit(replica, draft)?,
             };
             if committed == Committed::Yes {

@@ -11,7 +11,8 @@ const RUNS_SAMPLED: u64 = 5;
 
 impl Runs {
     /// Takes over what an earlier release filed under this worktree's own path, or what a renamed project left behind.
-    pub fn gather(&self) -> Result<(), StoreError> {
+    /// `was_at` tells from a path and a commit whether this project is the one that was there.
+    pub fn gather(&self, was_at: impl Fn(&Path, &str) -> bool) -> Result<(), StoreError> {
         let (scope, own_path) = (self.folders.scope(), self.folders.engineering_root().to_string_lossy());
         if own_path != scope && !self.latest(&own_path, 1)?.is_empty() {
             self.journal.refile(&own_path, scope)?;
@@ -20,8 +21,13 @@ impl Runs {
             return Ok(());
         }
         for workspace in self.journal.local_workspaces()? {
-            let has_vanished = self.folders.open(Path::new(&workspace)).real_path().is_none();
-            if has_vanished && self.latest(&workspace, RUNS_SAMPLED)?.iter().any(|listing| self.is_here(listing)) {
+            let path = Path::new(&workspace);
+            if self.folders.open(path).real_path().is_some() {
+                continue;
+            }
+            let latest = self.latest(&workspace, RUNS_SAMPLED)?;
+            let commit = latest.iter().find_map(|listing| listing.commit.as_deref());
+            if latest.iter().any(|listing| self.is_here(listing)) || commit.is_some_and(|commit| was_at(path, commit)) {
                 self.journal.refile(&workspace, scope)?;
             }
         }

@@ -48,15 +48,17 @@ impl Runs {
             .map(|value| canonical::to_bytes(&value));
         let known =
             tidy.map(|bytes| (self.key.sign(&bytes), bytes)).filter(|(seal, _)| replica.run.seals.contains(seal));
+        let seal = known.as_ref().map_or(&found.seal, |(seal, _)| seal);
+        let goes_back = !histories::includes(&found.tree, &replica.run);
+        if goes_back && !may_go_back && replica.run.seals.last() != Some(seal) {
+            return Err(StoreError::WouldGoBack { folder: shown(), run: replica.id.clone() });
+        }
         let mut resealed = Resealed { run: replica.id.clone(), copy: None };
         match known.filter(|_| !may_go_back) {
             Some((seal, bytes)) => folder.write(&bytes, &seal)?,
             None if !may_go_back && replica.run.seals.contains(&found.seal) => folder.write_seal(&found.seal)?,
             None => {
-                if !histories::includes(&found.tree, &replica.run) {
-                    if !may_go_back {
-                        return Err(StoreError::WouldGoBack { folder: shown(), run: resealed.run });
-                    }
+                if goes_back {
                     let mut as_it_was = Draft::new(replica.run.clone(), self.clock.now());
                     let (bytes, seal) = self.seal(replica, &mut as_it_was)?;
                     resealed.copy = Some(folder.set_aside(&bytes, &seal)?);

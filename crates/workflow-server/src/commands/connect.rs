@@ -6,9 +6,10 @@ use clap::Parser;
 use serde_json::json;
 
 use super::{Command, Outcome, print_json};
-use crate::connect::{self, Change, Client, Launch, NAME, RULE, Scope, Status};
+use crate::connect::{self, Change, Client, Entry, Launch, NAME, RULE, Scope, Status};
 use crate::environment::{find_program, home};
 use crate::options::{Options, absolute};
+use crate::terminal::one_line;
 
 /// Register this server with an AI client
 #[derive(Debug, clap::Args)]
@@ -41,6 +42,19 @@ impl Connect {
         let launch = self.launch(options, &project)?;
         let folder = scope_folder(self.user, &project)?;
         let plan = connect::connecting(self.client, scope(self.user, &folder), &launch)?;
+        let earlier = Entry::read(self.client, scope(self.user, &folder))?.unwrap_or_default().words;
+        let is_dropped = |word: &&String| {
+            word.starts_with("--")
+                && *word != "--workspace"
+                && !launch.options.contains(word)
+                && !self.server_options.contains(word)
+        };
+        for flag in earlier.iter().filter(is_dropped).filter_map(|word| word.split('=').next()) {
+            eprintln!(
+                "warning: the entry had {}, and loses it. To keep it, give it to `connect` again",
+                one_line(flag)
+            );
+        }
         if !self.dry_run {
             plan.write()?;
         }

@@ -15,6 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use workflow_checkout::disk::real_path;
 
 pub(crate) use client::Client;
 pub(crate) use entry::Entry;
@@ -78,7 +79,7 @@ pub(crate) fn disconnecting(client: Client, scope: Scope<'_>, program: &str) -> 
     let is_shared = |path: &Path| {
         let mut others = Client::value_variants().iter().filter(|other| **other != client);
         others.any(|other| {
-            other.rule_file(scope).as_deref() == Some(path)
+            other.rule_file(scope).is_some_and(|theirs| real_path(&theirs) == real_path(path))
                 && Entry::read(*other, scope).is_ok_and(|entry| entry.is_some())
         })
     };

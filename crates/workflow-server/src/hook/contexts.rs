@@ -31,10 +31,15 @@ const OWN_TOOLS: [&str; 8] = [
 
 impl Firing<'_> {
     pub(super) fn note_call(&self, call: &Call<'_>) -> Result<()> {
-        match call.session().filter(|_| OWN_TOOLS.iter().any(|tool| call.is_ours(tool))) {
-            Some(index) => self.take_seat(&index, call.argument(&["agent", "agent_id"])),
-            None => Ok(()),
+        let (Some(index), agent) = (call.session(), call.argument(&["agent", "agent_id"])) else { return Ok(()) };
+        if OWN_TOOLS.iter().any(|tool| call.is_ours(tool)) {
+            return self.take_seat(&index, agent);
         }
+        let agent = agent.unwrap_or(COORDINATOR);
+        if call.is_ours("fetch_material") && self.seats.change(|seats| seats.lend(&index, agent, &self.context))? {
+            self.service.forget(&index, Some(agent));
+        }
+        Ok(())
     }
 
     /// A new run's id is known only from the reply, whose first line names it.
@@ -53,7 +58,14 @@ impl Firing<'_> {
         };
         let agent = agent.unwrap_or(&session.header.agent_id);
         let (holder, called_at) = (self.context.clone(), self.service.now());
-        let seat = Seat { session: index.to_owned(), agent: agent.to_owned(), holder, called_at, reminded_at: None };
+        let seat = Seat {
+            session: index.to_owned(),
+            agent: agent.to_owned(),
+            holder,
+            is_lent: false,
+            called_at,
+            reminded_at: None,
+        };
         // What was sent to the last holder is not in this context.
         if self.seats.change(|seats| seats.take(seat))? {
             self.service.forget(index, Some(agent));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::environment::variable;
 
 /// Opens what we say to an agent that quits. Gemini CLI hands that back as if the user had typed it.
-pub(super) const REMINDER_OPENING: &str = "workflow-server: ";
+pub(super) const REMINDER_OPENING: &str = "A reminder from workflow-server: ";
 
 /// With these the agent asks the user, and gets their answer within the call.
 pub(crate) const QUESTION_TOOLS: [&str; 3] = ["AskUserQuestion", "request_user_input", "ask_user"];

@@ -14,9 +14,11 @@ use super::Firing;
 use super::contexts::call_for_turn;
 use super::event::{Call, REMINDER_OPENING};
 use super::seats::{Context, Seat};
+use crate::environment::home;
 use crate::terminal::one_line;
 
 const RUNS_NAMED: usize = 5;
+const CLIENT_FOLDERS: [&str; 3] = [".claude", ".codex", ".gemini"];
 
 impl Firing<'_> {
     /// What a new conversation should know.
@@ -105,11 +107,15 @@ impl Firing<'_> {
         let InHand::Work { steps, may_edit: false } = in_hand(&session, agent) else { return None };
         let run = self.service.runs().ok()?.view(&seat.session).ok()?;
         let folder = run.planning_folder()?;
-        let is_in_folder = |path: &&&str| {
+        let is_allowed = |path: &&&str| {
             let path = real_path(&self.input.current_folder().join(path));
-            path.starts_with(Path::new(folder)) && path.components().all(|part| part != Component::ParentDir)
+            // A client keeps its plans and its memory there.
+            let is_clients_own = CLIENT_FOLDERS.iter().any(|name| path.starts_with(real_path(&home().join(name))));
+            let is_in_project = path.starts_with(self.service.world.folders.workspace());
+            (path.starts_with(Path::new(folder)) || (is_clients_own && !is_in_project))
+                && path.components().all(|part| part != Component::ParentDir)
         };
-        let outside = paths.iter().find(|path| !is_in_folder(path))?;
+        let outside = paths.iter().find(|path| !is_allowed(path))?;
         Some(format!(
             "Step `{}` of run {} must not edit files, so {outside} was left alone. It may write only in {folder}. Finish \
              the step and report it. If the user wants something else, tell the run with amend_run.",

@@ -9,7 +9,6 @@ mod seats;
 mod tool_use;
 
 use anyhow::{Context as _, Result};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use workflow_service::Service;
 
@@ -30,7 +29,9 @@ struct Firing<'f> {
 
 /// Reads an event from standard input, and returns the reply, if there is one.
 pub(crate) fn handle(options: &Options, has_guards: bool) -> Result<Option<Value>> {
-    let input = Value::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin().lock()));
+    let text = std::io::read_to_string(std::io::stdin().lock()).context("cannot read standard input")?;
+    // JavaScript escapes half of a character that it has cut in two, which is not Unicode. Any other escape will do.
+    let input = serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text.replace(r"\ud", r"\uf")));
     let input = &Input(input.context("standard input does not hold a hook's JSON")?);
     let options = options.for_client_in(input.project_folder());
     options.check_paths()?;

@@ -29,6 +29,8 @@ pub(super) struct Seat {
     pub(super) session: String,
     pub(super) agent: String,
     pub(super) holder: Context,
+    /// Another context has fetched as this agent since the holder last called.
+    pub(super) is_lent: bool,
     pub(super) called_at: Timestamp,
     /// The turn at which it was last told not to quit.
     pub(super) reminded_at: Option<u64>,
@@ -68,17 +70,27 @@ impl Seats {
         self.conversations.drain(..self.conversations.len().saturating_sub(KEPT));
     }
 
-    /// Returns whether another context had it.
+    /// Notes a fetch, which anyone may make. Returns whether the text sent so far may have gone to another context.
+    pub(super) fn lend(&mut self, session: &str, agent: &str, reader: &Context) -> bool {
+        let Some(seat) = self.seats.iter_mut().find(|seat| seat.session == session && seat.agent == agent) else {
+            return false;
+        };
+        let is_other = seat.holder != *reader;
+        std::mem::replace(&mut seat.is_lent, is_other) || is_other
+    }
+
+    /// Returns the same.
     pub(super) fn take(&mut self, mut seat: Seat) -> bool {
         let is_same = |known: &mut Seat| known.session == seat.session && known.agent == seat.agent;
         let earlier = self.seats.extract_if(.., is_same).last();
         let has_changed_hands = earlier.as_ref().is_some_and(|earlier| earlier.holder != seat.holder);
+        let was_lent = earlier.as_ref().is_some_and(|earlier| earlier.is_lent);
         seat.reminded_at =
             seat.reminded_at.or(earlier.filter(|_| !has_changed_hands).and_then(|seat| seat.reminded_at));
         self.hear_from(&seat.holder.conversation, None);
         self.seats.push(seat);
         self.seats.drain(..self.seats.len().saturating_sub(KEPT));
-        has_changed_hands
+        has_changed_hands || was_lent
     }
 }
 

@@ -64,6 +64,7 @@ fn it_says_what_is_wrong_with_an_entry_and_how_to_mend_it() {
             ["would not reach the server: WORKFLOW_ASK", again],
         ),
         ("codex", "../my home/.codex/config.toml", "'trusted'", "'untrusted'", ["does not trust", "Start it here"]),
+        ("claude-code", ".claude/settings.json", "\"allow\"", "\"deny\"", ["`permissions.deny`", "Take that out"]),
         ("gemini", "GEMINI.md", "workflow-server:", "", ["lacks the rule", again]),
         ("opencode", "opencode.json", "\"type\"", "\"enabled\": false, \"type\"", ["switched off", "Switch it on"]),
     ] {

@@ -123,6 +123,22 @@ fn it_creates_nothing_and_never_exits_with_2() {
     ] {
         assert_eq!(fire(&gated.project, &odd), "");
     }
+    assert!(hook(&gated.project, r#"{"hook_event_name":"UserPromptSubmit","prompt":"\ud83d"}"#).status.success());
     stop(&gated.project, &response("Read", &json!({ "run": gated.run }), 5));
     assert_eq!(gated.status()["cost"]["usage"], Value::Null);
+}
+
+#[test]
+fn what_a_helper_fetches_is_not_taken_to_have_reached_the_agent() {
+    let mut gated = Gated::started(json!({ "request": "Plan" }));
+    let words = gated.project.read("workflows/ship/resources/plan.md").lines().last().unwrap().to_owned();
+    let arguments = json!({ "run": gated.run, "ids": ["plan"] });
+    let mut is_sent = |sub_agent: &str, tool: &str| {
+        let name = format!("mcp__workflow-server__{tool}");
+        let event = json!({ "hook_event_name": "PreToolUse", "session_id": "ours", "agent_id": sub_agent, "tool_name": name, "tool_input": arguments });
+        fire(&gated.project, &event);
+        gated.server.call("fetch_material", arguments.clone()).text.contains(&words)
+    };
+    assert!(is_sent("", "advance"));
+    assert_eq!(["", "helper", "", ""].map(|reader| is_sent(reader, "fetch_material")), [false, true, true, false]);
 }

@@ -32,6 +32,7 @@ fn listing(index: &str, run: &str) -> Listing {
         slug: "ship-it".into(),
         request: "Ship it".into(),
         checkout: None,
+        commit: None,
         started_at: 1,
         updated_at: 2,
     }

@@ -44,8 +44,16 @@ impl Examination<'_> {
             .entry
             .is_switched_off
             .then(|| Finding::fault("The entry is switched off.", "Switch it on in that file."));
-        let others =
-            [switch, self.workspace(), self.trust(), self.variables(), self.permission(), self.rule(), self.hooks()];
+        let others = [
+            switch,
+            self.veto(),
+            self.workspace(),
+            self.trust(),
+            self.variables(),
+            self.permission(),
+            self.rule(),
+            self.hooks(),
+        ];
         [self.server()].into_iter().chain(others.into_iter().flatten()).collect()
     }
 
@@ -98,6 +106,39 @@ impl Examination<'_> {
         let is_another = named.is_absolute() && git::home_of(named) != git::home_of(self.project);
         (is_another && matches!(self.scope, Scope::Project(_))).then(|| {
             Finding::fault(format!("The entry is for another project, {}.", named.display()), self.connect_again())
+        })
+    }
+
+    /// Any one of Claude Code's settings files can undo what another allows.
+    fn veto(&self) -> Option<Finding> {
+        let home = Some(home()).filter(|_| self.client == Client::ClaudeCode)?;
+        let folders =
+            [Scope::Project(self.project), Scope::User { home: &home }].map(|scope| self.client.folder(scope));
+        let mut files =
+            folders.iter().flat_map(|folder| ["settings.json", "settings.local.json"].map(|name| folder.join(name)));
+        files.find_map(|file| {
+            let settings = connect::read_json(&text_of(&file)).ok()?;
+            let names_us = |list: &Value| {
+                list.as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .any(|item| item.trim_start_matches("mcp__").split("__").next() == Some(connect::NAME))
+            };
+            let vetoes = [
+                (
+                    "disabledMcpjsonServers",
+                    names_us(&settings["disabledMcpjsonServers"]),
+                    "keeps the server from starting",
+                ),
+                ("permissions.deny", names_us(&settings["permissions"]["deny"]), "refuses its tools"),
+                ("disableAllHooks", settings["disableAllHooks"] == true, "switches its hooks off"),
+            ];
+            let (key, _, effect) = vetoes.into_iter().find(|(_, is_set, _)| *is_set)?;
+            Some(Finding::fault(
+                format!("`{key}` in {} {effect}.", file.display()),
+                "Take that out, unless you mean it.",
+            ))
         })
     }
 
@@ -181,7 +222,8 @@ impl Examination<'_> {
             ));
         }
         let has_guards = !hooks.words.is_empty() && hooks.words.iter().all(|word| word != "--no-guards");
-        let mut finding = Finding::fine(if has_guards { "The hooks are in place." } else { "The guards are off." });
+        let mut finding =
+            Finding::fine(if has_guards { "The hooks are in place." } else { "These hooks have no guards." });
         if self.client == Client::Codex {
             finding.advice =
                 Some("Codex skips hooks until you have trusted them in `/hooks`. That was not checked.".to_owned());

@@ -68,13 +68,25 @@ fn a_clients_own_argument_is_passed_over_and_a_models_stray_one_is_named() {
         &server.refusal("advance", citing(&first, json!({ "boards": 3 }))),
         &["takes no `boards`", "lacks boards"],
     );
+    for failure in [json!({ "status": "Failed" }), json!({ "success": false })] {
+        assert_has(&server.refusal("advance", citing(&first, failure)), &["`blocked`"]);
+    }
     // Passed over, each of these would have the step count as done.
-    for (stray, meant) in [("block", "`blocked`"), ("notes", "`note`"), ("agent_id", "`agent`")] {
+    for (stray, meant) in [
+        ("block", "`blocked`"),
+        ("notes", "`note`"),
+        ("agent_id", "`agent`"),
+        ("error", "`blocked`"),
+        ("comment", "`note`"),
+    ] {
         let arguments = citing(&first, json!({ "outputs": { "boards": 3 }, stray: "x" }));
         assert_has(&server.refusal("advance", arguments), &[stray, meant]);
     }
     assert_turn(
-        &server.call("advance", citing(&first, json!({ "outputs": { "boards": 3 }, "mood": "good" }))),
+        &server.call(
+            "advance",
+            citing(&first, json!({ "outputs": { "boards": 3 }, "mood": "good", "status": "done", "blocked": "None" })),
+        ),
         "kind",
         "ask",
     );

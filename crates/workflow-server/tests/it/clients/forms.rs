@@ -69,7 +69,8 @@ fn options_are_titled_in_the_newer_way_only_for_a_client_that_is_known_to_take_i
     assert_eq!(choices(&form).get("enumNames"), None);
 
     for (client, revision) in [("claude-code", "2025-06-18"), ("tests", "2025-11-25")] {
-        let (mut server, _) = Server::start_as(&mut server_command(&project), client, revision, json!({ "elicitation": {} }));
+        let (mut server, _) =
+            Server::start_as(&mut server_command(&project), client, revision, json!({ "elicitation": {} }));
         assert_eq!(choices(&first_message(&mut server))["enumNames"], json!(["Approve", "Cancel the run"]));
     }
 }

@@ -125,6 +125,7 @@ fn edits_are_denied_during_a_step_that_forbids_them_but_for_the_planning_folder(
 
     assert_eq!(driving.before("Write", json!({ "file_path": format!("{folder}/notes/plan.md") })), "");
     assert_eq!(driving.before("apply_patch", json!({ "command": patch("") })), "");
+    assert_eq!(driving.before("Write", json!({ "file_path": driving.project.home.join(".claude/plans/a.md") })), "");
     assert_eq!(driving.before("Read", json!({ "file_path": "door.txt" })), "");
     let mut elsewhere = write;
     elsewhere["session_id"] = "theirs".into();
@@ -172,13 +173,18 @@ fn the_agents_shell_does_not_speak_for_the_user() {
         "workflow-server runs answer ABCDEF approve",
         "cd shed&&~/bin/workflow-server --workspace . runs --json answer ABCDEF approve",
         "echo it's done\nyes | uvx workflow-server allow; ls",
+        "said=\"$(HOME=~ workflow-server allow>/dev/null)\"",
         "bash -lc 'workflow-server \\\n allow shed'",
     ] {
         assert_has(&shell(command), &["deny", "for the user alone"]);
     }
-    for command in
-        ["workflow-server runs show ABCDEF && echo answer", "grep 'workflow-server allow' README.md", "ufw allow 22"]
-    {
+    for command in [
+        "workflow-server runs show ABCDEF && echo answer",
+        "grep 'workflow-server allow' README.md",
+        "ufw allow 22",
+        "cargo test -p workflow-server allow",
+        "workflow-server allow --list",
+    ] {
         assert_eq!(shell(command), "", "{command}");
     }
     let input = json!({ "command": "workflow-server allow" });

@@ -49,12 +49,16 @@ fn reading_a_run_writes_nothing_to_the_project() {
     let run = run_of(&question);
     sh(&project, "git add -A; git commit -qm planned");
     answer(&mut server, &question, "approve");
+    sh(&project, "git stash -q");
+    assert_has(&project.refusal(&["runs", "reseal", run], 1), &["--force"]);
+    sh(&project, "git stash pop -q");
     for change in ["git stash -q", "git stash pop -q; rm -r .engineering"] {
         sh(&project, change);
         let before = project.files();
         assert_eq!(server.call("run_status", json!({ "run": run })).json()["activity"], "walls");
         server.call("inspect_session", json!({ "session_index": run }));
         server.call("start_run", json!({}));
+        assert_turn(&server.call("advance", json!({ "run": run })), "steps", ["walls"]);
         for command in [&["runs", "show", run][..], &["runs", "list"], &["report", run]] {
             project.run(command);
         }

@@ -7,7 +7,9 @@ use serde_json::json;
 use super::{approved, build, folder_of, planned, repository, serve_in};
 use crate::client::Server;
 use crate::clients::{shed, start};
-use crate::commands::support::{answer, assert_turn, done, evidence, run_of, serve, server_command, sh, status};
+use crate::commands::support::{
+    answer, assert_turn, citing, done, evidence, run_of, serve, server_command, sh, status,
+};
 use crate::project::{BINARY, Project, assert_has};
 
 #[test]
@@ -216,4 +218,52 @@ fn runs_on_two_branches_get_two_folders_even_with_two_journals() {
         sh(&project, then);
     }
     assert!(names[0] != names[1] && names[1] != names[2], "{names:?}");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_server_whose_checkout_has_gone_refuses_to_go_on_and_makes_no_folder() {
+    let project = repository("");
+    sh(&project, "git worktree add -q inner");
+    let mut server = serve_in(&project, &project.root.join("inner"));
+    let question = planned(&mut server);
+    sh(&project, "git worktree remove --force inner");
+    let approval = citing(&question, json!({ "option": "approve" }));
+    for (tool, arguments) in [("answer_checkpoint", approval.clone()), ("start_run", json!({ "workflow": "shed" }))] {
+        assert_has(&server.refusal(tool, arguments), &["removed or renamed", "start their client again"]);
+    }
+    assert!(!project.root.join("inner").exists());
+    assert_turn(&serve(&project).call("answer_checkpoint", approval), "steps", ["walls"]);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_renamed_repository_is_known_by_its_commits_when_its_folders_have_gone() {
+    let mut project = repository("");
+    let question = planned(&mut serve(&project));
+    sh(
+        &project,
+        "git clean -qfdx; git init -q ../other; git -C ../other commit -qm other --allow-empty; mv \"$PWD\" ../renamed",
+    );
+    project.root.set_file_name("other");
+    assert_has(&project.run(&["runs", "list"]), &["No runs"]);
+    project.root.set_file_name("renamed");
+    assert_turn(&answer(&mut serve(&project), &question, "approve"), "steps", ["walls"]);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_folder_deep_in_a_worktree_of_a_submodule_sees_its_runs() {
+    let project = repository("");
+    sh(&project, "git init -q ../part; git -C ../part commit -qm part --allow-empty");
+    sh(
+        &project,
+        "git -c protocol.file.allow=always submodule -q add ../part; git -C part worktree add -q ../../side; mkdir ../side/src",
+    );
+    let first = serve_in(&project, &project.root.join("part"))
+        .call("start_run", json!({ "workflow": "fix", "request": "It leaks" }));
+    assert_has(
+        &serve_in(&project, &project.root.with_file_name("side/src")).call("start_run", json!({})).text,
+        &[run_of(&first)],
+    );
 }

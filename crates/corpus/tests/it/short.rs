@@ -85,7 +85,7 @@ fn a_misshapen_step_names_its_line_and_the_likely_fix() {
 #[test]
 fn text_that_yaml_would_drop_is_an_error() {
     assert_faults(&[
-        ("- do: Fix issue #12 first", 2, &["`#`", "quotes"]),
+        ("- do: Paint door #12 first", 2, &["`#`", "quotes"]),
         ("- {do: Sow, then water it}", 2, &["then water it", "quotes"]),
         ("- do: {seed}", 2, &["quotes"]),
         ("- do: {seed} is sown", 2, &["quotes"]),

@@ -14,7 +14,7 @@ const OTHER_RUNS: usize = 200;
 /// Just short of a snapshot, so that each hook replays the most that any does.
 const TURNS: usize = 120;
 const WORKFLOW: &str = "inputs: { items: list }
-steps: [{ id: all, each: items, as: item, edits: false, steps: [{ id: look, do: 'Look at {item}.' }] }]";
+steps: [{ id: all, each: items, as: item, max: 1000, edits: false, steps: [{ id: look, do: 'Look at {item}.' }] }]";
 
 pub(crate) fn measure(scratch: &Path) {
     let (corpus, workspace) = (scratch.join("hooks-corpus"), scratch.join("hooks"));

@@ -163,6 +163,7 @@ fn a_full_disk_under_the_plans_leaves_a_whole_pair() {
     disk.make_room();
     bakery.restart();
     assert_eq!(bakery.current(), "prove");
+    bakery.call("get_workflow", json!({}));
     assert!(bakery.is_sealed() && bakery.saved()["currentActivity"] == "prove");
     drop(disk);
 }

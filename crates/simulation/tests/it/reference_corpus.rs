@@ -48,39 +48,49 @@ fn every_workflow_completes_with_both_tool_sets_in_every_topology() {
 #[ignore = "needs the reference corpus in SHARED_DIR"]
 fn every_workflow_still_ends_when_an_option_is_chosen_once() {
     let (corpus, settings) = (corpus(), Settings::default());
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut faults = Vec::new();
     for workflow in workflows(&corpus) {
-        let simulator = Simulator::new(&corpus, workflow, &settings);
-        let (coverage, mut chosen) = (simulator.coverage(), 0);
+        let simulator = || Simulator::new(&corpus, workflow, &settings);
+        let coverage = simulator().coverage();
         assert!(coverage.is_settled, "{}", workflow.name);
+        let mut choices = Vec::new();
         for activity in &workflow.activities {
             for (step, checkpoint) in activity.checkpoints() {
                 let name = format!("{}/{}", activity.id, step.id);
                 for option in &checkpoint.options {
                     let ids = [&activity.id, &name, &format!("{name}={}", option.id)];
-                    if coverage.unreached.iter().any(|unreached| ids.contains(&&unreached.id)) {
-                        continue;
-                    }
-                    let mut scenario = Scenario::default();
-                    simulator.choose(&mut scenario, &name, &option.id).unwrap();
-                    let played = simulator.route(&scenario).unwrap().play(Setup::default());
-                    let was_chosen = played.turns.iter().any(|turn| {
-                        matches!(&turn.kind, TurnKind::Ask { checkpoint, option: taken, .. }
-                            if base_id(checkpoint) == base_id(&step.id) && taken.as_ref() == Some(&option.id))
-                    });
-                    chosen += usize::from(was_chosen);
-                    if played.status != "completed" || !was_chosen {
-                        faults.push(format!(
-                            "{} {name}={}: {:?} {:?}",
-                            workflow.name, option.id, played.reason, played.unused
-                        ));
+                    if !coverage.unreached.iter().any(|unreached| ids.contains(&&unreached.id)) {
+                        choices.push((name.clone(), &step.id, &option.id));
                     }
                 }
             }
         }
-        if chosen != coverage.options.reached {
-            faults.push(format!("{}: chose {chosen} of {:?}", workflow.name, coverage.options));
+        if choices.len() != coverage.options.reached {
+            faults.push(format!("{}: chose {} of {:?}", workflow.name, choices.len(), coverage.options));
         }
+        // This is the longest test, so it uses every core.
+        let play_share = |first| {
+            let (simulator, share) = (simulator(), choices.iter().skip(first).step_by(threads));
+            let faults = share.filter_map(|(name, step, option)| fault_on_choosing(&simulator, name, step, option));
+            faults.map(|fault| format!("{} {fault}", workflow.name)).collect::<Vec<_>>()
+        };
+        std::thread::scope(|scope| {
+            let shares: Vec<_> = (0..threads).map(|first| scope.spawn(move || play_share(first))).collect();
+            faults.extend(shares.into_iter().flat_map(|share| share.join().unwrap()));
+        });
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn fault_on_choosing(simulator: &Simulator<'_>, name: &str, step: &str, option: &str) -> Option<String> {
+    let mut scenario = Scenario::default();
+    simulator.choose(&mut scenario, name, option).unwrap();
+    let played = simulator.route(&scenario).unwrap().play(Setup::default());
+    let was_chosen = played.turns.iter().any(|turn| {
+        matches!(&turn.kind, TurnKind::Ask { checkpoint, option: taken, .. }
+            if base_id(checkpoint) == base_id(step) && taken.as_deref() == Some(option))
+    });
+    (played.status != "completed" || !was_chosen)
+        .then(|| format!("{name}={option}: {:?} {:?}", played.reason, played.unused))
 }

@@ -115,10 +115,10 @@ fn words_of(handler: &CstObject) -> Vec<String> {
 }
 
 /// The hooks that a client has of ours.
-#[derive(Debug, Default)]
 pub(crate) struct Installed {
     /// The command of one of them.
     pub(crate) words: Vec<String>,
+    pub(crate) has_guards: bool,
     pub(crate) missing_events: Vec<&'static str>,
 }
 
@@ -138,6 +138,7 @@ pub(crate) fn installed(client: Client, scope: Scope<'_>, program: &str) -> Resu
     let wanted = wanted(client, has_guards).into_iter().map(|(event, _)| event);
     Ok(Some(Installed {
         words,
+        has_guards,
         missing_events: wanted.filter(|event| found.iter().all(|(name, _)| name != event)).collect(),
     }))
 }

@@ -10,12 +10,10 @@ use workflow_engine::{Session, Status};
 use workflow_insight::transcript::{Role, Transcript};
 use workflow_insight::worker_usage;
 
-use super::Firing;
 use super::event::Call;
 use super::seats::Seat;
+use super::{Firing, RUNS_NAMED};
 use crate::terminal::one_line;
-
-const RUNS_NAMED: usize = 5;
 
 /// The tools in which an agent id, or the lack of one, names the caller.
 const OWN_TOOLS: [&str; 8] = [

@@ -10,14 +10,13 @@ use workflow_engine::guided::{InHand, in_hand};
 use workflow_engine::machine::AgentId;
 use workflow_engine::{Session, Status};
 
-use super::Firing;
 use super::contexts::call_for_turn;
 use super::event::{Call, REMINDER_OPENING};
 use super::seats::{Context, Seat};
+use super::{Firing, RUNS_NAMED};
 use crate::environment::home;
 use crate::terminal::one_line;
 
-const RUNS_NAMED: usize = 5;
 const CLIENT_FOLDERS: [&str; 3] = [".claude", ".codex", ".gemini"];
 
 impl Firing<'_> {

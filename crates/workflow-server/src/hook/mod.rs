@@ -19,6 +19,9 @@ use seats::{Context, SeatsFile};
 pub(crate) use event::QUESTION_TOOLS;
 pub(crate) use tool_use::{EDIT_TOOLS, SHELL_TOOLS};
 
+/// The most runs that one reply lists.
+const RUNS_NAMED: usize = 5;
+
 /// One firing of a hook.
 struct Firing<'f> {
     input: &'f Input,

@@ -221,9 +221,8 @@ impl Examination<'_> {
                 self.connect_again(),
             ));
         }
-        let has_guards = !hooks.words.is_empty() && hooks.words.iter().all(|word| word != "--no-guards");
         let mut finding =
-            Finding::fine(if has_guards { "The hooks are in place." } else { "These hooks have no guards." });
+            Finding::fine(if hooks.has_guards { "The hooks are in place." } else { "These hooks have no guards." });
         if self.client == Client::Codex {
             finding.advice =
                 Some("Codex skips hooks until you have trusted them in `/hooks`. That was not checked.".to_owned());

@@ -74,14 +74,20 @@ pub fn abort(change: &mut Change<'_>) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Goes back to a finished activity. The earlier attempt stays in the history.
-pub fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusal> {
+pub(crate) fn refuse_under_stopped(change: &Change<'_>) -> Result<(), Refusal> {
     let (session, run) = (change.session(), change.index);
     if let Some(above) = change.run().ancestors(&session).find(|above| above.header.status.is_stopped()) {
         let (above, how) =
             (&above.index, if above.header.status == Status::Failed { "has failed" } else { "was aborted" });
         return Err(format!("Run {run} is under run {above}, which {how}. Redo that one instead.").into());
     }
+    Ok(())
+}
+
+/// Goes back to a finished activity. The earlier attempt stays in the history.
+pub fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusal> {
+    refuse_under_stopped(change)?;
+    let (session, run) = (change.session(), change.index);
     let finished = &session.header.completed_activities;
     if !finished.iter().any(|id| id == activity) {
         let finished = if finished.is_empty() { "none".to_owned() } else { finished.join(", ") };

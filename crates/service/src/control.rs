@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use workflow_engine::decide::{Command, execute};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
+use workflow_engine::steering::{self, Steering};
 use workflow_engine::{Draft, Run, Session, evidence, guided};
 use workflow_store::journal;
 use workflow_store::layout::Slug;
@@ -51,6 +52,19 @@ impl Service {
     /// Sends a run back to an activity that it has finished.
     pub fn redo(&self, index: &str, activity: &str) -> Result<(), Failure> {
         self.on_session(index, &Caller::default(), |change| person::redo(change, activity))
+    }
+
+    /// Adds a note, which may be blank, and goes back or stops if `steering` says so.
+    pub fn steer(&self, index: &str, steering: Steering<'_>, note: &str) -> Result<(), Failure> {
+        self.on_session(index, &Caller::default(), |change| steering::steer(change, steering, note))
+    }
+
+    /// What [`Steering::Back`] may name.
+    pub fn ways_back(&self, run: &Run, session: &Session) -> Result<Vec<String>, Failure> {
+        let (corpus, mut draft) = (self.corpus_of(session)?, Draft::new(run.clone(), self.now()));
+        Ok(self.engine_call(&mut draft, &session.index, &Caller::default(), (&corpus, None), |change| {
+            steering::ways_back(change)
+        }))
     }
 
     /// False if the run has the current definitions already.

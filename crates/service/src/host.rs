@@ -19,7 +19,8 @@ use workflow_store::folder::STATE_FILE;
 use workflow_syntax::ContentHash;
 
 /// The server's own secrets.
-const HIDDEN_ENV: [&str; 3] = ["WORKFLOW_SERVER_TOKEN", "WORKFLOW_SERVER_TOKENS_FILE", "WORKFLOW_SERVER_DATABASE_URL"];
+pub(crate) const HIDDEN_ENV: [&str; 3] =
+    ["WORKFLOW_SERVER_TOKEN", "WORKFLOW_SERVER_TOKENS_FILE", "WORKFLOW_SERVER_DATABASE_URL"];
 /// A longer document is known by this much of it, and by its length.
 const DOCUMENT_BYTES_READ: u64 = 4 << 20;
 
@@ -38,6 +39,11 @@ pub trait Host: Send + Sync {
 
     /// Stores the user's consent, and a proposal as the project's command. Doing so twice changes nothing.
     fn save(&self, request: &Request) -> Result<(), String>;
+
+    /// The project's files, for comparing line by line.
+    fn files(&self) -> Option<&Files> {
+        None
+    }
 
     /// Whether the project was removed or renamed while this process ran.
     fn has_vanished(&self) -> bool {
@@ -137,6 +143,10 @@ impl Host for Checkout {
         let Some(text) = &request.text else { return Ok(()) };
         self.consents.allow(&[Allowed { text: text.clone(), env: request.env.clone() }])?;
         request.proposed_for.iter().try_for_each(|name| settings_file::save_command(&self.workspace, name, text))
+    }
+
+    fn files(&self) -> Option<&Files> {
+        Some(&self.files)
     }
 
     fn has_vanished(&self) -> bool {

@@ -12,6 +12,7 @@ use workflow_engine::{Reply, guided};
 use crate::caller::Caller;
 use crate::failure::Failure;
 use crate::host::Host;
+use crate::planning_folder::{LOGS, log_stem};
 use crate::service::Service;
 
 /// How often a running command looks whether its run still wants it.
@@ -58,7 +59,7 @@ impl Service {
             // Another process was first, or that job needed no running. There may be more.
             let Some(order) = order else { continue };
             let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
-            let log = Path::new(&folder).join("logs").join(log_name(index, &order));
+            let log = Path::new(&folder).join(LOGS).join(log_name(index, &order));
             let host = self.host_of(&run, index);
             return Ok(Claim::Taken(Box::new(ClaimedJob {
                 order,
@@ -142,7 +143,6 @@ impl Service {
 
 /// Passes that run at once must not share a log.
 fn log_name(index: &str, order: &Order) -> String {
-    let step = order.step.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let passes: String = order.passes.iter().map(|pass| format!(".{pass}")).collect();
-    format!("{index}-{step}{passes}.log")
+    format!("{}{passes}.log", log_stem(index, &order.step))
 }

@@ -6,7 +6,9 @@
 //! settings, the clock, ids, folders, the host and the journal arrive in a [`Config`].
 //! A refused call leaves nothing but its line in the trace.
 
+mod answered;
 mod caller;
+mod changes;
 mod classic;
 mod config;
 mod control;
@@ -19,6 +21,9 @@ mod guided;
 mod hook;
 mod host;
 mod jobs;
+mod named_commands;
+mod notify;
+pub mod planning_folder;
 mod readiness;
 mod service;
 mod sessions;
@@ -26,13 +31,16 @@ mod storage;
 pub mod tools;
 mod trace;
 
+pub use answered::{AnswerKey, Answered};
 pub use caller::Caller;
+pub use changes::Changes;
 pub use config::{Config, Identity};
 pub use corpora::Corpora;
 pub use failure::Failure;
 pub use forms::AfterForm;
 pub use host::{Checkout, Host};
 pub use jobs::{Claim, ClaimedJob};
+pub use notify::Notifier;
 pub use readiness::Readiness;
 pub use service::Service;
 pub use storage::{Database, Storage};

@@ -15,6 +15,7 @@ use workflow_store::key::Key;
 use workflow_store::runs::{Access, Observer, Runs, StoreError, World};
 use workflow_syntax::ContentHash;
 
+use crate::answered::memos_of_answer;
 use crate::caller::Caller;
 use crate::config::{Config, Identity};
 use crate::corpora::Corpora;
@@ -156,12 +157,15 @@ impl Service {
         wanted: bool,
         mut act: impl FnMut(&mut Change<'_>, &[Record]) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
-        let mut unsaved = Vec::new();
+        let (mut unsaved, mut memos) = (Vec::new(), Vec::new());
         let result = self.commit_call(index, caller, wanted, |change, records| {
+            let asking = Some(change.session()).filter(|session| session.open_checkpoint().is_some());
             let result = act(change, records)?;
+            memos = asking.and_then(|before| memos_of_answer(&before, change)).unwrap_or_default();
             unsaved = change.session().guided.iter().flat_map(|machine| machine.unsaved_consent()).cloned().collect();
             Ok(result)
         })?;
+        self.keep_answered(index, &memos);
         if !unsaved.is_empty() && caller.access != Access::Read {
             self.save_consent(index, &unsaved);
         }

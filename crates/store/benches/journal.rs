@@ -62,6 +62,7 @@ fn append(journal: &dyn Journal, workspace: &str, run: usize, number: u64) {
         commit: None,
         started_at: 0,
         updated_at: jiff::Timestamp::now().as_millisecond(),
+        ..Listing::default()
     };
     let append = Append {
         run: RunKey { workspace, run },

@@ -19,6 +19,7 @@ pub(crate) const VARIABLES: &[&str] = &[
     "WORKFLOW_SERVER_LOG",
     "WORKFLOW_TOOLS",
     "WORKFLOW_ASK",
+    "WORKFLOW_NOTIFY",
     "PLANNING_SLUG",
     "HOST_PROJECTS_ROOT",
     "HOST_PROJECTS_DIR",

@@ -9,6 +9,7 @@ mod environment;
 mod hook;
 mod http_options;
 mod logging;
+mod notify;
 mod options;
 mod project;
 mod schemas;

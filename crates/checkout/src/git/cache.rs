@@ -38,12 +38,12 @@ impl Cache {
 
     /// Says whether it was new.
     pub(super) fn keep(&self, name: &str, bytes: &[u8]) -> bool {
-        // Nothing is synced, so a power cut can leave a file short.
-        let kept = self.open_as_used(name).and_then(|file| file.metadata());
-        if kept.is_ok_and(|file| file.len() == bytes.len() as u64) {
-            return false;
-        }
-        self.write(name, bytes).is_ok()
+        !self.has(name, bytes.len() as u64) && self.write(name, bytes).is_ok()
+    }
+
+    /// Nothing is synced, so a power cut can leave a file short.
+    pub(super) fn has(&self, name: &str, length: u64) -> bool {
+        self.open_as_used(name).and_then(|file| file.metadata()).is_ok_and(|file| file.len() == length)
     }
 
     /// Now and then, this trims the cache.

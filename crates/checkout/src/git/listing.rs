@@ -10,7 +10,7 @@ use super::{Entry, Files, call};
 
 /// One call, so that all of it comes from one state of the index.
 const LIST: [&str; 7] = ["ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard"];
-const SUBMODULE_MODE: &str = "160000";
+pub(super) const SUBMODULE_MODE: &str = "160000";
 const MAX_NESTING: usize = 16;
 
 pub(super) struct Listing<'a> {
@@ -37,7 +37,7 @@ impl<'a> Listing<'a> {
         for record in output.split(|&byte| byte == 0).filter(|record| !record.is_empty()) {
             let Record { tag, state, path } = Record::parse(record)?;
             let full_path = [prefix, path].concat();
-            if self.is_left_out(&full_path) {
+            if self.files.is_left_out(&full_path) {
                 continue;
             }
             // A modified file is listed twice running: as it is in the index, and as modified.
@@ -72,10 +72,6 @@ impl<'a> Listing<'a> {
             self.entries.push(Entry { path: [prefix, &path].concat(), state });
         }
         Some(())
-    }
-
-    fn is_left_out(&self, path: &[u8]) -> bool {
-        self.files.left_out.iter().any(|root| matches!(path.strip_prefix(root.as_slice()), Some([] | [b'/', ..])))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A part holds `STATE<tab>PATH<nul>` for each of its files. A manifest holds its parts' digests, end to end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Entry;
 use super::cache::Cache;
@@ -36,22 +36,27 @@ pub(super) fn save(entries: &[Entry], cache: &Cache) -> String {
     mark
 }
 
-pub(super) fn changed(from: &str, to: &str, cache: &Cache) -> Option<Vec<String>> {
+/// By path, a file's state in each of the two, where it has one.
+pub(super) fn differences(from: &str, to: &str, cache: &Cache) -> Option<BTreeMap<Vec<u8>, [Option<String>; 2]>> {
     if from == to {
-        return Some(Vec::new());
+        return Some(BTreeMap::new());
     }
     let (from, to) = (load(from.as_bytes(), cache)?, load(to.as_bytes(), cache)?);
-    let mut paths = BTreeSet::new();
+    let mut differences = BTreeMap::<_, [Option<String>; 2]>::new();
     for (old, new) in from.chunks(DIGEST_LENGTH).zip(to.chunks(DIGEST_LENGTH)) {
         if old == new {
             continue;
         }
         let (old, new) = (load(old, cache)?, load(new, cache)?);
-        for record in records(&old).symmetric_difference(&records(&new)) {
-            paths.insert(String::from_utf8_lossy(record).split_once('\t')?.1.to_owned());
+        let (old, new) = (records(&old), records(&new));
+        for record in old.symmetric_difference(&new) {
+            let (state, path) = record.split_at(record.iter().position(|&byte| byte == b'\t')?);
+            let side = usize::from(new.contains(record));
+            differences.entry(path[1..].to_vec()).or_default()[side] =
+                Some(String::from_utf8_lossy(state).into_owned());
         }
     }
-    Some(paths.into_iter().collect())
+    Some(differences)
 }
 
 /// FNV-1a. The standard library's hash may change between releases, and marks must not.

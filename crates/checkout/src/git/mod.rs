@@ -4,6 +4,7 @@
 
 mod cache;
 mod call;
+mod diff;
 mod listing;
 mod manifest;
 mod repository;
@@ -16,6 +17,7 @@ use crate::disk;
 use cache::Cache;
 use listing::Listing;
 
+pub use diff::{ChangedFile, MAX_TEXT_BYTES, Version};
 pub use repository::{Worktree, has_recent_folder, home_of, tracks_any};
 
 #[derive(Debug, Clone)]
@@ -59,7 +61,12 @@ impl Files {
 
     /// The paths that differ between two marks, in order. `None` if the cache no longer has one of them.
     pub fn changed(&self, from: &str, to: &str) -> Option<Vec<String>> {
-        manifest::changed(from, to, &self.cache)
+        let paths = manifest::differences(from, to, &self.cache)?.into_keys();
+        Some(paths.map(|path| String::from_utf8_lossy(&path).into_owned()).collect())
+    }
+
+    fn is_left_out(&self, path: &[u8]) -> bool {
+        self.left_out.iter().any(|root| matches!(path.strip_prefix(root.as_slice()), Some([] | [b'/', ..])))
     }
 }
 

@@ -1,4 +1,6 @@
-//! Finds the mode and id that `git add` would give a file, without storing it.
+//! Finds the mode and id that `git add` would give a file, without storing it in the repository.
+//!
+//! Small files are copied to the cache, since a diff may later need them as they are now, and git will not have them.
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
@@ -20,6 +22,8 @@ const PATHS_IN_ONE_CALL: usize = 256;
 const LARGE_BYTES: u64 = 1024 * 1024;
 /// A file that changed more recently could change again and keep its times.
 const SETTLED_SECONDS: i64 = 2;
+const FILES_COPIED: usize = 100;
+const MAX_COPY_BYTES: u64 = 256 * 1024;
 
 pub(super) struct Unstaged<'a> {
     directory: &'a Path,
@@ -32,6 +36,7 @@ pub(super) struct Unstaged<'a> {
 struct Unread<'a> {
     path: &'a [u8],
     mode: &'static str,
+    bytes: u64,
     cache_name: Option<String>,
 }
 
@@ -56,12 +61,13 @@ impl<'a> Unstaged<'a> {
         let cache_name = is_large_and_settled(metadata).then(|| fingerprint(&on_disk, metadata));
         match cache_name.as_ref().and_then(|name| self.cache.read(name)) {
             Some(id) if !id.is_empty() => self.push(path, mode, &String::from_utf8_lossy(&id)),
-            _ => self.unread.push(Unread { path, mode, cache_name }),
+            _ => self.unread.push(Unread { path, mode, bytes: metadata.len(), cache_name }),
         }
         Some(())
     }
 
     pub(super) fn into_entries(mut self) -> Option<Vec<Entry>> {
+        let mut copies = 0;
         for batch in std::mem::take(&mut self.unread).chunks(PATHS_IN_ONE_CALL) {
             let mut arguments = vec![OsStr::new("hash-object"), OsStr::new("--")];
             arguments.extend(batch.iter().map(|file| OsStr::from_bytes(file.path)));
@@ -71,9 +77,22 @@ impl<'a> Unstaged<'a> {
                 if let Some(name) = &file.cache_name {
                     self.cache.keep(name, id.as_bytes());
                 }
+                if file.bytes <= MAX_COPY_BYTES && copies < FILES_COPIED {
+                    copies += 1;
+                    self.copy(file, id);
+                }
             }
         }
         Some(self.entries)
+    }
+
+    fn copy(&self, file: &Unread<'_>, id: &str) {
+        let name = copy_name(id);
+        if !self.cache.has(&name, file.bytes)
+            && let Ok(bytes) = fs::read(self.directory.join(OsStr::from_bytes(file.path)))
+        {
+            self.cache.keep(&name, &bytes);
+        }
     }
 
     fn push(&mut self, path: &[u8], mode: &str, id: &str) {
@@ -87,6 +106,11 @@ impl<'a> Unstaged<'a> {
             || call::git(self.directory, &["config", "--bool", "core.fileMode"]).as_deref() != Some(b"false\n");
         if on_disk == staged || *self.trusts_modes.get_or_init(ask_git) { on_disk } else { staged }
     }
+}
+
+/// The cache's name for the content that has this id.
+pub(super) fn copy_name(id: &str) -> String {
+    format!("copy-{id}")
 }
 
 /// Changes whenever the file is written to.

@@ -3,7 +3,7 @@ use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
-use workflow_checkout::git::Files;
+use workflow_checkout::git::{ChangedFile, Files, Version};
 
 use crate::support::{eventually, folder_of_helper, helper};
 
@@ -196,4 +196,49 @@ fn the_cache_drops_what_is_old_and_keeps_what_is_used() {
         assert_eq!(checkout.files().changed(&first, &mark).unwrap(), ["b"]);
     }
     assert!(!old.exists());
+}
+
+/// Each changed file's path, with its two versions.
+fn diff(checkout: &Checkout, files: Option<Vec<ChangedFile>>) -> Vec<(String, [Version; 2])> {
+    let files = files.unwrap();
+    files.iter().map(|file| file.path.display().to_string()).zip(checkout.files().versions(&files)).collect()
+}
+
+fn text(text: &str) -> Version {
+    Version::Text(text.to_owned())
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_diff_starts_from_the_files_as_they_were_committed_or_not() {
+    let checkout = Checkout::new(FIRST_COMMIT);
+    checkout.sh("echo mine >>b; echo draft >notes; git init -q inner; echo i >inner/i; git -C inner add i");
+    let mark = checkout.files().mark().unwrap();
+    checkout.sh("echo theirs >>b; git rm -q src/a; echo j >inner/i; ln -s ../cache link; git commit -qam second");
+    checkout.sh("printf 'a\\0b' >picture; head -c 10000000 /dev/zero | tr '\\0' x >large");
+    let expected = [
+        ("b", [text("b\nmine\n"), text("b\nmine\ntheirs\n")]),
+        ("inner/i", [text("i\n"), text("j\n")]),
+        ("large", [Version::Absent, Version::TooLarge(10_000_000)]),
+        ("link", [Version::Absent, text("../cache")]),
+        ("picture", [Version::Absent, Version::Binary(3)]),
+        ("src/a", [text("a\n"), Version::Absent]),
+    ];
+    assert_eq!(diff(&checkout, checkout.files().since_mark(&mark)), expected.map(|(path, both)| (path.into(), both)));
+
+    checkout.sh("rm -r ../cache");
+    assert_eq!(checkout.files().since_mark(&mark), None);
+    let since_first = diff(&checkout, checkout.files().since_commit("HEAD~"));
+    assert_eq!(since_first[0], ("b".into(), [text("b\n"), text("b\nmine\ntheirs\n")]));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_diff_has_no_file_that_git_ignores_or_has_come_to_ignore() {
+    let checkout = Checkout::new(FIRST_COMMIT);
+    checkout.sh("echo secret >kept.env; echo secret >src/gone.env");
+    let mark = checkout.files().mark().unwrap();
+    checkout.sh("echo '*.env' >>.gitignore; rm src/gone.env; echo secret >new.tmp");
+    let changed = diff(&checkout, checkout.files().since_mark(&mark));
+    assert_eq!(changed, [(".gitignore".into(), [text("*.tmp\n"), text("*.tmp\n*.env\n")])]);
 }

@@ -15,6 +15,12 @@ pub(super) fn redo(change: &mut Change<'_>, activity: &str) -> Result<(), Refusa
     stepping::settle_up_to_commands(change).map(drop)
 }
 
+pub(super) fn go_back(change: &mut Change<'_>, name: &str) -> Result<(), Refusal> {
+    let target = going_back::find(change, name)?;
+    send_back(change, &target)?;
+    stepping::settle_up_to_commands(change).map(drop)
+}
+
 /// The earlier attempt stays in the history. No worker that took part in it gets more work.
 pub(super) fn send_back(change: &mut Change<'_>, target: &Target<'_>) -> Result<(), Refusal> {
     going_back::go_back(change, target)?;

@@ -50,6 +50,8 @@ pub enum Command<'c> {
     Answer(&'c Question, &'c Decision),
     /// A person sends the run back to an activity that it has finished.
     Redo(&'c str),
+    /// A person sends it back to any activity or step that it has come through.
+    GoBack(&'c str),
     /// Move on to these definitions at the next activity.
     Adopt(&'c Corpus),
     /// The run came without its definitions, and goes on with the environment's.
@@ -82,6 +84,7 @@ pub fn decide(
         Command::GoSolo => Ok(()),
         Command::Answer(question, decision) => answer::record(change, question, decision),
         Command::Redo(activity) => control::redo(change, activity),
+        Command::GoBack(name) => control::go_back(change, name),
         Command::Adopt(corpus) => control::adopt(change, corpus),
         Command::ReplaceLostDefinitions => control::replace_lost_definitions(change),
         Command::ClaimJob(holder) => job::claim(change, holder),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use workflow_service::Storage;
-use workflow_store::journal::{Append, Appended, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail};
+use workflow_store::journal::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail};
 use workflow_store::key::{Key, KeyError};
 
 use super::shared::{Injected, Outside, State};
@@ -48,6 +48,10 @@ impl Journal for MemoryJournal {
         });
         listings.sort_by_key(|listing| Reverse((listing.waiting.is_some(), listing.updated_at)));
         Ok(listings.into_iter().skip(filter.offset as usize).take(filter.limit.unwrap_or(u64::MAX) as usize).collect())
+    }
+
+    fn count(&self, _: &str, _: &Filter) -> Result<Vec<Count>, JournalError> {
+        unreachable!("a schedule opens no dashboard")
     }
 
     fn last_duration(&self, _: &str, _: &str, _: &str) -> Result<Option<u64>, JournalError> {

@@ -72,6 +72,8 @@ pub(super) struct Lane {
     pub(super) is_back: bool,
     /// The rows on which jumps join it.
     pub(super) rows: Vec<i32>,
+    /// For each row, the card that its jump leaves.
+    pub(super) sources: Vec<usize>,
     /// The row on which it enters the target.
     pub(super) entry: i32,
     pub(super) x: i32,
@@ -121,9 +123,14 @@ impl<'a> Layout<'a> {
         self.add_label(edge, Some((target, is_back)));
         self.height += 7;
         let row = self.height;
+        // Its card is added once its jumps have their rows.
+        let source = self.cards.len();
         match self.lanes.iter_mut().find(|lane| (lane.target, lane.is_back) == (target, is_back)) {
-            Some(lane) => lane.rows.push(row),
-            None => self.lanes.push(Lane { target, is_back, rows: vec![row], entry: 0, x: 0 }),
+            Some(lane) => {
+                lane.rows.push(row);
+                lane.sources.push(source);
+            }
+            None => self.lanes.push(Lane { target, is_back, rows: vec![row], sources: vec![source], entry: 0, x: 0 }),
         }
         row
     }

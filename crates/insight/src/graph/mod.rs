@@ -20,7 +20,13 @@ pub const STYLE: &str = include_str!("style.css");
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Progress<'a> {
     pub current: Option<&'a str>,
+    /// Where it was aborted or failed.
+    pub stopped: Option<&'a str>,
     pub finished: &'a [String],
+    /// Each activity that it came to, in order, whether or not there was anything to do there.
+    pub path: &'a [&'a str],
+    /// Those in which there was, once for each visit.
+    pub visits: &'a [&'a str],
     /// The ids of the current activity's steps that agents are working on.
     pub steps: &'a [&'a str],
 }

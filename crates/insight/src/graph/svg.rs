@@ -1,5 +1,7 @@
 //! Draws a layout. The markup has classes but no colours, ids, styles or scripts, so a page can hold several.
 
+use std::collections::HashSet;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{CHIP_HEIGHT, Card, Chip, HALF_CARD, HALF_END, LINE, Label, Lane, Layout, PADDING, Stem};
@@ -8,6 +10,7 @@ use super::outline::RowKind;
 use super::{Graph, Kind, Progress, Reason, STYLE};
 
 const MARGIN: i32 = 20;
+const START: i32 = 54;
 const FIRST_CARD: i32 = 84;
 const CORNER: i32 = 8;
 const ARROW: i32 = 8;
@@ -27,10 +30,11 @@ impl Graph {
             format!("<title>{}</title>", escape(&self.title)),
             format!(r#"<rect class="paper" x="{left}" width="{width}" height="{height}"/>"#),
             text("title middle", 0, 32, &shorten(&self.title, 44)),
-            format!(r#"<g class="edge"><circle cy="54" r="6"/>{}</g>"#, arrow_down(54, FIRST_CARD)),
+            format!(r#"<g class="edge"><circle cy="{START}" r="6"/>{}</g>"#, arrow_down(START, FIRST_CARD)),
         ];
         parts.extend(layout.lanes.iter().map(|each| lane(each, &layout.cards[each.target])));
         parts.extend(layout.cards.iter().flat_map(|each| [stem(each), card(each, progress)]));
+        parts.extend(ways_taken(&layout, progress.path));
         parts.extend(layout.labels.iter().map(|each| label(each, layout.side(each))));
         parts.retain(|part| !part.is_empty());
         parts.join("\n") + "\n</svg>\n"
@@ -54,10 +58,15 @@ fn card(card: &Card<'_>, progress: Progress<'_>) -> String {
         Kind::Missing => ("missing", ""),
         Kind::End => ("end", ""),
     };
-    let (state, mark) = match (progress.current == Some(&node.id), progress.finished.contains(&node.id)) {
-        (true, _) => (r#" current" aria-current="step"#, "▶ "),
-        (false, true) => (" finished", "✓ "),
-        (false, false) => ("", ""),
+    let (state, mark) = match Some(node.id.as_str()) {
+        id if id == progress.stopped => (" stopped", "■ "),
+        id if id == progress.current => (r#" current" aria-current="step"#, "▶ "),
+        _ if progress.finished.contains(&node.id) => (" finished", "✓ "),
+        _ => ("", ""),
+    };
+    let visits = match progress.visits.iter().filter(|id| **id == node.id).count() {
+        0 | 1 => String::new(),
+        count => format!(" ×{count}"),
     };
     let (half, height) = (half_width(card), bottom - top);
     let radius = if node.kind == Kind::End { height / 2 } else { CORNER };
@@ -67,7 +76,7 @@ fn card(card: &Card<'_>, progress: Progress<'_>) -> String {
         2 * half
     );
     let room = 2 * (HALF_CARD - PADDING);
-    let name = shorten(&format!("{mark}{}{note}", node.name), (room / NAME_COLUMN) as usize - 8);
+    let name = shorten(&format!("{mark}{}{note}", node.name), (room / NAME_COLUMN) as usize - 8) + &visits;
     if node.kind == Kind::End {
         markup += &text("name middle", 0, top + 24, &name);
     } else {
@@ -118,21 +127,53 @@ fn arrow_down(from: i32, to: i32) -> String {
 }
 
 fn lane(lane: &Lane, target: &Card<'_>) -> String {
-    let Lane { x, entry, .. } = lane;
-    let side = x.signum();
-    let (out, along) = (side * CORNER, if lane.is_back { -CORNER } else { CORNER });
-    let tip = side * half_width(target);
     let mut rows = lane.rows.clone();
     if !lane.is_back {
         rows.reverse();
     }
-    // The farthest jump comes last, and its line carries on to the target.
+    let (path, head) = lane_paths(lane, &rows, target);
+    let class = if lane.is_back { "edge back" } else { "edge" };
+    format!(r#"<g class="{class}"><path class="gap" d="{path}"/><path class="line" d="{path}"/><path d="{head}"/></g>"#)
+}
+
+/// The line and the arrowhead for the jumps on these rows. The farthest comes last, and carries on to the target.
+fn lane_paths(lane: &Lane, rows: &[i32], target: &Card<'_>) -> (String, String) {
+    let Lane { x, entry, .. } = lane;
+    let side = x.signum();
+    let (out, along) = (side * CORNER, if lane.is_back { -CORNER } else { CORNER });
+    let tip = side * half_width(target);
     let join = |row: &i32| format!("M0 {}q0 {CORNER} {out} {CORNER}H{}q{out} 0 {out} {along}", row - CORNER, x - out);
     let joins: String = rows.iter().map(join).collect();
     let path = format!("{joins}V{}q0 {along} {} {along}H{}", entry - along, -out, tip + side * ARROW);
-    let class = if lane.is_back { "edge back" } else { "edge" };
-    let head = format!("M{tip} {entry}l{} -4v8z", side * ARROW);
-    format!(r#"<g class="{class}"><path class="gap" d="{path}"/><path class="line" d="{path}"/><path d="{head}"/></g>"#)
+    (path, format!("M{tip} {entry}l{} -4v8z", side * ARROW))
+}
+
+/// Drawn over the edges, since jumps share their lines and a run may have taken only one of them.
+fn ways_taken(layout: &Layout<'_>, path: &[&str]) -> Vec<String> {
+    let moves: HashSet<_> = path.windows(2).map(|pair| (pair[0], pair[1])).collect();
+    let is_taken = |from: &Card<'_>, to: &Card<'_>| moves.contains(&(&*from.node.id, &*to.node.id));
+    let mut ways = Vec::new();
+    if path.first().copied() == layout.cards.first().map(|first| &*first.node.id) {
+        ways.push(arrow_down(START, FIRST_CARD));
+    }
+    for pair in layout.cards.windows(2).filter(|pair| is_taken(&pair[0], &pair[1])) {
+        if let Stem::ToNext(top) = pair[0].stem {
+            ways.push(arrow_down(pair[0].bottom, top));
+        }
+    }
+    for lane in &layout.lanes {
+        let target = &layout.cards[lane.target];
+        let jumps = lane.sources.iter().map(|source| &layout.cards[*source]).zip(&lane.rows);
+        for (source, row) in jumps.filter(|(source, _)| is_taken(source, target)) {
+            let (path, head) = lane_paths(lane, &[*row], target);
+            ways.push(format!(
+                r#"<path class="line" d="M0 {}V{}{path}"/><path d="{head}"/>"#,
+                source.bottom,
+                row - CORNER
+            ));
+        }
+    }
+    ways.into_iter().map(|way| format!(r#"<g class="edge taken">{way}</g>"#)).collect()
 }
 
 fn label(label: &Label<'_>, side: i32) -> String {
@@ -180,13 +221,18 @@ mod tests {
         let svg = Graph::of(corpus.workflow("feature").unwrap()).svg(Progress {
             current: Some("plan"),
             finished: &finished,
-            steps: &[],
+            path: &["understand", "plan"],
+            visits: &["understand", "plan", "plan"],
+            ..Progress::default()
         });
         let cards = |class: &str| svg.lines().filter(|line| line.contains(class)).collect::<Vec<_>>();
         assert!(matches!(cards("activity current")[..], [card] if card.contains("(plan)") && card.contains('▶')));
         assert!(
             matches!(cards("activity finished")[..], [card] if card.contains("(understand)") && card.contains('✓'))
         );
+        assert!(cards("activity current")[0].contains("×2") && !cards("activity finished")[0].contains('×'));
+        // Into the first and on to the second, but not to the end.
+        assert_eq!(cards("edge taken").len(), 2);
         assert!(!svg.contains("<style") && !svg.contains("style="));
     }
 }

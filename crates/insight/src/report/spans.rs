@@ -1,4 +1,4 @@
-//! Turns a run's records into stretches of time: visits to activities, workers at work, and waits for an answer.
+//! Turns a run's records into stretches of time: visits to activities, workers at work, commands, and waits for an answer.
 
 use serde::Serialize;
 use workflow_corpus::ModelSize;
@@ -16,6 +16,7 @@ pub struct Spans {
     pub visits: Vec<Visit>,
     pub dispatches: Vec<Dispatch>,
     pub waits: Vec<Wait>,
+    pub command_runs: Vec<CommandRun>,
 }
 
 #[derive(Debug, Serialize)]
@@ -25,6 +26,23 @@ pub struct Visit {
     #[serde(flatten)]
     pub span: Span,
     pub is_open: bool,
+    /// The run was aborted, or failed, before the activity was done.
+    pub is_stopped: bool,
+}
+
+/// One try of a command by the server, up to the last that was heard of it.
+#[derive(Debug, Serialize)]
+pub struct CommandRun {
+    pub run: String,
+    pub activity: String,
+    pub step: String,
+    #[serde(skip)]
+    branch_id: BranchId,
+    #[serde(flatten)]
+    pub span: Span,
+    pub is_open: bool,
+    /// `None` while it runs, and if it was cut short.
+    pub is_ok: Option<bool>,
 }
 
 /// From a worker's start or return to the last that was heard of it.
@@ -79,7 +97,8 @@ impl Spans {
     /// `records` are in order of time. What a running session has open lasts until `now`.
     pub(super) fn of(records: &[&Record], is_running: impl Fn(&str) -> bool, now: Timestamp) -> Self {
         let mut spans = Self::default();
-        for record in records {
+        for (place, record) in records.iter().enumerate() {
+            spans.follow_commands(record, records.get(place + 1).copied());
             spans.follow_activities(record);
             spans.follow_workers(record);
             spans.follow_questions(record);
@@ -87,7 +106,8 @@ impl Spans {
         let visits = spans.visits.iter_mut().map(|it| (&it.run, &mut it.is_open, &mut it.span));
         let dispatches = spans.dispatches.iter_mut().map(|it| (&it.run, &mut it.is_open, &mut it.span));
         let waits = spans.waits.iter_mut().map(|it| (&it.run, &mut it.is_open, &mut it.span));
-        for (run, is_open, span) in visits.chain(dispatches).chain(waits) {
+        let commands = spans.command_runs.iter_mut().map(|it| (&it.run, &mut it.is_open, &mut it.span));
+        for (run, is_open, span) in visits.chain(dispatches).chain(waits).chain(commands) {
             *is_open &= is_running(run);
             span.ended_at = if *is_open { now } else { span.ended_at };
         }
@@ -113,10 +133,54 @@ impl Spans {
         let Some(event) = record.history().filter(|event| ends_visit(event)) else { return };
         if let Some(visit) = self.visits.iter_mut().rfind(|visit| visit.run == record.session && visit.is_open) {
             (visit.span.ended_at, visit.is_open) = (record.at, false);
+            visit.is_stopped = matches!(event, History::WorkflowAborted);
         }
         if let History::ActivityEntered = event {
             let (run, activity) = place(record);
-            self.visits.push(Visit { run, activity, span: Span::at(record.at), is_open: true });
+            self.visits.push(Visit { run, activity, span: Span::at(record.at), is_open: true, is_stopped: false });
+        }
+    }
+
+    fn follow_commands(&mut self, record: &Record, next: Option<&Record>) {
+        let is_ours = |command: &&mut CommandRun| command.is_open && command.run == record.session;
+        let mut open = self.command_runs.iter_mut().filter(is_ours);
+        let in_branch = |command: &&mut CommandRun| command.branch_id == record.branch;
+        match &record.event {
+            Event::Machine(MachineEvent::Found(Finding::Command(finding))) => {
+                // The finding just before a lease says that the command has begun. Any other is a result.
+                let is_start = next.is_some_and(|next| matches!(next.event, Event::Machine(MachineEvent::Leased(_))));
+                if let Some(command) = open.find(in_branch) {
+                    command.is_open = false;
+                    if !is_start && finding.is_observed {
+                        (command.span.ended_at, command.is_ok) = (record.at, Some(finding.is_ok));
+                    }
+                }
+                self.command_runs.extend(is_start.then(|| CommandRun {
+                    run: record.session.clone(),
+                    activity: finding.activity.clone(),
+                    step: finding.step.clone(),
+                    branch_id: record.branch,
+                    span: Span::at(record.at),
+                    is_open: true,
+                    is_ok: None,
+                }));
+            }
+            Event::Machine(MachineEvent::LeaseRenewed(_)) => {
+                if let Some(command) = open.find(in_branch) {
+                    command.span.ended_at = record.at;
+                }
+            }
+            Event::History(History::CheckpointReached) => {
+                if let Some(command) = open.find(in_branch) {
+                    command.is_open = false;
+                }
+            }
+            Event::History(event) if ends_visit(event) => {
+                for command in open {
+                    (command.span.ended_at, command.is_open) = (record.at, false);
+                }
+            }
+            _ => {}
         }
     }
 

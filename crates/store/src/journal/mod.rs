@@ -6,11 +6,16 @@
 mod postgres;
 mod sql;
 mod sqlite;
+mod words;
+
+use std::collections::BTreeSet;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
 pub use postgres::PostgresJournal;
 pub use sqlite::SqliteJournal;
+pub use words::words_of;
 
 /// Opens the journal at a `postgres://` or `postgresql://` URL, or else in the SQLite file at that path.
 pub fn open(location: &str) -> Result<Box<dyn Journal>, JournalError> {
@@ -41,10 +46,13 @@ pub trait Journal: Send + Sync {
     /// Sessions of the workspace: those waiting for an answer first, then the most recently changed.
     fn list(&self, workspace: &str, filter: &Filter) -> Result<Vec<Listing>, JournalError>;
 
+    /// How many sessions the filter finds, whatever its limit and offset.
+    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError>;
+
     /// How long the activity took, in milliseconds, when it last finished in this workspace.
     fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError>;
 
-    /// Stores texts under their content hashes, durably. Hashes already present are left alone.
+    /// Stores texts under their content hashes or other names, durably. Those already present are left alone.
     fn put_texts(&self, texts: &[(&str, &str)]) -> Result<(), JournalError>;
 
     /// The text for each hash, in the order asked.
@@ -118,7 +126,7 @@ pub enum Appended {
 }
 
 /// A session as run lists show it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     pub index: String,
     /// The index of its run's top-level session.
@@ -143,6 +151,18 @@ pub struct Listing {
     /// Milliseconds since the epoch.
     pub started_at: i64,
     pub updated_at: i64,
+    /// Of the open question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serial: Option<u64>,
+    /// It goes no further until its agent calls.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub awaits_agent: bool,
+    /// The user cancelled it, by an option that leads to `completed`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub cancelled: bool,
+    /// What a search looks in. Only the database reads it, and counts on its being last.
+    #[serde(skip_deserializing, skip_serializing_if = "String::is_empty")]
+    pub words: String,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -151,9 +171,21 @@ pub struct Filter {
     pub workflow: Option<String>,
     pub slug: Option<String>,
     pub only_guided: bool,
+    pub only_waiting: bool,
+    pub only_children: bool,
+    /// From [`words_of`]. Each must be part of a word of the session's request, index or workflow.
+    pub words: BTreeSet<String>,
     pub offset: u64,
     /// `None` lists them all.
     pub limit: Option<u64>,
+}
+
+/// The number of sessions that are alike in these two ways.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Count {
+    pub status: String,
+    pub is_waiting: bool,
+    pub sessions: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -27,26 +27,57 @@ pub(super) const MOVABLE_RUNS: &str = "
 
 pub(super) const TABLES_OF_RUNS: [&str; 4] = ["entries", "snapshots", "sessions", "runs"];
 
+/// What differs between the databases in a query for sessions.
+pub(super) struct Dialect<'a> {
+    pub(super) table: &'a str,
+    /// What stands for the `words` of a listing from before there were any: `"words":"` and what else it has, in lower case.
+    pub(super) older_words: &'a str,
+    /// `{`, in the type that a listing has.
+    pub(super) brace: &'a str,
+}
+
 /// The columns that a list is narrowed by, most selective first, with their values.
 pub(super) fn conditions(filter: &Filter) -> Vec<(&'static str, &str)> {
     let columns = [("slug", &filter.slug), ("workflow", &filter.workflow), ("status", &filter.status)];
     columns.into_iter().filter_map(|(column, value)| Some((column, value.as_deref()?))).collect()
 }
 
-/// Its parameters are the workspace, the limit, the offset, and then the value of each condition.
-pub(super) fn list(table: &str, filter: &Filter) -> String {
-    let mut tests = String::new();
-    for ((column, _), parameter) in conditions(filter).iter().zip(4..) {
-        tests += &format!(" AND {column} = ${parameter}");
-    }
-    if filter.only_guided {
-        // A column of its own would shut earlier releases out. No text in a listing can match: its quotes are escaped.
-        tests += r#" AND listing LIKE '%,"guided":true,%'"#;
-    }
+/// The parameters that the filter's tests take, in order.
+pub(super) fn values(filter: &Filter) -> Vec<String> {
+    let pattern = |word: &String| format!(r#"%"words":"%{}%"#, word.replace('%', "{%").replace('_', "{_"));
+    let columns = conditions(filter).into_iter().map(|(_, value)| value.to_owned());
+    columns.chain(filter.words.iter().map(pattern)).collect()
+}
+
+/// A column of its own for `guided` or `words` would shut earlier releases out. No text in a listing can pass for
+/// either key, since its quotes are escaped.
+fn tests(dialect: &Dialect<'_>, filter: &Filter, first_parameter: usize) -> String {
+    let words = format!(r#"CASE WHEN listing LIKE '%"words":"%' THEN listing ELSE {} END"#, dialect.older_words);
+    let (mut parameters, escape) = (first_parameter.., dialect.brace);
+    let mut tests = vec!["workspace = $1".to_owned()];
+    tests.extend(conditions(filter).iter().zip(&mut parameters).map(|((column, _), at)| format!("{column} = ${at}")));
+    tests.extend(filter.words.iter().zip(parameters).map(|(_, at)| format!("{words} LIKE ${at} ESCAPE {escape}")));
+    let flags = [
+        (filter.only_guided, r#"listing LIKE '%,"guided":true,%'"#),
+        (filter.only_waiting, "waiting = TRUE"),
+        (filter.only_children, "session <> run"),
+    ];
+    tests.extend(flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, test)| test.to_owned()));
+    tests.join(" AND ")
+}
+
+/// Its parameters are the workspace, the limit, the offset, and then the [`values`].
+pub(super) fn list(dialect: &Dialect<'_>, filter: &Filter) -> String {
+    let (table, tests) = (dialect.table, tests(dialect, filter, 4));
     format!(
-        "SELECT listing FROM {table} WHERE workspace = $1{tests} \
-         ORDER BY waiting DESC, updated_at DESC, session LIMIT $2 OFFSET $3"
+        "SELECT listing FROM {table} WHERE {tests} ORDER BY waiting DESC, updated_at DESC, session LIMIT $2 OFFSET $3"
     )
+}
+
+/// Its parameters are the workspace, and then the [`values`].
+pub(super) fn count(dialect: &Dialect<'_>, filter: &Filter) -> String {
+    let (table, tests) = (dialect.table, tests(dialect, filter, 2));
+    format!("SELECT status, waiting, count(*) FROM {table} WHERE {tests} GROUP BY status, waiting")
 }
 
 pub(super) fn limit_and_offset(filter: &Filter) -> (i64, i64) {

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use workflow_engine::machine::{Finding, MachineEvent};
-use workflow_engine::{Draft, Event, History, Private, Record, Run, Session, Timestamp, document};
-use workflow_syntax::clip;
+use workflow_engine::{Draft, Event, History, Private, Record, Session, document};
 
 use super::body;
 use super::chain::{Replica, is_read_back};
+use super::listing::listing;
 use super::{Runs, StoreError, lock, storable};
 use crate::canonical;
 use crate::folder::{Folder, FolderLock};
-use crate::journal::{ActivityDuration, Append, Appended, Listing};
+use crate::journal::{ActivityDuration, Append, Appended};
 
 /// Opening a run replays at most this many entries.
 const ENTRIES_PER_SNAPSHOT: u64 = 128;
@@ -201,27 +201,5 @@ impl Runs {
             Appended::Committed => Ok(()),
             Appended::Conflict | Appended::IndexTaken(_) => Err(StoreError::AlreadyThere(replica.id.clone())),
         }
-    }
-}
-
-fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
-    let header = &session.header;
-    let request = session.variables.get("user_request").and_then(|request| request.as_str()).unwrap_or_default();
-    Listing {
-        index: session.index.clone(),
-        run: run.root().to_owned(),
-        parent: session.parent.clone(),
-        workflow: header.workflow_id.clone(),
-        status: header.status.name().to_owned(),
-        activity: header.current_activity.clone(),
-        waiting: session.open_checkpoint().map(|open| open.checkpoint_id.clone()),
-        guided: session.guided.is_some(),
-        slug: run.slug.clone(),
-        request: clip(request).into_owned(),
-        commit: session.guided.as_ref().and_then(|machine| machine.footing.as_ref()?.began.commit.clone()),
-        checkout: session.guided.as_ref().and_then(|machine| machine.checkout()).map(str::to_owned),
-        started_at: header.started_at.0,
-        // An imported session was last touched when it says, not when it was found.
-        updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },
     }
 }

@@ -8,6 +8,8 @@ mod chain;
 mod commit;
 mod error;
 mod import;
+mod listing;
+mod memos;
 mod mirror;
 mod pins;
 mod refiling;
@@ -23,6 +25,7 @@ use workflow_engine::{Draft, Private, Record, Run};
 use workflow_syntax::{ContentHash, clip};
 
 pub use error::{Blame, StoreError};
+pub use listing::{Found, Row};
 pub use reseal::Resealed;
 
 use crate::clock::Clock;

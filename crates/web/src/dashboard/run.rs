@@ -143,7 +143,12 @@ fn graph(workflow: &Workflow, session: &Session) -> Markup {
     let has_ended = session.header.status == Status::Completed;
     let current = if has_ended { Some(TERMINAL) } else { session.current_activity() };
     let steps = session.guided.as_ref().map(|machine| machine.current_steps()).unwrap_or_default();
-    let svg = Graph::of(workflow).svg(Progress { current, finished: &session.finished_activities(), steps: &steps });
+    let svg = Graph::of(workflow).svg(Progress {
+        current,
+        finished: &session.finished_activities(),
+        steps: &steps,
+        ..Progress::default()
+    });
     html! { div .canvas tabindex="0" role="group" aria-label="The workflow's graph" { (PreEscaped(svg)) } }
 }
 

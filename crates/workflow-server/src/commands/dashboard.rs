@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use workflow_web::http::guard::same_origin;
 
 use super::Outcome;
+use crate::notify::Notify;
 use crate::options::Options;
 use crate::terminal::printable;
 
@@ -18,6 +19,8 @@ pub(crate) struct Dashboard {
     /// The port on 127.0.0.1, or 0 for any that is free
     #[arg(long, value_name = "N", default_value_t = 4747)]
     port: u16,
+    #[command(flatten)]
+    notify: Notify,
 }
 
 impl Dashboard {
@@ -30,6 +33,7 @@ impl Dashboard {
         for fault in service.runs()?.import_new_folders()? {
             eprintln!("warning: {}", printable(&fault.to_string()));
         }
+        let _notifier = self.notify.start(&service);
         writeln!(out, "The dashboard is at http://{}/ until you press Ctrl-C.", listener.local_addr()?)?;
 
         let router = workflow_web::dashboard::router(service).layer(axum::middleware::from_fn(same_origin));

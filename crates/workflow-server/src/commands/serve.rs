@@ -9,6 +9,7 @@ use workflow_service::Service;
 use super::Outcome;
 use crate::environment::{number, setting};
 use crate::http_options::HttpOptions;
+use crate::notify::Notify;
 use crate::options::Options;
 use crate::schemas::SCHEMAS;
 
@@ -35,6 +36,8 @@ pub(crate) struct Serve {
     /// Run the commands that a run begins with, without asking. Over HTTP none runs without this
     #[arg(long, overrides_with = "allow_commands")]
     allow_commands: bool,
+    #[command(flatten)]
+    notify: Notify,
     #[command(flatten)]
     http: HttpOptions,
 }
@@ -81,6 +84,7 @@ impl Serve {
         config.settings.agents_may_answer = ask != Ask::Approver;
         config.settings.tools = tools.unwrap_or(config.settings.tools);
         let service = Arc::new(Service::new(config));
+        let _notifier = self.notify.start(&service);
         // The handshake needs no definitions, so they compile meanwhile.
         let warming = Arc::downgrade(&service);
         std::thread::spawn(move || warming.upgrade().map(|service| service.current_corpus()));

@@ -14,11 +14,19 @@ use tokio_postgres::Row;
 use tokio_postgres::error::Severity;
 use tokio_postgres::types::ToSql;
 
-use super::{Append, Appended, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
+use super::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
 use address::Address;
 use pool::Pool;
 
 type Parameter<'a> = &'a (dyn ToSql + Sync);
+
+/// The request is cut out as text, since PostgreSQL's JSON refuses some strings.
+const DIALECT: sql::Dialect<'_> = sql::Dialect {
+    table: "sessions",
+    brace: "'{'::bytea",
+    older_words: r#"convert_to(lower('"words":"' || convert_from(session || ' ' || workflow || ' ', 'UTF8')
+        || substring(convert_from(listing, 'UTF8') FROM '"request":"((?:[^"\\]|\\.)*)"')), 'UTF8')"#,
+};
 
 /// Its methods block: call them from a plain thread or `spawn_blocking`. It can be created and dropped anywhere.
 pub struct PostgresJournal {
@@ -88,12 +96,18 @@ impl Journal for PostgresJournal {
     }
 
     fn list(&self, workspace: &str, filter: &Filter) -> Result<Vec<Listing>, JournalError> {
-        let conditions = sql::conditions(filter);
-        let values = column(&conditions, |(_, value)| value.as_bytes());
+        let values = column(&sql::values(filter), |value| value.clone().into_bytes());
         let (workspace, (limit, offset)) = (workspace.as_bytes(), sql::limit_and_offset(filter));
         let mut parameters: Vec<Parameter<'_>> = vec![&workspace, &limit, &offset];
         parameters.extend(values.iter().map(|value| value as Parameter<'_>));
-        self.rows(&sql::list("sessions", filter), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
+        self.rows(&sql::list(&DIALECT, filter), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
+    }
+
+    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError> {
+        let values: Vec<_> = [workspace.to_owned()].into_iter().chain(sql::values(filter)).map(Vec::from).collect();
+        self.rows(&sql::count(&DIALECT, filter), &column(&values, |value| value as Parameter<'_>), |row| {
+            Ok(Count { status: text(row, 0)?, is_waiting: row.try_get(1)?, sessions: unsigned(row, 2)? })
+        })
     }
 
     fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError> {

@@ -8,12 +8,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row, ToSql, params, params_from_iter};
 
-use super::{Append, Appended, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
+use super::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
 use writer::Writer;
 
 /// Bounds how long the first writer of a group waits, and how long other processes are kept out.
 const MAX_GROUP: usize = 64;
 const MAX_IDLE_READERS: usize = 16;
+const DIALECT: sql::Dialect<'_> = sql::Dialect {
+    table: "sessions",
+    older_words: r#"'"words":"' || session || ' ' || workflow || ' ' || (listing -> 'request')"#,
+    brace: "'{'",
+};
 
 pub struct SqliteJournal {
     /// `None` in memory, where the writer's connection is the only one.
@@ -110,14 +115,28 @@ impl Journal for SqliteJournal {
         let conditions = sql::conditions(filter);
         // SQLite has no statistics by which to tell that a slug is rarer than a status.
         let index = conditions.first().map_or("workspace", |(column, _)| column);
-        let query = sql::list(&format!("sessions INDEXED BY sessions_by_{index}"), filter);
-        let (limit, offset) = sql::limit_and_offset(filter);
+        let table = &format!("sessions INDEXED BY sessions_by_{index}");
+        let query = sql::list(&sql::Dialect { table, ..DIALECT }, filter);
+        let ((limit, offset), values) = (sql::limit_and_offset(filter), sql::values(filter));
         let mut parameters: Vec<&dyn ToSql> = vec![&workspace, &limit, &offset];
-        parameters.extend(conditions.iter().map(|(_, value)| value as &dyn ToSql));
+        parameters.extend(values.iter().map(|value| value as &dyn ToSql));
         self.reading(|connection| {
             let mut statement = prepare(connection, &query)?;
             let rows = statement.query_map(params_from_iter(parameters), |row| text(row, 0))?;
             rows.map(|json| Ok(sql::decode_listing(&json?)?)).collect()
+        })
+    }
+
+    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError> {
+        let table = "sessions INDEXED BY sessions_by_status";
+        let query = sql::count(&sql::Dialect { table, ..DIALECT }, filter);
+        let parameters = [workspace.to_owned()].into_iter().chain(sql::values(filter));
+        let count =
+            |row: &Row<'_>| Ok(Count { status: text(row, 0)?, is_waiting: row.get(1)?, sessions: unsigned(row, 2)? });
+        self.reading(|connection| {
+            Ok(prepare(connection, &query)?
+                .query_map(params_from_iter(parameters), count)?
+                .collect::<Result<_, _>>()?)
         })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use workflow_store::journal::{
-    self, ActivityDuration, Append, Appended, Filter, Journal, Listing, RunKey, SqliteJournal, Tail,
+    self, ActivityDuration, Append, Appended, Filter, Journal, Listing, RunKey, SqliteJournal, Tail, words_of,
 };
 
 use super::{WORKSPACE, append, entry, key, listing};
@@ -44,6 +44,7 @@ contract!(
     workspaces_are_apart,
     runs_are_refiled_whole_unless_their_index_is_taken,
     lists_are_ordered_filtered_and_paged,
+    sessions_are_searched_and_counted,
     any_unicode_is_kept,
     texts_are_never_replaced,
     starting_together_agrees_on_one_key,
@@ -140,6 +141,37 @@ fn lists_are_ordered_filtered_and_paged(open: Open<'_>) {
         "BD"
     );
     assert_eq!(order(Filter { slug: some("' OR ''='"), ..all() }), "");
+}
+
+fn sessions_are_searched_and_counted(open: Open<'_>) {
+    let journal = open();
+    let about = |index, request| Listing { words: Vec::from_iter(words_of(request)).join(" "), ..listing(index, "A") };
+    let listings = &[
+        Listing { waiting: Some("approve".into()), ..about("A", "Export CSV for the CAFÉ") },
+        Listing { status: "failed".into(), ..about("B", "Import 100% of\n\"csv\" rows_kept") },
+        Listing { waiting: Some("approve".into()), ..about("C", "Import 1000 rows-kept") },
+        // As it was stored before there were words.
+        Listing { request: "An \"older\" \0 CSV job".into(), checkout: Some("/import".into()), ..listing("D", "A") },
+    ];
+    commit(&*journal, &Append { listings, ..append("A", &[entry(1, "")]) });
+
+    let found = |status, text| {
+        let listings = journal.list(WORKSPACE, &Filter::of_search(status, text).unwrap()).unwrap();
+        listings.into_iter().map(|found| found.index).collect::<String>()
+    };
+    assert_eq!(
+        [found("", "csv"), found("", "CSV port"), found("", "café"), found("", "OLDER")],
+        ["ABD", "AB", "A", "D"]
+    );
+    assert_eq!([found("", "100%"), found("", "rows_kept"), found("", "\"csv\" import")], ["B"; 3]);
+    assert_eq!([found("waiting", ""), found("waiting", "import"), found("failed", "import")], ["AC", "C", "B"]);
+    for absent in ["request", "running", "words", "' OR ''='", "$1"] {
+        assert_eq!(found("", absent), "", "{absent}");
+    }
+    let mut counts = journal.count(WORKSPACE, &Filter::of_search("", "csv").unwrap()).unwrap();
+    counts.sort_by_key(|count| (count.status.clone(), count.is_waiting));
+    let counts: Vec<_> = counts.iter().map(|count| (&*count.status, count.is_waiting, count.sessions)).collect();
+    assert_eq!(counts, [("failed", false, 1), ("running", false, 1), ("running", true, 1)]);
 }
 
 fn any_unicode_is_kept(open: Open<'_>) {

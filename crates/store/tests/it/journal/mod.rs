@@ -35,5 +35,6 @@ fn listing(index: &str, run: &str) -> Listing {
         commit: None,
         started_at: 1,
         updated_at: 2,
+        ..Listing::default()
     }
 }

@@ -1,13 +1,9 @@
 //! Finds the commands that a project would run and that are not allowed yet.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Error, Result};
 use indexmap::{IndexMap, IndexSet};
 use workflow_checkout::consent::{Allowed, Consents};
 use workflow_checkout::settings_file;
-use workflow_corpus::{CommandSource, Workflow};
-use workflow_engine::jobs::command_steps;
 use workflow_engine::machine::TurnNumber;
 use workflow_engine::questions::CONSENT;
 use workflow_service::Service;
@@ -38,7 +34,9 @@ impl Survey {
                 }
             }
         }
-        survey.add_definitions(service, &workflows, named.is_none())?;
+        for (command, place) in service.named_commands(&workflows, named.is_none()).map_err(Error::msg)? {
+            survey.add_if_new(command, place);
+        }
         survey.add_questions(service, named.map(|workflow| workflow.summary.id.clone()))?;
         Ok(survey)
     }
@@ -46,33 +44,6 @@ impl Survey {
     /// Whether there is nothing new for the user to agree to.
     pub(super) fn is_empty(&self) -> bool {
         self.commands.is_empty() && self.skips.is_empty()
-    }
-
-    fn add_definitions(&mut self, service: &Service, workflows: &[&Workflow], with_unused: bool) -> Result<()> {
-        let entries = settings_file::commands(service.world.folders.workspace()).map_err(Error::msg)?;
-        let mut used = BTreeSet::new();
-        for workflow in workflows {
-            for (step, command) in command_steps(workflow) {
-                let text = match &command.source {
-                    CommandSource::Text(text) => Some(text),
-                    CommandSource::Project { name, .. } => {
-                        used.insert(name);
-                        entries.get(name)
-                    }
-                };
-                if let Some(text) = text {
-                    let command = Allowed { text: text.clone(), env: command.env.clone().into_iter().collect() };
-                    self.add_if_new(command, format!("step `{}` of {}", step.id, workflow.summary.id));
-                }
-            }
-        }
-        for (name, text) in &entries {
-            if with_unused && !used.contains(name) {
-                let command = Allowed { text: text.clone(), env: Default::default() };
-                self.add_if_new(command, format!("`{name}` in {}", settings_file::FILE));
-            }
-        }
-        Ok(())
     }
 
     fn add_questions(&mut self, service: &Service, workflow: Option<String>) -> Result<()> {

@@ -33,14 +33,18 @@ enum Action {
     /// List the workspace's runs, those waiting for an answer first
     #[command(after_help = "Examples:
   workflow-server runs list
-  workflow-server runs list --status running --workflow feature --json")]
+  workflow-server runs list --status running --workflow feature --json
+  workflow-server runs list --status waiting --search \"csv export\"")]
     List {
-        /// Only runs in this state
-        #[arg(long, value_parser = ["running", "completed", "failed", "aborted"])]
+        /// Only runs in this state. One that is waiting for an answer is also running
+        #[arg(long, value_parser = ["waiting", "running", "completed", "failed", "aborted"])]
         status: Option<String>,
         /// Only runs of this workflow
         #[arg(long)]
         workflow: Option<String>,
+        /// Only runs that have each of these words in their request, their id or their workflow's name
+        #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+        search: Option<String>,
         /// List no more than this many
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: u64,
@@ -119,8 +123,9 @@ impl Action {
     fn perform(self, service: &Service) -> Result<Printout, Failure> {
         let done = |json: Value, text: String| Ok(Printout { json, text });
         match self {
-            Self::List { status, workflow, limit } => {
-                show::list(service, Filter { status, workflow, ..Filter::default() }, limit)
+            Self::List { status, workflow, search, limit } => {
+                let filter = Filter::of_search(&status.unwrap_or_default(), &search.unwrap_or_default())?;
+                show::list(service, &Filter { workflow, limit: Some(limit), ..filter })
             }
             Self::Show { run } => show::run(service, &run),
             Self::Answer { run, option: None, .. } => show::question(service, &run),

@@ -6,7 +6,8 @@ use workflow_engine::questions::Question;
 use workflow_engine::{Session, Timestamp, duration_text};
 use workflow_service::{Failure, Service};
 use workflow_store::clock::{Clock, SystemClock};
-use workflow_store::journal::{Filter, Listing};
+use workflow_store::journal::Filter;
+use workflow_store::runs::{Found, Row};
 use workflow_syntax::clip;
 
 use crate::commands::Printout;
@@ -14,15 +15,13 @@ use crate::terminal::{printable, table};
 
 const REQUEST_CHARS: usize = 60;
 
-pub(super) fn list(service: &Service, filter: Filter, limit: u64) -> Result<Printout, Failure> {
+pub(super) fn list(service: &Service, filter: &Filter) -> Result<Printout, Failure> {
     let runs = service.runs()?;
     let unreadable: Vec<_> = runs.import_new_folders()?.iter().map(ToString::to_string).collect();
     for fault in &unreadable {
         eprintln!("warning: {}", printable(fault));
     }
-    let mut listings = runs.list(&Filter { limit: Some(limit.saturating_add(1)), ..filter })?;
-    let has_more = listings.len() as u64 > limit;
-    listings.truncate(limit as usize);
+    let Found { rows: listings, has_more } = runs.find(filter)?;
 
     let headings = ["Run", "Workflow", "Status", "Activity", "Changed", "Request"].map(str::to_owned);
     let mut text = table([headings].into_iter().chain(listings.iter().map(row)), usize::MAX);
@@ -34,16 +33,22 @@ pub(super) fn list(service: &Service, filter: Filter, limit: u64) -> Result<Prin
     Ok(Printout { json: json!({ "runs": listings, "has_more": has_more, "unreadable": unreadable }), text })
 }
 
-fn row(listing: &Listing) -> [String; 6] {
+fn row(Row { listing, waiting_in }: &Row) -> [String; 6] {
     let about = match &listing.parent {
         Some(parent) => format!("(under {parent})"),
         None if listing.request.is_empty() => listing.slug.clone(),
         None => listing.request.chars().take(REQUEST_CHARS).collect(),
     };
+    let status = match (&listing.waiting, waiting_in) {
+        (Some(checkpoint), _) => format!("waiting on {checkpoint}"),
+        (None, Some(child)) => format!("waiting in {child}"),
+        (None, None) if listing.cancelled => format!("{} (cancelled)", listing.status),
+        (None, None) => listing.status.clone(),
+    };
     [
         listing.index.clone(),
         listing.workflow.clone(),
-        listing.waiting.as_ref().map_or(listing.status.clone(), |checkpoint| format!("waiting on {checkpoint}")),
+        status,
         listing.activity.clone(),
         format!("{} ago", duration_text(SystemClock.now().millis_since(Timestamp(listing.updated_at)))),
         about,

@@ -1,0 +1,52 @@
+//! What a person needs to be told about a session that its status does not say.
+
+use workflow_corpus::TERMINAL;
+
+use crate::machine::{AgentId, Machine, TurnKind, Wait};
+use crate::state::{Session, Status};
+
+/// The long format has no option that aborts, so an option's id is all that tells giving up from finishing.
+const CANCELLING: [&str; 3] = ["cancel", "abort", "stop"];
+
+impl Session {
+    /// Whether it has moved without its agent, as by an answer, and goes no further until the agent calls.
+    pub fn awaits_agent(&self) -> bool {
+        let is_free = self.header.status == Status::Running && self.open_checkpoint().is_none();
+        is_free && self.guided.as_deref().is_some_and(Machine::awaits_agent)
+    }
+
+    /// Whether the user cancelled it with an option that leads to the workflow's end, and so to `completed`.
+    pub fn is_cancelled(&self) -> bool {
+        let Some(answer) = self.visit.answered.last().and_then(|id| self.answer_in_visit(id)) else { return false };
+        let target = answer.effects.as_ref().and_then(|effects| effects.transitioned_to.as_deref());
+        let has_ended = match self.header.status {
+            Status::Running => target == Some(TERMINAL),
+            status => status == Status::Completed,
+        };
+        // The short format, whose answers are variables with a `choice`, says for itself which option cancels.
+        let mut written = answer.effects.iter().flat_map(|effects| effects.variables_set.values());
+        has_ended
+            && !written.any(|value| value.get("choice").is_some())
+            && CANCELLING.contains(&answer.option_id.as_str())
+    }
+}
+
+impl Machine {
+    fn awaits_agent(&self) -> bool {
+        let is_behind = self.turn(AgentId::Coordinator).is_some_and(|turn| match turn.kind {
+            TurnKind::Ask | TurnKind::Work | TurnKind::Done => turn.has_branch_moved,
+            TurnKind::Waiting | TurnKind::Dispatch(_) | TurnKind::Stop => false,
+        });
+        is_behind || self.branches.iter().all(|branch| matches!(branch.wait, Wait::Ready(_) | Wait::Join | Wait::Ended))
+    }
+
+    /// The mark of the project's files when the run began. `None` outside a git checkout.
+    pub fn files_at_start(&self) -> Option<&str> {
+        self.findings.files_at_start.as_deref()
+    }
+
+    /// How many of the first [`Machine::notes`] some agent has been sent.
+    pub fn notes_sent(&self) -> usize {
+        self.agents.values().filter_map(|agent| Some(agent.turn.as_ref()?.note_count)).max().unwrap_or_default()
+    }
+}

@@ -1,0 +1,87 @@
+//! Sessions as lists show them: what is stored for that at each commit, and how a person finds them.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use workflow_engine::{Run, Session, Timestamp};
+use workflow_syntax::clip;
+
+use super::{Runs, StoreError};
+use crate::journal::{Count, Filter, Listing, words_of};
+
+#[derive(Debug)]
+pub struct Found {
+    pub rows: Vec<Row>,
+    /// Whether the filter's limit left any out.
+    pub has_more: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub listing: Listing,
+    /// A session under it that has a question open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_in: Option<String>,
+}
+
+impl Runs {
+    /// Like [`Runs::list`], but a session whose child has a question open is known to be waiting too.
+    pub fn find(&self, filter: &Filter) -> Result<Found, StoreError> {
+        let limit = filter.limit.unwrap_or(u64::MAX);
+        let mut listings = self.list(&Filter { limit: Some(limit.saturating_add(1)), ..filter.clone() })?;
+        let has_more = listings.len() as u64 > limit;
+        listings.truncate(limit as usize);
+
+        let mut waiting_in = HashMap::new();
+        for child in self.list(&Filter { only_waiting: true, only_children: true, ..Filter::default() })? {
+            if listings.iter().all(|listing| listing.run != child.run) {
+                continue;
+            }
+            // One damaged run must not hide the others. Its own page says what is wrong.
+            let Ok(run) = self.view(&child.index) else { continue };
+            for above in run.session(&child.index).into_iter().flat_map(|session| run.ancestors(session)) {
+                waiting_in.entry(above.index.clone()).or_insert(child.index.clone());
+                if filter.only_waiting && listings.iter().all(|listing| listing.index != above.index) {
+                    listings.push(listing(&run, above, self.clock.now()));
+                }
+            }
+        }
+        let row = |listing: Listing| Row {
+            waiting_in: waiting_in.remove(&listing.index).filter(|_| listing.status == "running"),
+            listing: Listing { words: String::new(), ..listing },
+        };
+        Ok(Found { rows: listings.into_iter().map(row).collect(), has_more })
+    }
+
+    pub fn count(&self, filter: &Filter) -> Result<Vec<Count>, StoreError> {
+        Ok(self.journal.count(self.folders.scope(), filter)?)
+    }
+}
+
+pub(super) fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
+    let header = &session.header;
+    let request = session.variables.get("user_request").and_then(|request| request.as_str()).unwrap_or_default();
+    let title = if request.is_empty() { &run.slug } else { request };
+    Listing {
+        index: session.index.clone(),
+        run: run.root().to_owned(),
+        parent: session.parent.clone(),
+        workflow: header.workflow_id.clone(),
+        status: header.status.name().to_owned(),
+        activity: header.current_activity.clone(),
+        waiting: session.open_checkpoint().map(|open| open.checkpoint_id.clone()),
+        guided: session.guided.is_some(),
+        slug: run.slug.clone(),
+        request: clip(request).into_owned(),
+        commit: session.guided.as_ref().and_then(|machine| machine.footing.as_ref()?.began.commit.clone()),
+        checkout: session.guided.as_ref().and_then(|machine| machine.checkout()).map(str::to_owned),
+        started_at: header.started_at.0,
+        // An imported session was last touched when it says, not when it was found.
+        updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },
+        serial: session.open_serial(),
+        awaits_agent: session.awaits_agent(),
+        cancelled: session.is_cancelled(),
+        words: Vec::from_iter(words_of(&format!("{} {} {title}", session.index, header.workflow_id))).join(" "),
+    }
+}

@@ -1,4 +1,4 @@
-//! `[commands]` and `commit-state` in a project's `workflow-server.toml`.
+//! `[commands]`, `[models]` and `commit-state` in a project's `workflow-server.toml`.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use toml_edit::{Document, DocumentMut, Item, Table};
+use toml_edit::{Document, DocumentMut, Item, Key, Table};
 
 use crate::disk;
 
@@ -31,6 +31,40 @@ pub fn commit_state(workspace: &Path) -> Result<Option<bool>, String> {
         item.as_bool().ok_or_else(|| located(&path, &source, item.span(), fault))
     };
     document.get("commit-state").map(flag).transpose()
+}
+
+/// The model's name for each size that `[models.CLIENT]` lists. Every client's table is checked, against those known.
+pub fn models(
+    workspace: &Path,
+    client: &str,
+    clients: &[String],
+    sizes: &[&str],
+) -> Result<BTreeMap<String, String>, String> {
+    let path = workspace.join(FILE);
+    let source = read(&path)?;
+    let document = document(&path, &source)?;
+    let fault = |key: Option<&Key>, fault: String| {
+        let advice = format!("Write `[models.{client}]`, and beneath it lines such as `small = \"NAME\"`.");
+        located(&path, &source, key.and_then(Key::span), &format!("{fault}. {advice}"))
+    };
+    let mut models = BTreeMap::new();
+    let Some((key, item)) = document.get_key_value("models") else { return Ok(models) };
+    let tables = item.as_table_like().ok_or_else(|| fault(Some(key), "`models` should be a table".to_owned()))?;
+    for (name, item) in tables.iter() {
+        let table = item.as_table_like().filter(|_| clients.iter().any(|known| known == name));
+        let unknown = || fault(tables.key(name), format!("`{name}` is not the table of one of {}", clients.join(", ")));
+        let table = table.ok_or_else(unknown)?;
+        for (size, model) in table.iter() {
+            let model = model.as_str().map(str::trim).filter(|model| !model.is_empty() && sizes.contains(&size));
+            let wrong =
+                || fault(table.key(size), format!("`{size}` should be one of {}, with a name", sizes.join(", ")));
+            let model = model.ok_or_else(wrong)?;
+            if name == client {
+                models.insert(size.to_owned(), model.to_owned());
+            }
+        }
+    }
+    Ok(models)
 }
 
 /// Adds an entry. If `name` already has another text, that stays, and this is an error.

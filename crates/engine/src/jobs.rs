@@ -23,6 +23,7 @@ const MAX_LEASE_AHEAD_MILLIS: u64 = 600_000;
 #[derive(Debug, Clone)]
 pub struct Order {
     pub step: String,
+    pub branch: BranchId,
     /// In a loop whose passes run at once, the number of the pass. With several such loops, the outermost is first.
     pub passes: Vec<usize>,
     pub text: String,
@@ -61,8 +62,14 @@ impl Outcome {
 impl Job {
     /// Whether a living process is running it.
     pub fn is_held(&self, site: &dyn Site, now: Timestamp) -> bool {
-        let is_current = |lease: &Lease| (1..MAX_LEASE_AHEAD_MILLIS).contains(&lease.until.millis_since(now));
-        self.lease.as_ref().is_some_and(|lease| site.is_alive(&lease.holder).unwrap_or_else(|| is_current(lease)))
+        self.lease.as_ref().is_some_and(|lease| lease.is_held(site, now))
+    }
+}
+
+impl Lease {
+    pub(crate) fn is_held(&self, site: &dyn Site, now: Timestamp) -> bool {
+        let is_current = || (1..MAX_LEASE_AHEAD_MILLIS).contains(&self.until.millis_since(now));
+        site.is_alive(&self.holder).unwrap_or_else(is_current)
     }
 }
 

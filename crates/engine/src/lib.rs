@@ -26,6 +26,7 @@ pub mod guided;
 pub mod histories;
 pub mod jobs;
 mod json;
+pub mod launch;
 pub mod machine;
 mod next_call;
 pub mod person;

@@ -19,6 +19,11 @@ pub(crate) fn citing(run: &str, agent: AgentId, turn: TurnNumber) -> String {
     call_text("advance", run, agent, &format!(",\"turn\":{turn}"))
 }
 
+/// `advance`, waiting for an answer that no agent can give.
+fn awaiting(run: &str, turn: TurnNumber) -> String {
+    call_text("advance", run, AgentId::Coordinator, &format!(",\"turn\":{turn},\"wait\":true"))
+}
+
 /// The call that answers a turn.
 pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Result<String, Refusal> {
     let (run, number) = (change.index, turn.number);
@@ -33,6 +38,7 @@ pub(crate) fn answering(change: &Change<'_>, agent: AgentId, turn: &Turn) -> Res
         (TurnKind::Ask, _) if change.env.settings.agents_may_answer && !turn.has_branch_moved => {
             call_text("answer_checkpoint", run, agent, &format!(",\"turn\":{number},\"option\":<id>"))
         }
+        (TurnKind::Ask, _) if !turn.has_branch_moved => awaiting(run, number),
         _ => citing(run, agent, number),
     })
 }

@@ -22,8 +22,10 @@ use crate::blocking::blocking;
 use crate::catalog::{self, Schemas};
 use crate::clients::{self, Client, Overrides};
 use crate::prompt_watch::{PromptWatch, current_prompts};
+use crate::seat::{self, Seat};
+use crate::waiting::{self, Progress};
 use crate::wire::{tool_result, wire};
-use crate::{forms, waiting};
+use crate::{answers, forms};
 
 /// 2025-03-26 is left out, since it alone requires batches.
 const REVISIONS: &[ProtocolVersion] = &[
@@ -53,11 +55,17 @@ pub struct Handler {
     schemas: Schemas,
     /// Only where there is one connection, which stays open.
     prompt_watch: Option<Arc<PromptWatch>>,
+    seat: Option<Arc<dyn Seat>>,
 }
 
 impl Handler {
     pub fn new(service: Arc<Service>, ask: Ask, limits: Overrides, schemas: Schemas) -> Self {
-        Self { service, ask, limits, schemas, prompt_watch: None }
+        Self { service, ask, limits, schemas, prompt_watch: None, seat: None }
+    }
+
+    /// For the connections of one worker that a launcher has started.
+    pub fn seated(self, seat: Arc<dyn Seat>) -> Self {
+        Self { seat: Some(seat), ..self }
     }
 
     pub(crate) fn watching_prompts(self, watch: Arc<PromptWatch>) -> Self {
@@ -70,7 +78,11 @@ impl Handler {
         context: &RequestContext<RoleServer>,
         place: Place,
     ) -> Result<CallToolResponse, Failure> {
-        let call = self.service.check_call(&request.name, request.arguments.unwrap_or_default())?;
+        let mut arguments = request.arguments.unwrap_or_default();
+        if let Some(seat) = &self.seat {
+            seat.complete(&request.name, &mut arguments);
+        }
+        let call = self.service.check_call(&request.name, arguments)?;
         Span::current().record("run", call.session());
         let mut caller = call.caller(Caller {
             page_bytes: self.limits.page_bytes(context, call.tool),
@@ -82,6 +94,11 @@ impl Handler {
         });
         let agent_id = caller.agent_id.clone();
         caller.on_run = Some(Arc::new(move |run, index| place.note(run, index, agent_id.as_deref())));
+        let (progress, patience) = (Progress::new(context), self.limits.patience(context));
+        if let Some(seat) = &self.seat {
+            return seat::call(seat, &self.service, call, caller, patience, &progress).await;
+        }
+        answers::wait_if_asked(&self.service, &call, patience, &progress).await?;
         let reply = match request.request_state {
             Some(state) => {
                 let responses = request.input_responses.filter(|_| self.ask == Ask::Direct);
@@ -92,7 +109,7 @@ impl Handler {
                 blocking(&self.service, move |service| call.run(service, &caller)).await?
             }
         };
-        waiting::settle(&self.service, reply, &call, caller, self.limits.patience(context), context).await
+        waiting::settle(&self.service, reply, &call, caller, patience, &progress).await
     }
 }
 

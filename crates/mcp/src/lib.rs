@@ -3,6 +3,7 @@
 //! Invariants: the protocol's types go no further in than this crate, which only translates for the service. Nothing
 //! about a run is kept on a connection, so any process can serve any call.
 
+mod answers;
 mod blocking;
 mod catalog;
 mod clients;
@@ -11,6 +12,7 @@ mod forms;
 mod handler;
 mod jobs;
 mod prompt_watch;
+mod seat;
 mod stdio;
 mod waiting;
 mod wire;
@@ -18,4 +20,5 @@ mod wire;
 pub use catalog::Schemas;
 pub use clients::{Overrides, Sender};
 pub use handler::{Ask, Handler};
-pub use stdio::serve_stdio;
+pub use seat::{Patience, Seat};
+pub use stdio::{serve_connection, serve_stdio};

@@ -43,7 +43,23 @@ pub async fn serve_stdio(handler: Handler) -> anyhow::Result<()> {
         }
         prompts.close();
     });
-    match handler.serve(Lines { messages, output }).await {
+    serve(handler, Lines { messages, output }).await
+}
+
+/// Serves the same lines on a connection, until the other side closes it.
+pub async fn serve_connection(
+    handler: Handler,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> anyhow::Result<()> {
+    let output: Output = Arc::new(Mutex::new(output));
+    let (sender, messages) = mpsc::channel(16);
+    tokio::spawn(read_messages(input, sender, output.clone()));
+    serve(handler, Lines { messages, output }).await
+}
+
+async fn serve(handler: Handler, lines: Lines) -> anyhow::Result<()> {
+    match handler.serve(lines).await {
         Ok(running) => drop(running.waiting().await?),
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error.into()),

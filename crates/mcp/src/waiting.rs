@@ -25,11 +25,15 @@ const MIN_FORM_MILLIS: u64 = 10_000;
 
 /// Keeps a client that asked for progress from giving up on the call.
 pub(super) struct Progress<'c> {
-    context: &'c RequestContext<RoleServer>,
-    began: Instant,
+    pub(super) context: &'c RequestContext<RoleServer>,
+    pub(super) began: Instant,
 }
 
-impl Progress<'_> {
+impl<'c> Progress<'c> {
+    pub(super) fn new(context: &'c RequestContext<RoleServer>) -> Self {
+        Self { context, began: Instant::now() }
+    }
+
     pub(super) async fn report(&self, message: &str) {
         let Some(token) = self.context.meta.get_progress_token() else { return };
         let progress = ProgressNotificationParam::new(token, self.began.elapsed().as_secs_f64()).with_message(message);
@@ -45,13 +49,12 @@ pub(super) async fn settle(
     call: &ToolCall,
     mut caller: Caller,
     patience: Duration,
-    context: &RequestContext<RoleServer>,
+    progress: &Progress<'_>,
 ) -> Result<CallToolResponse, Failure> {
-    let progress = Progress { context, began: Instant::now() };
-    let deadline = progress.began + patience;
+    let (context, deadline) = (progress.context, progress.began + patience);
     loop {
         if let Some(session) = reply.awaits_job_of.take() {
-            caller.waits_for_jobs = jobs::wait(service, &session, &caller, deadline, &progress, context).await?;
+            caller.waits_for_jobs = jobs::wait(service, &session, &caller, deadline, progress, context).await?;
             if !retries_for_input(context) {
                 caller.form_millis = form_time_left(caller.form_millis, progress.began.elapsed(), patience);
             }
@@ -63,7 +66,7 @@ pub(super) async fn settle(
                 Some(form) if retries_for_input(context) => {
                     return forms::hand_over(service, form, after, call, &caller).await;
                 }
-                Some(form) => forms::show(service, form, &after, &caller, &progress, context).await,
+                Some(form) => forms::show(service, form, &after, &caller, progress, context).await,
                 None => None,
             };
             let caller = caller.clone();

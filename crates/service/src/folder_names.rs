@@ -19,7 +19,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{L}\p{N}][\p{L}\
 
 impl Service {
     /// The date, the workflow, and the first words of the request.
-    pub(crate) fn folder_name(&self, workflow: &str, request: &str) -> String {
+    pub fn folder_name(&self, workflow: &str, request: &str) -> String {
         // A long word of ASCII is an id or a secret. In a script without spaces it is a sentence.
         let words = WORD.find_iter(request).map(|word| word.as_str());
         let words = words.filter(|word| word.len() <= WORD_CHARS || !word.is_ascii()).take(WORDS);

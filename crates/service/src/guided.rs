@@ -5,6 +5,7 @@ use serde_json::json;
 use workflow_corpus::{Corpus, META, REQUEST, Workflow};
 use workflow_delivery::Cursor;
 use workflow_engine::guided::{self, Start};
+use workflow_engine::questions::Question;
 use workflow_engine::{Change, Refusal, Reply, sessions};
 use workflow_store::journal::{Filter, Listing};
 use workflow_store::layout::Repo;
@@ -60,7 +61,7 @@ impl Service {
         Ok(corpus)
     }
 
-    fn start_top_run(&self, workflow: &str, start: &Start, caller: &Caller) -> Result<Reply, Failure> {
+    pub(crate) fn start_top_run(&self, workflow: &str, start: &Start, caller: &Caller) -> Result<Reply, Failure> {
         let (started, corpus) = (self.now(), self.pinned_current(workflow)?);
         let named_repo = ["repo", "target_repo"].iter().find_map(|name| start.inputs.get(*name)?.as_str());
         let repo = named_repo.filter(|_| self.world.folders.is_multi_root()).map(Repo::parse).transpose()?;
@@ -97,6 +98,17 @@ impl Service {
                 created => return created,
             }
         }
+    }
+
+    /// Whether the coordinator has this `ask` turn in hand, or with `None` any, and nothing but an answer can move it on.
+    pub fn is_waiting_for_answer(&self, index: &str, turn: Option<u64>) -> Result<bool, Failure> {
+        let run = self.runs()?.view(index)?;
+        let Some(session) = run.session(index) else { return Ok(false) };
+        if guided::open_question_turn(session).is_none_or(|open| turn.is_some_and(|turn| turn != open.0)) {
+            return Ok(false);
+        }
+        let question = Question::of(session, self.corpus_of(session)?.workflow(&session.header.workflow_id)?)?;
+        Ok(question.is_some_and(|question| question.due_at.is_none_or(|due_at| due_at > self.now())))
     }
 
     /// The latest guided runs that have not ended, those that wait for an answer first.

@@ -19,7 +19,7 @@ use workflow_store::folder::STATE_FILE;
 use workflow_syntax::ContentHash;
 
 /// The server's own secrets.
-pub(crate) const HIDDEN_ENV: [&str; 3] =
+pub const HIDDEN_ENV: [&str; 3] =
     ["WORKFLOW_SERVER_TOKEN", "WORKFLOW_SERVER_TOKENS_FILE", "WORKFLOW_SERVER_DATABASE_URL"];
 /// A longer document is known by this much of it, and by its length.
 const DOCUMENT_BYTES_READ: u64 = 4 << 20;
@@ -43,6 +43,11 @@ pub trait Host: Send + Sync {
     /// The project's files, for comparing line by line.
     fn files(&self) -> Option<&Files> {
         None
+    }
+
+    /// The texts under `[commands]` in the project's settings that the user has allowed.
+    fn allowed_project_commands(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether the project was removed or renamed while this process ran.
@@ -147,6 +152,12 @@ impl Host for Checkout {
 
     fn files(&self) -> Option<&Files> {
         Some(&self.files)
+    }
+
+    fn allowed_project_commands(&self) -> Vec<String> {
+        let allowed = self.consents.list().unwrap_or_default();
+        let texts = settings_file::commands(&self.workspace).unwrap_or_default().into_values();
+        texts.filter(|text| allowed.iter().any(|allowed| allowed.text == *text)).collect()
     }
 
     fn has_vanished(&self) -> bool {

@@ -34,10 +34,10 @@ pub enum Claim {
 /// A job that this process alone may run. Dropped unfinished, it is left as a crash would leave it.
 pub struct ClaimedJob {
     pub order: Order,
-    index: String,
+    pub index: String,
+    pub log: PathBuf,
     holder: String,
     host: Arc<dyn Host>,
-    log: PathBuf,
     _alive: Box<dyn Send + Sync>,
 }
 
@@ -58,8 +58,7 @@ impl Service {
             }
             // Another process was first, or that job needed no running. There may be more.
             let Some(order) = order else { continue };
-            let folder = run.planning_folder().map_or_else(|| self.shown_folder(&run), str::to_owned);
-            let log = Path::new(&folder).join(LOGS).join(log_name(index, &order));
+            let log = self.real_folder(&run).join(LOGS).join(log_name(index, &order));
             let host = self.host_of(&run, index);
             return Ok(Claim::Taken(Box::new(ClaimedJob {
                 order,
@@ -81,8 +80,16 @@ impl Service {
 
     /// Blocks until the command has ended and its outcome is in, or until the run has left it behind.
     pub fn run_job(&self, job: &ClaimedJob) {
+        self.run_job_unless(job, &|| false);
+    }
+
+    /// The same, but once `is_called_off` the command is ended, and left as a crash would leave it.
+    pub fn run_job_unless(&self, job: &ClaimedJob, is_called_off: &dyn Fn() -> bool) {
         let (mut looked, mut renewed) = (Instant::now(), Instant::now());
         let mut should_stop = || {
+            if is_called_off() {
+                return true;
+            }
             if looked.elapsed() < LOOK_EVERY {
                 return false;
             }

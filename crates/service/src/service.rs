@@ -255,6 +255,11 @@ impl Service {
         scratch.to_string_lossy().into_owned()
     }
 
+    /// The same, as this process reaches it.
+    pub fn real_folder(&self, run: &Run) -> PathBuf {
+        run.planning_folder().map_or_else(|| self.shown_folder(run), str::to_owned).into()
+    }
+
     pub(crate) fn remove_scratch_folder(&self, run: &str) {
         if let Some(folder) = lock(&self.scratch_folders).remove(run) {
             self.world.folders.remove_if_empty(&folder);

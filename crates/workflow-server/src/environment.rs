@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use workflow_engine::{PromptCache, Settings};
+use workflow_mcp::Overrides;
 
 /// Every variable that a server on standard input and output reads. Some clients pass on only those that they are told to.
 pub(crate) const VARIABLES: &[&str] = &[
@@ -95,6 +96,14 @@ pub(crate) fn engine_settings() -> Settings {
             worker_base_tokens: number("WORKER_BASE_TOKENS").unwrap_or(cache.worker_base_tokens),
             catch_up_tokens: number("WORKER_CATCH_UP_TOKENS").unwrap_or(cache.catch_up_tokens),
         },
+    }
+}
+
+pub(crate) fn client_overrides() -> Overrides {
+    Overrides {
+        page_bytes: number("MAX_RESPONSE_BYTES").map(|bytes| bytes as usize),
+        form_millis: number("CHECKPOINT_FORM_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
+        command_wait_millis: number("COMMAND_WAIT_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
     }
 }
 

@@ -105,6 +105,11 @@ impl Options {
         Self { workspace, start: Some(start), ..self.clone() }
     }
 
+    /// The same settings, for the project in another checkout.
+    pub(crate) fn in_checkout(&self, workspace: &Path) -> Self {
+        Self { workspace: vec![workspace.to_string_lossy().into_owned()], ..self.clone() }
+    }
+
     /// The folder of the user's own workflows. `WORKFLOWS_DIR` is what the reference server's checks read.
     pub(crate) fn authored_definitions(&self) -> PathBuf {
         let for_checks = path_setting(&[], &["WORKFLOWS_DIR"]).filter(|_| self.named_definitions().is_none());
@@ -187,6 +192,19 @@ impl Options {
             ("--install-dir", self.named_install_dir().map(absolute).transpose()?),
         ];
         Ok(settings.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect())
+    }
+
+    /// The flags as they were typed, for a command that the user is to type in the same place. A password is left out.
+    pub(crate) fn flags_given(&self) -> Vec<String> {
+        let database = setting(&self.database, &[]).and_then(|_| self.database_argument().ok().flatten());
+        let flags = [
+            ("--workspace", setting(&self.workspace, &[])),
+            ("--workflow-dir", setting(&self.workflow_dir, &[])),
+            ("--database", database),
+            ("--repo", setting(&self.repo, &[])),
+            ("--install-dir", setting(&self.install_dir, &[])),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
     }
 
     /// Arguments end up in files that get committed, so a password stays in the environment.

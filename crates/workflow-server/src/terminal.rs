@@ -16,6 +16,12 @@ pub(crate) fn printable(text: &str) -> String {
     text.lines().map(one_line).collect::<Vec<_>>().join("\n")
 }
 
+/// JSON leaves some controls as they are, and they can only be inside a string.
+pub(crate) fn printable_json(json: &str) -> String {
+    let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    json.chars().map(escape).collect()
+}
+
 /// Rows in aligned columns. Those from `first_number` on are set flush right.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, first_number: usize) -> String {
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();

@@ -12,6 +12,8 @@ from clients.script import Script
 from clients.turns import Turn, quoted_call
 
 CHOICE = "My choice is"
+# How `workflow-server run` opens a prompt, which holds a turn.
+LAUNCHED = re.compile(r'(You are a worker in a workflow|Go on with the workflow).*?"agent":"(\w+)"', re.DOTALL)
 # The one change that the agent makes to the project, and the step that makes it.
 EDIT_STEP, EDIT = "build-task", Write("src/quiet.py", "QUIET = True\n")
 # The server refuses an answer that comes sooner than a person could give it.
@@ -27,7 +29,7 @@ class Agent:
         self.turn_came_at = 0.0
 
     def read(self, entry: Entry) -> None:
-        if entry.kind == "result" and (turn := Turn.find(entry.text)):
+        if (entry.kind == "result" or LAUNCHED.search(entry.text)) and (turn := Turn.find(entry.text)):
             self.turn, self.turn_came_at = turn, time.monotonic()
             self.plan = deque([*self.script.take_moves(turn), *self.moves_for(turn)])
         elif choice := re.search(rf"{CHOICE} ([\w-]+)", entry.text):

@@ -31,9 +31,13 @@ def serving(model: Model, listener: socket.socket, log: Path) -> Iterator[None]:
                 self.send_error(404)
                 return
             (log / f"request-{time.time_ns()}.json").write_bytes(raw)
+            if model.script.refusal:
+                self.refuse(*model.script.refusal)
+                return
             try:
                 body = json.loads(raw)
-                events = "".join(map(server_sent, api.stream(body, *model.reply(api.read(body)))))
+                name = body.get("model") or path.rpartition("/")[2].partition(":")[0]
+                events = "".join(map(server_sent, api.stream(body, *model.reply(api.read(body), name))))
             except Exception as failure:
                 failures.append(failure)
                 self.send_error(400)
@@ -42,6 +46,13 @@ def serving(model: Model, listener: socket.socket, log: Path) -> Iterator[None]:
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
             self.wfile.write(events.encode())
+
+        def refuse(self, status: int, message: str) -> None:
+            self.send_response(status)
+            self.send_header("content-type", "application/json")
+            self.send_header("x-should-retry", "false")
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": {"code": status, "message": message}}).encode())
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -1,10 +1,11 @@
 """The mock model of one conversation. It hands each request to the agent whose context it is, and keeps a record."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from clients.agent import Agent
+from clients.agent import LAUNCHED, Agent
 from clients.apis.common import Prompt, Reply
 from clients.moves import Call, Say
 from clients.programs.base import Program
@@ -32,10 +33,13 @@ class Model:
         self.program = program
         self.script = script
         self.shown: list[Shown] = []
+        # By reader, the model that its client asked for.
+        self.names: dict[str, str] = {}
+        self.requests: Counter[str] = Counter()
         start = [Call("start_run", {"workflow": script.workflow, "request": REQUEST})] if script.workflow else []
         self.agents = {MAIN: Agent(script, [*script.first, *start], has_sub_agents=program.has_sub_agents)}
 
-    def reply(self, prompt: Prompt) -> tuple[Reply, int]:
+    def reply(self, prompt: Prompt, name: str) -> tuple[Reply, int]:
         """The reply, and the size of context to claim."""
         history, news = prompt.split()
         is_compaction = any(entry.kind == "message" and ASKS_FOR_SUMMARY.search(entry.text) for entry in news)
@@ -45,6 +49,8 @@ class Model:
 
         reader = self.reader_of(prompt)
         agent = self.agents[reader]
+        self.names[reader] = name
+        self.requests[reader] += 1
         # Claude Code holds the last exchange back from a compaction. So it asks for the summary after old news, and
         # then puts the summary, and what hooks add to it, into the history.
         known = {shown.text for shown in self.shown if shown.reader == reader}
@@ -69,6 +75,9 @@ class Model:
         messages = "\n".join(entry.text for entry in prompt.entries if entry.kind == "message")
         if summary := SUMMARY.search(messages):
             return summary[1]
+        if launched := LAUNCHED.search(messages):
+            self.agents.setdefault(launched[2], Agent(self.script, [], has_sub_agents=False))
+            return launched[2]
         if told := WORKER_PROMPT.search(messages):
             if told[1] not in self.agents:
                 opening = [quoted_call(told[0], "advance", {})]

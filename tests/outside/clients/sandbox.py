@@ -46,6 +46,7 @@ class Sandbox:
         command: list[str],
         variables: dict[str, str],
         serve: Callable[[socket.socket], AbstractContextManager[None]],
+        exit_code: int = 0,
     ) -> str:
         """Runs a client to its end while `serve` answers at `MODEL_URL`, and returns its standard output."""
         as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
@@ -70,7 +71,7 @@ class Sandbox:
                     output, _ = process.communicate(timeout=LIMIT_SECONDS)
             finally:
                 process.kill()
-        assert process.returncode == 0, output
+        assert process.returncode == exit_code, output
         return output
 
 

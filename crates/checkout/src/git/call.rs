@@ -25,14 +25,19 @@ pub(super) fn git(directory: &Path, arguments: &[impl AsRef<OsStr>]) -> Option<V
 
 /// `input` must fit in a pipe.
 pub(super) fn git_with_input(directory: &Path, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Option<Vec<u8>> {
+    let mut command = command(directory, arguments);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let written = child.stdin.take()?.write_all(input);
+    let output = child.wait_with_output().ok()?;
+    (written.is_ok() && output.status.success()).then_some(output.stdout)
+}
+
+pub(super) fn command(directory: &Path, arguments: &[impl AsRef<OsStr>]) -> Command {
     let mut command = Command::new("git");
     // The file system monitor is the one hook that reading would run.
     command.args(["--no-optional-locks", "-c", "core.fsmonitor="]).args(arguments).current_dir(directory);
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let written = child.stdin.take()?.write_all(input);
-    let output = child.wait_with_output().ok()?;
-    (written.is_ok() && output.status.success()).then_some(output.stdout)
+    command
 }

@@ -9,6 +9,7 @@ mod listing;
 mod manifest;
 mod repository;
 mod unstaged;
+mod worktrees;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ use listing::Listing;
 
 pub use diff::{ChangedFile, MAX_TEXT_BYTES, Version};
 pub use repository::{Worktree, has_recent_folder, home_of, tracks_any};
+pub use worktrees::NewWorktree;
 
 #[derive(Debug, Clone)]
 pub struct Files {

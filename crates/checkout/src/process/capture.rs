@@ -18,7 +18,10 @@ const READ_BYTES: usize = 64 * 1024;
 const LAST_READS: usize = 16;
 const STDOUT: usize = 0;
 
-pub(super) struct Capture {
+/// Is given each piece of output as it arrives, and whether that is from standard output.
+pub(super) type Listener<'l> = &'l mut dyn FnMut(bool, &[u8]);
+
+pub(super) struct Capture<'l> {
     /// Standard output and standard error, each until it closes.
     pipes: [Option<PipeReader>; 2],
     buffer: Vec<u8>,
@@ -26,12 +29,13 @@ pub(super) struct Capture {
     stdout: Vec<u8>,
     tail: VecDeque<u8>,
     log: Option<Log>,
+    pub(super) listener: Option<Listener<'l>>,
 }
 
-impl Capture {
+impl Capture<'_> {
     pub(super) fn new(stdout: PipeReader, stderr: PipeReader, log: Option<Log>) -> Self {
         let pipes = [Some(stdout), Some(stderr)];
-        Self { pipes, buffer: vec![0; READ_BYTES], stdout: Vec::new(), tail: VecDeque::new(), log }
+        Self { pipes, buffer: vec![0; READ_BYTES], stdout: Vec::new(), tail: VecDeque::new(), log, listener: None }
     }
 
     /// Reads for at most `limit`, and says whether `notice` closed.
@@ -70,6 +74,9 @@ impl Capture {
         let bytes = &self.buffer[..length];
         if stream == STDOUT && self.stdout.len() <= JSON_BYTES {
             self.stdout.extend(bytes);
+        }
+        if let Some(listener) = &mut self.listener {
+            listener(stream == STDOUT, bytes);
         }
         self.tail.extend(bytes);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));

@@ -4,19 +4,26 @@ use std::io::{self, PipeReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 
 use super::Ending;
 
-pub(super) const SHELL: &str = "/bin/sh";
+pub const SHELL: &str = "/bin/sh";
 
 /// Leads the group, and ends it when its input closes, as that does even when we are killed.
 /// It is told the command's id, because a program such as `timeout` moves to a group of its own.
+/// For each argument, the command gets a tenth of a second to end of its own accord.
 const WATCHER: &str = r#"trap '' HUP INT QUIT TERM TSTP TTIN TTOU PIPE
 echo
-read -r command && { read -r _; kill -s KILL -- "-$command"; }
+read -r command && {
+    read -r _
+    [ $# = 0 ] || kill -s TERM 0
+    for _ do kill -s 0 "$command" && sleep 0.1; done
+    kill -s KILL -- "-$command"
+}
 kill -s KILL 0"#;
 
 pub(super) struct Group {
@@ -28,8 +35,9 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn start(mut command: Command) -> io::Result<Self> {
-        let mut watcher = Watcher::start()?;
+    /// If we are killed, it has `last_grace` between being asked to end and being killed too.
+    pub(super) fn start(mut command: Command, last_grace: Duration) -> io::Result<Self> {
+        let mut watcher = Watcher::start(last_grace)?;
         let (exit_notice, closed_at_exit) = io::pipe()?;
         let command = command.process_group(watcher.0.id() as i32).spawn()?;
         if let Some(input) = &mut watcher.0.stdin {
@@ -84,9 +92,10 @@ impl Drop for Group {
 struct Watcher(Child);
 
 impl Watcher {
-    fn start() -> io::Result<Self> {
+    fn start(grace: Duration) -> io::Result<Self> {
         let mut shell = Command::new(SHELL);
-        shell.args(["-c", WATCHER]).env_clear().current_dir("/").process_group(0);
+        let tenths = std::iter::repeat_n("-", (grace.as_millis() / 100) as usize);
+        shell.args(["-c", WATCHER, SHELL]).args(tenths).env_clear().current_dir("/").process_group(0);
         let mut watcher = Self(shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
         // Before it has printed its line, a command's `kill 0` would end it.
         if let Some(mut output) = watcher.0.stdout.take() {

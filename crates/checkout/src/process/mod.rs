@@ -3,6 +3,7 @@
 mod capture;
 mod group;
 mod log;
+pub mod program;
 
 use std::io;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use capture::Capture;
-use group::{Group, SHELL};
+use group::Group;
+pub use group::SHELL;
 
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a command that is told to end has for removing its lock files.
@@ -89,7 +91,7 @@ pub fn run(spec: &Spec, should_stop: &mut dyn FnMut() -> bool) -> Finished {
     }
 }
 
-fn start(spec: &Spec) -> Result<(Group, Capture), String> {
+fn start(spec: &Spec) -> Result<(Group, Capture<'static>), String> {
     if !spec.directory.is_dir() {
         return Err(format!("the folder {} does not exist", spec.directory.display()));
     }
@@ -115,7 +117,7 @@ fn start(spec: &Spec) -> Result<(Group, Capture), String> {
     let (stdout, stdout_writer) = io::pipe().map_err(explain)?;
     let (stderr, stderr_writer) = io::pipe().map_err(explain)?;
     command.stdout(stdout_writer).stderr(stderr_writer);
-    let group = Group::start(command).map_err(explain)?;
+    let group = Group::start(command, Duration::ZERO).map_err(explain)?;
     Ok((group, Capture::new(stdout, stderr, log::Log::create(&spec.log).ok())))
 }
 

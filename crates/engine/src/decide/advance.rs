@@ -22,6 +22,8 @@ pub struct Advance {
     pub blocked: Option<String>,
     /// Something that the user has said meanwhile.
     pub note: Option<String>,
+    /// The caller has waited for the open question's answer, so its being open still is no fault.
+    pub wait: bool,
     pub cursor: Option<String>,
 }
 
@@ -57,6 +59,7 @@ pub(super) fn advance(change: &mut Change<'_>, agent: AgentId, request: &Advance
         (None, _) => start_over(change, agent),
         // The user has spoken, so no default is taken for them.
         _ if is_open_question && note.is_some() && !request.is_report() => turns::repeat(change, agent),
+        _ if is_open_question && request.wait && !request.is_report() && !is_default_due(change)? => Ok(()),
         (Some(cited), Some(turn)) if cited == turn.number => take(change, agent, turn, request),
         (Some(cited), _) => {
             check_resend(change, agent, cited, request)?;
@@ -119,6 +122,11 @@ fn take(change: &mut Change<'_>, agent: AgentId, turn: &Turn, request: &Advance)
     turns::accept(change, agent, turn, receipt)
 }
 
+fn is_default_due(change: &Change<'_>) -> Result<bool, Refusal> {
+    let question = Question::of(&change.session(), change.workflow()?)?;
+    Ok(question.and_then(|question| question.due_at).is_some_and(|due_at| due_at <= change.now()))
+}
+
 /// Citing a question with no answer takes its default, once that is due.
 fn take_default(change: &mut Change<'_>, turn: &Turn, request: &Advance) -> Result<(), Refusal> {
     let question = Question::of(&change.session(), change.workflow()?)?;
@@ -138,7 +146,7 @@ fn take_default(change: &mut Change<'_>, turn: &Turn, request: &Advance) -> Resu
     let timer = wait.map(|wait| format!(" Its default is due in {wait}.")).unwrap_or_default();
     let how = match change.env.settings.agents_may_answer {
         true => "Ask the user, then call",
-        false => "Once an approver has answered in the dashboard, call",
+        false => "An approver answers it in the dashboard. To wait for that, call",
     };
     Err(Refusal::OutOfTurn {
         fault: fault + &timer,

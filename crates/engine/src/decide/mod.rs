@@ -5,6 +5,7 @@ mod amend;
 mod answer;
 mod control;
 mod job;
+mod launch;
 mod report;
 mod start;
 mod turns;
@@ -13,6 +14,7 @@ mod workers;
 pub use advance::Advance;
 pub use amend::Amend;
 pub use answer::AnswerCheckpoint;
+pub use launch::{Return, Round};
 pub use start::Start;
 
 pub(crate) use start::open_run;
@@ -62,6 +64,24 @@ pub enum Command<'c> {
     FinishJob(&'c str, &'c Outcome),
     /// What the user allowed has been stored for the project, but for what this message tells them.
     ConsentSaved(Option<&'c str>),
+    /// A launcher that goes by this name offers to coordinate the run.
+    TakeOver {
+        holder: &'c str,
+        is_unattended: bool,
+    },
+    /// The launcher says which workers it has, and wants to know which to start.
+    Coordinate(&'c Round<'c>),
+    LetGo(&'c str),
+}
+
+impl Command<'_> {
+    fn is_coordinators(self) -> bool {
+        match self {
+            Self::Advance(agent, _) | Self::Amend(agent, _) | Self::Refresh(agent) => agent == AgentId::Coordinator,
+            Self::Relay(_) | Self::GoSolo => true,
+            _ => false,
+        }
+    }
 }
 
 /// The events that a command causes in one session of a run, with the run as they leave it. It changes nothing.
@@ -74,6 +94,9 @@ pub fn decide(
 ) -> Result<Draft, Refusal> {
     let mut draft = Draft::new(run.clone(), now);
     let change = &mut Change::new(&mut draft, index, env);
+    if command.is_coordinators() {
+        launch::make_way(change)?;
+    }
     match command {
         Command::Start { workflow, start, folder } => start::start(change, workflow, start, folder),
         Command::Advance(agent, request) => advance::advance(change, agent, request),
@@ -91,6 +114,9 @@ pub fn decide(
         Command::RenewLease(holder) => job::renew(change, holder),
         Command::FinishJob(holder, outcome) => job::finish(change, holder, outcome),
         Command::ConsentSaved(fault) => job::note_saved(change, fault),
+        Command::TakeOver { holder, is_unattended } => launch::take_over(change, holder, is_unattended),
+        Command::Coordinate(round) => launch::coordinate(change, round),
+        Command::LetGo(holder) => launch::let_go(change, holder),
     }?;
     Ok(draft)
 }

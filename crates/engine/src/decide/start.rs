@@ -6,7 +6,7 @@ use workflow_corpus::{ProducerKind, REQUEST, Workflow};
 use workflow_syntax::variables::Variables;
 use workflow_syntax::{ContentHash, clip};
 
-use super::{report, turns};
+use super::{launch, report, turns};
 use crate::change::Change;
 use crate::machine::{
     AgentId, Attendance, Branch, COORDINATOR, Findings, Machine, MachineEvent, Next, Setup, StepIndex, Wait,
@@ -33,6 +33,9 @@ pub struct Start {
     /// What the first turn tells the user.
     #[serde(skip)]
     pub remarks: Vec<String>,
+    /// The name of the launcher that is to coordinate the run. No agent gets a turn then.
+    #[serde(skip)]
+    pub launcher: Option<String>,
 }
 
 impl Start {
@@ -61,11 +64,29 @@ impl Start {
 
 pub(super) fn start(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<(), Refusal> {
     open_run(change, workflow, start, folder)?;
+    if let Some(holder) = &start.launcher {
+        refuse_missing_inputs(change)?;
+        return launch::take_over(change, holder, false);
+    }
     turns::issue(change, AgentId::Coordinator)?;
     if start.delegate != Some(true) {
         change.emit(History::ActivityDispatched(Dispatch { agent_id: COORDINATOR.to_owned(), ..Dispatch::default() }));
     }
     Ok(())
+}
+
+/// An agent in a conversation would ask the user for them. A launched worker could only make them up.
+fn refuse_missing_inputs(change: &Change<'_>) -> Result<(), Refusal> {
+    let (workflow, trunk) = (change.workflow()?, change.branch()?);
+    let how = |name: &String| match name.as_str() {
+        REQUEST => "a request, in quotes after its name".to_owned(),
+        name => format!("--input {name}=VALUE"),
+    };
+    let missing: Vec<_> = trunk.missing_inputs.iter().filter(|name| workflow.is_input(name)).map(how).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(format!("Workflow `{}` needs {}. No run was started.", workflow.name, missing.join(" and ")).into())
 }
 
 /// Opens the session and its machine, with no turn yet.

@@ -117,7 +117,8 @@ pub(crate) fn is_overtaken(session: &Session, machine: &Machine, turn: &Turn) ->
         // Until the coordinator hears that it stopped, a worker whose question is answered can simply go on.
         (TurnKind::Stop, Some(WorkerState::PausedAt(_))) => {
             let coordinators = machine.turn(AgentId::Coordinator);
-            turn.has_branch_moved && coordinators.is_some_and(|turn| matches!(turn.kind, TurnKind::Dispatch(_)))
+            let is_awaited = coordinators.is_some_and(|turn| matches!(turn.kind, TurnKind::Dispatch(_)));
+            turn.has_branch_moved && (is_awaited || machine.launcher.is_some())
         }
         (TurnKind::Stop, _) => false,
         (TurnKind::Work | TurnKind::Waiting | TurnKind::Ask | TurnKind::Done, _) => turn.has_branch_moved,

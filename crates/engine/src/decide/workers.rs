@@ -10,6 +10,7 @@ use crate::refusal::Refusal;
 use crate::state::{Dispatch, DispatchKind, History};
 use crate::stepping::{self, script::Script};
 use crate::time::duration_text;
+use crate::{questions, sessions};
 
 /// This many workers may leave the same work unfinished before the user is asked.
 const MAX_LOST_WORKERS: u64 = 3;
@@ -56,8 +57,7 @@ pub(super) fn retire_lost(change: &mut Change<'_>) -> Result<Vec<AgentId>, Refus
         if has_any_begun && !has_begun(&machine, worker) {
             change.emit(MachineEvent::WorkerRetired);
         } else {
-            change.emit(MachineEvent::WorkerLost);
-            ask_if_hopeless(change)?;
+            lose(change)?;
         }
         lost.push(worker);
     }
@@ -73,8 +73,9 @@ pub(crate) fn has_begun(machine: &Machine, worker: AgentId) -> bool {
     latest(worker) > latest(AgentId::Coordinator)
 }
 
-/// Work that loses worker after worker would otherwise be paid for without end.
-fn ask_if_hopeless(change: &mut Change<'_>) -> Result<(), Refusal> {
+/// Retires the branch's worker. Work that loses worker after worker would be paid for without end, so the user is asked.
+pub(super) fn lose(change: &mut Change<'_>) -> Result<(), Refusal> {
+    change.emit(MachineEvent::WorkerLost);
     let branch = change.branch()?;
     if let Wait::Report(plan) = &branch.wait
         && branch.workers_lost >= MAX_LOST_WORKERS
@@ -82,7 +83,11 @@ fn ask_if_hopeless(change: &mut Change<'_>) -> Result<(), Refusal> {
         let place = Script::current(change)?.place_name();
         let steps = if plan.steps.is_empty() { String::new() } else { format!(": {}", plan.steps.join(", ")) };
         let message = format!("{MAX_LOST_WORKERS} workers in a row left the same work in `{place}` unfinished{steps}.");
-        stepping::ask_blocked(change, message, plan.clone())?;
+        if change.machine()?.launcher.is_some() && questions::is_run_unattended(change) {
+            sessions::fail(change, message);
+        } else {
+            stepping::ask_blocked(change, message, plan.clone())?;
+        }
     }
     Ok(())
 }
@@ -121,7 +126,7 @@ fn announce(change: &Change<'_>, plan: &Plan, hires: &[Hire]) -> Result<String, 
 }
 
 /// Starts a worker for the branch, or brings back the one that stopped partway.
-fn hire(change: &mut Change<'_>, branch: &Branch, remarks: &mut Vec<String>) -> Result<Hire, Refusal> {
+pub(super) fn hire(change: &mut Change<'_>, branch: &Branch, remarks: &mut Vec<String>) -> Result<Hire, Refusal> {
     let (machine, script, visit) = (change.machine()?, Script::current(change)?, change.session().visit.number);
     // A question at either end of an activity is asked between workers, so only one stopped partway comes back.
     let paused = branch.worker.as_ref().filter(|worker| worker.visit == visit);

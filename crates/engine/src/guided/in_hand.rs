@@ -1,7 +1,7 @@
 //! What an agent is in the middle of, for a client's hook. It needs no definitions.
 
 use crate::decide::{has_begun, is_overtaken};
-use crate::machine::{AgentId, TurnKind, Wait};
+use crate::machine::{AgentId, TurnKind, TurnNumber, Wait};
 use crate::state::{Session, Status};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,4 +36,10 @@ pub fn in_hand(session: &Session, agent: AgentId) -> InHand<'_> {
         }
         _ => InHand::Call,
     }
+}
+
+/// The coordinator's `ask` turn, while its question is open.
+pub fn open_question_turn(session: &Session) -> Option<TurnNumber> {
+    let turn = session.guided.as_ref()?.turn(AgentId::Coordinator)?;
+    (turn.kind == TurnKind::Ask && !turn.has_branch_moved).then_some(turn.number)
 }

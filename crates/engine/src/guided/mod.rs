@@ -7,7 +7,7 @@ mod status;
 
 use workflow_delivery::Pager;
 
-pub use in_hand::{InHand, in_hand};
+pub use in_hand::{InHand, in_hand, open_question_turn};
 pub use material::{FetchMaterial, fetch_material};
 pub use rehearsal::{Position, Rehearsal, Stop};
 pub use status::{BranchStatus, branches, run_status, status};
@@ -29,6 +29,9 @@ use crate::view;
 /// Opens the session and returns its first turn. `folder` is the planning folder as the agent knows it.
 pub fn start_run(change: &mut Change<'_>, workflow: &str, start: &Start, folder: &str) -> Result<Reply, Refusal> {
     execute(change, Command::Start { workflow, start, folder })?;
+    if start.launcher.is_some() {
+        return Ok(Reply::default().with("run", change.index));
+    }
     show_turn(change, AgentId::Coordinator, "", None)
 }
 

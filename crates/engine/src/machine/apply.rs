@@ -6,8 +6,8 @@ use workflow_delivery::Mark;
 use workflow_syntax::variables::root;
 
 use super::{
-    Agent, AgentId, Branch, BranchId, Footing, ForkKind, Job, Machine, MachineEvent, Next, Origin, Place, Turn,
-    TurnKind, TurnNumber, Wait, Worker, WorkerState,
+    Agent, AgentId, Attendance, Branch, BranchId, Footing, ForkKind, Job, Lease, Machine, MachineEvent, Next, Origin,
+    Place, Turn, TurnKind, TurnNumber, Wait, Worker, WorkerState,
 };
 
 /// A loop can say something in every pass, and each snapshot carries what has not been shown.
@@ -37,6 +37,12 @@ impl Machine {
             MachineEvent::BranchStarted { step, is_forced } => self.start_branch(id, *step, *is_forced),
             MachineEvent::BranchCollected => self.collect_branch(id),
             MachineEvent::WentSolo => self.setup.is_solo = true,
+            MachineEvent::WentUnattended => self.setup.attendance = Attendance::Unattended,
+            MachineEvent::Launched(lease) => self.change_launcher(lease.clone()),
+            MachineEvent::MessagesTaken => {
+                self.messages_to_relay.clear();
+                self.messages_unshown.clear();
+            }
             MachineEvent::Command(event) => self.commands.apply(event),
             MachineEvent::Found(finding) => {
                 self.findings.apply(finding, |other| other != id && self.branches.iter().any(|live| live.id == other));
@@ -162,6 +168,14 @@ impl Machine {
         self.amendment_digest = None;
     }
 
+    /// Whatever the coordinator had in hand is the launcher's to do.
+    fn change_launcher(&mut self, lease: Option<Lease>) {
+        self.launcher = lease;
+        self.drop_idle_workers();
+        let coordinator = self.agents.entry(AgentId::Coordinator).or_default();
+        coordinator.replaced_turns.extend(coordinator.turn.take().map(|turn| turn.number));
+    }
+
     fn start_worker(&mut self, branch: BranchId, visit: u64) {
         self.retire_worker(branch);
         self.workers_started += 1;
@@ -178,11 +192,15 @@ impl Machine {
         }
     }
 
+    /// A worker whose branch is gone was kept only so that it could be told to stop.
+    fn drop_idle_workers(&mut self) {
+        let is_employed = |agent| self.branches.iter().any(|branch| branch.is_worked_by(agent));
+        self.agents.retain(|agent, _| *agent == AgentId::Coordinator || is_employed(*agent));
+    }
+
     fn issue_turn(&mut self, branch: BranchId, id: AgentId, kind: &TurnKind, mark: Mark) {
         if id == AgentId::Coordinator {
-            // A worker whose branch is gone was kept only so that it could be told to stop.
-            let branches = &self.branches;
-            self.agents.retain(|agent, _| *agent == id || branches.iter().any(|branch| branch.is_worked_by(*agent)));
+            self.drop_idle_workers();
         }
         let agent = self.agents.entry(id).or_default();
         let mut messages = Vec::new();

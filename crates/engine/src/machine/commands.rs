@@ -69,7 +69,7 @@ pub struct Job {
     pub starts: u64,
 }
 
-/// One process's sole right to run a job.
+/// One process's sole right to run a job, or to coordinate a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     pub holder: String,

@@ -66,6 +66,10 @@ pub enum MachineEvent {
     BranchCollected,
     /// The caller has no sub-agents, and does every branch itself from here on.
     WentSolo,
+    /// Nobody attends the run from here on.
+    WentUnattended,
+    /// A launcher took the run or renewed its lease on it. With `None`, it has gone.
+    Launched(Option<Lease>),
 
     /// A process took the job.
     Leased(Lease),
@@ -82,6 +86,8 @@ pub enum MachineEvent {
     Amended(ContentHash),
     /// A message for the user.
     Relayed(String),
+    /// A launcher has the messages so far, and shows them.
+    MessagesTaken,
     /// A line to show with the next question or the ending.
     Said(String),
     /// The question or the ending that shows those lines has come.

@@ -68,6 +68,9 @@ pub struct Machine {
     /// `None` outside a git checkout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub footing: Option<Footing>,
+    /// The lease of the process that coordinates the run in place of an agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<Lease>,
 }
 
 /// What is chosen when a run starts.
@@ -144,6 +147,7 @@ impl Machine {
             commands: Default::default(),
             findings: Default::default(),
             footing: None,
+            launcher: None,
         }
     }
 
@@ -182,7 +186,12 @@ impl Machine {
 
     /// Whether a worker does the branch's work, and not the caller.
     pub(crate) fn is_delegated(&self, id: BranchId) -> bool {
-        if id.is_trunk() { self.setup.delegate } else { !self.setup.is_solo }
+        self.launcher.is_some() || if id.is_trunk() { self.setup.delegate } else { !self.setup.is_solo }
+    }
+
+    /// Whether one agent does every branch, and so one at a time.
+    pub(crate) fn is_solo(&self) -> bool {
+        self.setup.is_solo && self.launcher.is_none()
     }
 
     /// Derived from the state, so a crash loses none.

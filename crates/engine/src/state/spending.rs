@@ -22,7 +22,7 @@ pub struct Spending {
 pub struct UsageTotals(pub Variables);
 
 impl Usage {
-    /// Marks usage that was read from a transcript. Its value is the client's id for the worker.
+    /// Marks usage that was read from a transcript or a client's output. Its value is the client's id for the worker.
     pub const MEASURED_IN: &str = "measured_in";
 
     pub fn is_measured(&self) -> bool {

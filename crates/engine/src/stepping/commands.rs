@@ -43,6 +43,7 @@ impl<'a> CommandStep<'a> {
 
     pub(crate) fn order(&self, change: &Change<'_>) -> Result<Order, Refusal> {
         Ok(Order {
+            branch: change.branch,
             step: self.step.id.clone(),
             passes: Script::current(change)?.passes(),
             text: self.text(change)?,

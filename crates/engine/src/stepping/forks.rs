@@ -58,7 +58,7 @@ pub(super) fn tend(change: &mut Change<'_>) -> Result<bool, Refusal> {
         return Ok(true);
     }
     let width = match step.as_loop().and_then(|repeat| repeat.at_once) {
-        _ if machine.setup.is_solo => 1,
+        _ if machine.is_solo() => 1,
         Some(at_once) => at_once,
         None => fork.allowed,
     };

@@ -81,7 +81,7 @@ fn void_passes(change: &mut Change<'_>, step: &CommandStep<'_>) -> Result<(), Re
 }
 
 /// The step's latest result in the branch.
-pub(crate) fn last_finding<'s>(session: &'s Session, branch: BranchId, step: &str) -> Option<&'s CommandFinding> {
+pub fn last_finding<'s>(session: &'s Session, branch: BranchId, step: &str) -> Option<&'s CommandFinding> {
     session.guided.as_ref()?.findings.commands.iter().rfind(|finding| finding.step == step && finding.branch == branch)
 }
 

@@ -18,7 +18,9 @@ use workflow_syntax::variables::Variables;
 pub(crate) use turn_text::render;
 
 use crate::change::Change;
-use crate::machine::{AgentId, Briefing, DispatchOrder, Machine, Note, Plan, Turn, TurnKind, Wait, WorkerState};
+use crate::machine::{
+    AgentId, BranchId, Briefing, DispatchOrder, Machine, Note, Plan, Turn, TurnKind, Wait, WorkerState,
+};
 use crate::questions::Question;
 use crate::refusal::Refusal;
 use crate::state::{Run, Session, Status, Writer};
@@ -79,7 +81,7 @@ pub(crate) fn view<'v>(
         (TurnKind::Waiting, Some(Wait::Job(job))) => Body::Waiting { step: CommandStep::at(change, job.attempt)?.step },
         (TurnKind::Ask, _) => {
             let question = Question::of(session, workflow)?;
-            let delegates = |above: &Session| above.guided.as_ref().is_some_and(|machine| machine.setup.delegate);
+            let delegates = |above: &Session| above.guided.as_ref().is_some_and(|it| it.is_delegated(BranchId::TRUNK));
             Body::Ask {
                 question: question.ok_or("The question has been answered. Call advance without `turn`.")?,
                 delegating_run: run.ancestors(session).find(|above| delegates(above)).map(|above| &*above.index),

@@ -16,8 +16,8 @@ use crate::questions::{self, Question};
 use crate::refusal::Refusal;
 use crate::state::Session;
 use crate::stepping::script::Script;
-use crate::surroundings;
 use crate::time::duration_text;
+use crate::{launch, surroundings};
 
 const ANSWERS_NOTE: &str = "First make any change that an answer asks for. If one says to stop, report `blocked`.";
 
@@ -147,8 +147,12 @@ impl TurnText<'_, '_> {
                 if *is_dismissed {
                     self.composer.line("The user sent the run back, so the work that you had in hand is void.");
                 }
-                self.composer.line("Return to the coordinator now, with one line on what you did.");
-                self.write_closing("Only if it resumes you, call")?;
+                if self.change.machine()?.launcher.is_some() {
+                    self.composer.line(launch::STOP);
+                } else {
+                    self.composer.line("Return to the coordinator now, with one line on what you did.");
+                    self.write_closing("Only if it resumes you, call")?;
+                }
                 Ok(json!({}))
             }
             Body::Done { results, unfinished_children } => Ok(self.write_ending(results.as_ref(), unfinished_children)),
@@ -203,7 +207,7 @@ impl TurnText<'_, '_> {
             true if next_call::is_asking_consent(self.change) => "With any other choice, call",
             true => "With their choice, and anything they add as `note`, call",
             false if next_call::is_asking_consent(self.change) => "Any other choice is given there too. Then call",
-            false => "Only an approver can answer, in the dashboard. Once they have, call",
+            false => "Only an approver can answer, in the dashboard. To wait for that, call",
         })?;
         let options: Vec<_> = question.options.iter().map(|offer| &offer.id).collect();
         Ok(json!({ "checkpoint": question.checkpoint, "options": options, "evidence": question.evidence }))

@@ -74,6 +74,8 @@ pub struct Cost {
     pub sent_chars: u64,
     pub saved_chars: u64,
     pub usage: Option<Tokens>,
+    /// In US dollars, as the clients priced it.
+    pub cost_usd: Option<f64>,
 }
 
 /// By session and id, in order of appearance.
@@ -160,8 +162,9 @@ fn rows(records: &[&Record], spans: &Spans, spent: Vec<usage::Spent<'_>>) -> (Ve
         let cost = Cost { sent_chars: text.sent, saved_chars: text.saved, ..Cost::default() };
         charge(&record.session, record.activity.as_deref(), text.agent_id, cost);
     }
-    for usage::Spent { record, agent, tokens } in spent {
-        charge(&record.session, record.activity.as_deref(), &agent, Cost { usage: Some(tokens), ..Cost::default() });
+    for usage::Spent { record, agent, tokens, cost_usd } in spent {
+        let cost = Cost { usage: Some(tokens), cost_usd, ..Cost::default() };
+        charge(&record.session, record.activity.as_deref(), &agent, cost);
     }
     (activities.0.into_values().collect(), workers.0.into_values().collect())
 }
@@ -203,6 +206,9 @@ impl Cost {
         if let Some(tokens) = &other.usage {
             self.usage.get_or_insert_default().add(tokens);
         }
+        if let Some(dollars) = other.cost_usd {
+            *self.cost_usd.get_or_insert_default() += dollars;
+        }
     }
 
     pub fn dispatches(&self) -> u64 {
@@ -219,6 +225,10 @@ impl Cost {
         let more = if self.dispatches_without_usage > 0 { "+" } else { "" };
         self.usage.as_ref().map_or("unknown".to_owned(), |tokens| format!("{}{more}", grouped(tokens.total())))
     }
+
+    pub fn price_text(&self) -> String {
+        self.cost_usd.map_or("unknown".to_owned(), dollars)
+    }
 }
 
 impl<'a> Sum<&'a Cost> for Cost {
@@ -234,4 +244,8 @@ impl<'a> Sum<&'a Cost> for Cost {
 /// With a comma between thousands.
 pub fn grouped(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { "<$0.01".to_owned() } else { format!("${amount:.2}") }
 }

@@ -19,6 +19,7 @@ pub(super) struct Spent<'a> {
     pub(super) record: &'a Record,
     pub(super) agent: String,
     pub(super) tokens: Tokens,
+    pub(super) cost_usd: Option<f64>,
 }
 
 impl Tokens {
@@ -56,7 +57,9 @@ pub(super) fn spent<'a>(records: &[&'a Record], dispatches: &mut [Dispatch]) -> 
         let Some(History::ActivityUsage(usage)) = record.history() else { continue };
         let Some(tokens) = Tokens::of(&usage.usage).filter(|_| usage.basis != Basis::Unstated) else { continue };
         let agent = account_for(record, usage, dispatches);
-        reports.push((usage, Spent { record, agent, tokens }));
+        // Only a launcher reads a price from the client itself.
+        let cost_usd = usage.usage.get("cost_usd").filter(|_| usage.is_measured()).and_then(|cost| cost.as_f64());
+        reports.push((usage, Spent { record, agent, tokens, cost_usd }));
     }
     let who = |spent: &Spent<'_>| (spent.record.session.clone(), spent.agent.clone());
     let measured: Vec<_> =

@@ -69,6 +69,11 @@ impl ToolCall {
         ["run", "session_index"].iter().find_map(|name| self.arguments[name].as_str())
     }
 
+    /// The argument of this name as it was taken, or null.
+    pub fn argument(&self, name: &str) -> &Value {
+        &self.arguments[name]
+    }
+
     /// Its tool, and the arguments that say which run and whose turn it is about.
     pub(crate) fn subject(&self) -> Value {
         let names = ["run", "session_index", "parent", "workflow", "agent", "agent_id"];

@@ -329,6 +329,7 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("outputs", Object, "What the turn asks for"),
             optional("blocked", Text, "Why you cannot do the turn. The user is asked"),
             optional("note", Text, "What the user has said meanwhile"),
+            optional("wait", Flag, "On an open question: wait for its answer"),
             PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::advance),

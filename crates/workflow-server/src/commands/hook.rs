@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 
 use super::Outcome;
+use crate::environment::variable;
 use crate::hook;
 use crate::options::Options;
 use crate::terminal::printable;
@@ -26,7 +27,9 @@ impl Hook {
     /// It never returns an error, because to a client the exit code 2 means "block".
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Outcome {
         let (options, (sender, receiver)) = (options.clone(), mpsc::channel());
-        std::thread::spawn(move || sender.send(hook::handle(&options, !self.no_guards)));
+        // `run` holds its workers to their turns itself, and may tell one to stop with work in hand.
+        let has_guards = !self.no_guards && variable(workflow_launcher::SOCKET_VARIABLE).is_none();
+        std::thread::spawn(move || sender.send(hook::handle(&options, has_guards)));
         let reply = receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
             Err(anyhow!("gave up after {} s. Is the event on standard input, and the database up?", PATIENCE.as_secs()))
         });

@@ -16,6 +16,7 @@ mod init;
 mod new;
 mod profile;
 mod report;
+mod run;
 mod runs;
 mod scaffold;
 mod schema;
@@ -29,10 +30,11 @@ use workflow_service::Failure;
 use workflow_store::runs::Blame;
 
 use crate::options::Options;
-use crate::terminal::{is_unprintable, printable};
+use crate::terminal::{printable, printable_json};
 
 const EXAMPLES: &str = "With no command it serves. Examples:
   workflow-server simulate implement     See a run, with no model
+  workflow-server run fix \"It crashes\"   Have your agent make a real one
   workflow-server connect claude-code    Register the server with your agent
   workflow-server dashboard              Watch runs and answer their questions
   workflow-server new upgrade            Write a workflow of your own";
@@ -50,6 +52,7 @@ pub(crate) struct Cli {
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     Serve(Box<serve::Serve>),
+    Run(Box<run::Run>),
     Connect(connect::Connect),
     Disconnect(disconnect::Disconnect),
     Doctor(doctor::Doctor),
@@ -76,11 +79,12 @@ pub(crate) enum Outcome {
     Success = 0,
     Failure = 1,
     GateFailed = 3,
+    Resumable = 4,
 }
 
 impl Command {
     pub(crate) fn changes_real_runs(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Dashboard(_) | Self::Runs(_) | Self::Allow(_))
+        matches!(self, Self::Serve(_) | Self::Run(_) | Self::Dashboard(_) | Self::Runs(_) | Self::Allow(_))
     }
 
     pub(crate) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
@@ -91,6 +95,7 @@ impl Command {
         }
         match self {
             Self::Serve(command) => command.run(options),
+            Self::Run(command) => command.run(options),
             Self::Connect(command) => command.run(options, out),
             Self::Disconnect(command) => command.run(options, out),
             Self::Doctor(command) => command.run(options, out),
@@ -114,9 +119,7 @@ impl Command {
 }
 
 fn print_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result<()> {
-    // JSON leaves some controls as they are, and they can only be inside a string.
-    let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
-    Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>())?)
+    Ok(writeln!(out, "{}", printable_json(&serde_json::to_string_pretty(value)?))?)
 }
 
 /// What a command about runs has to say, in both forms.

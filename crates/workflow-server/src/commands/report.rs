@@ -52,12 +52,14 @@ fn summary(report: &report::Report) -> String {
         ("Dispatches", format!("{} fresh, {} resumed", total.fresh_dispatches, total.resumed_dispatches)),
         ("Tokens", total.tokens_text() + &parts),
     ];
-    table(facts.map(|(name, value)| [name.to_owned(), value]), usize::MAX)
+    let price = total.cost_usd.map(|_| ("Cost", total.price_text()));
+    table(facts.into_iter().chain(price).map(|(name, value)| [name.to_owned(), value]), usize::MAX)
 }
 
 fn tables(report: &report::Report) -> String {
     let heading = |name| {
-        [name, "Time", "Waiting", "Fresh", "Resumed", "Sent", "Saved", "Tokens"].map(|text: &str| text.to_owned())
+        [name, "Time", "Waiting", "Fresh", "Resumed", "Sent", "Saved", "Tokens", "Cost"]
+            .map(|text: &str| text.to_owned())
     };
     let row = |row: &Row| cells(report.row_label(row), row.elapsed_ms, row.waiting_ms, &row.cost);
     let groups = [("one dispatch", &report.single_dispatch), ("several", &report.multi_dispatch)];
@@ -70,13 +72,18 @@ fn tables(report: &report::Report) -> String {
     lines.extend(groups.into_iter().filter(|(_, group)| group.activities > 0).map(group));
     lines.extend([Default::default(), heading("Worker")]);
     lines.extend(report.workers.iter().map(row));
+    if report.total.cost_usd.is_none() {
+        for [.., price] in &mut lines {
+            price.clear();
+        }
+    }
     table(lines, 1)
 }
 
-fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost) -> [String; 8] {
+fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost) -> [String; 9] {
     let [fresh, resumed, sent, saved] =
         [cost.fresh_dispatches, cost.resumed_dispatches, cost.sent_chars, cost.saved_chars].map(grouped);
-    [name, time(elapsed_ms), time(waiting_ms), fresh, resumed, sent, saved, cost.tokens_text()]
+    [name, time(elapsed_ms), time(waiting_ms), fresh, resumed, sent, saved, cost.tokens_text(), cost.price_text()]
 }
 
 fn commands(report: &report::Report) -> Option<String> {

@@ -1,13 +1,14 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use workflow_engine::{CommandPolicy, ToolSet};
-use workflow_mcp::{Ask, Handler, Overrides, Schemas};
+use workflow_launcher::SOCKET_VARIABLE;
+use workflow_mcp::{Ask, Handler, Schemas};
 use workflow_service::Service;
 
 use super::Outcome;
-use crate::environment::{number, setting};
+use crate::environment::{client_overrides, setting};
 use crate::http_options::HttpOptions;
 use crate::notify::Notify;
 use crate::options::Options;
@@ -67,6 +68,11 @@ impl Serve {
 
     pub(super) fn run(self, options: &Options) -> Result<Outcome> {
         let (ask, tools, transport) = self.choices()?;
+        if let (Transport::Stdio, Some(socket)) = (transport, std::env::var_os(SOCKET_VARIABLE)) {
+            let relayed = workflow_launcher::relay(socket.as_ref());
+            relayed.context("cannot reach the `workflow-server run` that started this worker")?;
+            return Ok(Outcome::Success);
+        }
         options.check_paths()?;
         let options = match transport {
             Transport::Stdio => {
@@ -89,12 +95,7 @@ impl Serve {
         let warming = Arc::downgrade(&service);
         std::thread::spawn(move || warming.upgrade().map(|service| service.current_corpus()));
 
-        let overrides = Overrides {
-            page_bytes: number("MAX_RESPONSE_BYTES").map(|bytes| bytes as usize),
-            form_millis: number("CHECKPOINT_FORM_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
-            command_wait_millis: number("COMMAND_WAIT_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
-        };
-        let handler = Handler::new(service.clone(), ask, overrides, Schemas(&SCHEMAS));
+        let handler = Handler::new(service.clone(), ask, client_overrides(), Schemas(&SCHEMAS));
         let mut threads = match transport {
             Transport::Stdio => tokio::runtime::Builder::new_current_thread(),
             Transport::Http => tokio::runtime::Builder::new_multi_thread(),

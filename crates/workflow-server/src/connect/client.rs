@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::headless::{self, Headless};
 use super::{Scope, json, toml};
 use crate::environment::path_setting;
 
@@ -21,6 +22,17 @@ const COPILOT_RULE: &str = "instructions/workflow-server.instructions.md";
 impl Client {
     pub(crate) fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    /// How it does one task with nobody at it. `None` for an editor.
+    pub(crate) fn headless(self) -> Option<&'static Headless> {
+        match self {
+            Self::ClaudeCode => Some(&headless::claude_code::CLIENT),
+            Self::Codex => Some(&headless::codex::CLIENT),
+            Self::Gemini => Some(&headless::gemini::CLIENT),
+            Self::Opencode => Some(&headless::opencode::CLIENT),
+            Self::Cursor | Self::Vscode => None,
+        }
     }
 
     /// The folder of its settings.

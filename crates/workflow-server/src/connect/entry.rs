@@ -19,7 +19,7 @@ pub(crate) struct Entry {
     pub(crate) is_switched_off: bool,
 }
 
-fn servers_key(client: Client) -> &'static str {
+pub(super) fn servers_key(client: Client) -> &'static str {
     match client {
         Client::ClaudeCode | Client::Cursor | Client::Gemini => "mcpServers",
         Client::Codex => "mcp_servers",

@@ -1,10 +1,12 @@
-//! Registers the server with a client by editing that client's files, and takes it out again.
+//! Registers the server with a client by editing that client's files, and takes it out again. `headless` starts a
+//! client with the server added, and edits nothing.
 //!
 //! Invariant: every edit is worked out before any file is written, and what is not ours stays as it was.
 
 mod client;
 mod entry;
 mod file;
+pub(crate) mod headless;
 mod hooks;
 mod json;
 mod permission;

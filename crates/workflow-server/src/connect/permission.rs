@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::{Client, NAME, Scope, entry, json, text_of, toml};
 
-const CLAUDE_CODE_RULE: &str = "mcp__workflow-server";
+pub(super) const CLAUDE_CODE_RULE: &str = "mcp__workflow-server";
 /// Without it, Claude Code asks before it starts a project's server.
 const CLAUDE_CODE_SERVERS: &str = "enabledMcpjsonServers";
-const CODEX_MODE: &str = "default_tools_approval_mode";
+pub(super) const CODEX_MODE: &str = "default_tools_approval_mode";
 
 /// The file, and the setting as it is reported. `None` if the client needs none, or has none in a file.
 pub(super) fn place(client: Client, scope: Scope<'_>) -> Option<(PathBuf, String)> {

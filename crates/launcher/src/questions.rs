@@ -1,0 +1,95 @@
+//! Puts the open question to the watcher, and records its answer or its default. Any other answer may come first.
+
+use std::collections::HashMap;
+
+use workflow_engine::person::Asked;
+use workflow_engine::questions::{Decision, Question};
+use workflow_engine::{Decider, Run, Session, Status, Timestamp};
+use workflow_service::Failure;
+
+use crate::event::{Answering, Event, Watcher};
+use crate::office::{Mail, Office};
+
+/// Who there is to answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    /// The watcher asks a person.
+    Present,
+    Away,
+    /// Nobody will come, so a default is not waited for.
+    Unattended,
+}
+
+pub(crate) struct Questions {
+    audience: Audience,
+    /// Its `due_at` is when we take the default.
+    pub(crate) open: Option<Question>,
+    /// By session, the serial of the latest question that is known to be closed.
+    closed: HashMap<String, u64>,
+}
+
+impl Questions {
+    pub(crate) fn new(run: &Run, index: &str, audience: Audience) -> Self {
+        let latest = |session: &Session| Some((session.index.clone(), session.closed_questions.back()?.serial));
+        Self { audience, open: None, closed: run.family(index).filter_map(|session| latest(session)).collect() }
+    }
+
+    /// Tells of the questions that have been closed, wherever that was.
+    pub(crate) fn note_answers(&mut self, office: &Office, run: &Run, watcher: &mut dyn Watcher) {
+        for session in run.family(&office.run) {
+            let known = self.closed.get(&session.index).copied();
+            for closed in session.closed_questions.iter().filter(|closed| Some(closed.serial) > known) {
+                let (option, decided_by) =
+                    closed.answer.clone().map_or((None, None), |(option, by)| (Some(option), by));
+                watcher.event(&Event::Answered { checkpoint: closed.checkpoint.clone(), option, decided_by });
+                self.closed.insert(session.index.clone(), closed.serial);
+            }
+        }
+        self.open.take_if(|open| run.session(&open.session).and_then(|it| it.open_serial()) != Some(open.serial));
+    }
+
+    pub(crate) fn ask(&mut self, office: &Office, run: &Run, watcher: &mut dyn Watcher) -> Result<(), Failure> {
+        let is_asking = |session: &Session| session.header.status == Status::Running && session.open_serial().is_some();
+        let asking = run.family(&office.run).find(|session| is_asking(session));
+        let Some(session) = asking.filter(|_| self.open.is_none()) else { return Ok(()) };
+        let Some(mut question) = office.service.question(run, session)? else { return Ok(()) };
+        let now = office.service.now();
+        question.due_at = question.due_at.map(|due_at| self.due_at(due_at, question.asked_at, now));
+        let default_in_ms = question.due_at.map(|due_at| due_at.millis_since(now));
+        watcher.event(&Event::Asked { question: Box::new(question.clone()), default_in_ms });
+        self.open = Some(question);
+        Ok(())
+    }
+
+    fn due_at(&self, due_at: Timestamp, asked_at: Timestamp, now: Timestamp) -> Timestamp {
+        match self.audience {
+            // They have not seen it before, however long it has been open.
+            Audience::Present => now.plus_millis(due_at.millis_since(asked_at)),
+            Audience::Away => due_at,
+            Audience::Unattended => now,
+        }
+    }
+
+    /// Returns whether the question is settled.
+    pub(crate) fn answer(&mut self, office: &Office, watcher: &mut dyn Watcher) -> Result<bool, Failure> {
+        let Some(question) = &mut self.open else { return Ok(false) };
+        let is_due = question.due_at.is_some_and(|due_at| due_at <= office.service.now());
+        let decision = match (watcher.answer(), &question.default_option) {
+            (Answering::Given(decision), _) => decision,
+            (Answering::NotYet, Some(default)) if is_due => Decision::new(
+                default,
+                if self.audience == Audience::Unattended { Decider::Preset } else { Decider::Timer },
+            ),
+            _ => return Ok(false),
+        };
+        office.send(Mail::Moved);
+        match office.service.answer(&question.session, Asked::Serial(question.serial), &decision) {
+            Ok(_) => Ok(true),
+            Err(refusal) => {
+                question.due_at = None;
+                watcher.event(&Event::AnswerRefused { reason: refusal.to_string() });
+                Ok(false)
+            }
+        }
+    }
+}

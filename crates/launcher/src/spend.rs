@@ -22,7 +22,7 @@ impl Spend {
 
     /// What it has beyond an earlier total.
     pub fn since(self, earlier: Self) -> Self {
-        let cost_usd = self.cost_usd.map(|cost| (cost - earlier.cost_usd.unwrap_or_default()).max(0.0));
+        let cost_usd = self.cost_usd.map(|cost| rounded(cost - earlier.cost_usd.unwrap_or_default()).max(0.0));
         Self { cost_usd, ..self.combine(earlier, u64::saturating_sub) }
     }
 
@@ -50,7 +50,12 @@ impl Add for Spend {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(f64::add);
+        let cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(f64::add).map(rounded);
         Self { cost_usd, ..self.combine(other, u64::saturating_add) }
     }
+}
+
+/// Keeps sums of prices from growing a tail of digits.
+fn rounded(dollars: f64) -> f64 {
+    (dollars * 1e9).round() / 1e9
 }

@@ -29,7 +29,9 @@ class Agent:
         self.turn_came_at = 0.0
 
     def read(self, entry: Entry) -> None:
-        if (entry.kind == "result" or LAUNCHED.search(entry.text)) and (turn := Turn.find(entry.text)):
+        # Codex shows the prompt again after a compaction.
+        is_new_prompt = LAUNCHED.search(entry.text) and (self.turn is None or self.turn.kind == "stop")
+        if (entry.kind == "result" or is_new_prompt) and (turn := Turn.find(entry.text)):
             self.turn, self.turn_came_at = turn, time.monotonic()
             self.plan = deque([*self.script.take_moves(turn), *self.moves_for(turn)])
         elif choice := re.search(rf"{CHOICE} ([\w-]+)", entry.text):

@@ -20,6 +20,7 @@ mod hook;
 mod http;
 mod init;
 mod kiln;
+mod launcher;
 mod manual;
 mod new;
 mod profile;

@@ -1,0 +1,10 @@
+//! `workflow-server run`, with the test playing each worker. The real clients are in `tests/outside`.
+
+mod client_output;
+mod crashes;
+mod faults;
+mod flow;
+mod questions;
+mod support;
+mod terminal;
+mod worktrees;

@@ -35,6 +35,8 @@ struct Watch {
     service: Arc<Service>,
     command: String,
     since: Timestamp,
+    /// The session whose questions, with its children's, are the only ones to tell of.
+    only: Option<String>,
     /// The sessions that were waiting at the last look, each with its question's serial.
     seen: HashSet<(String, Option<u64>)>,
     running: Vec<Child>,
@@ -42,9 +44,11 @@ struct Watch {
 
 impl Notifier {
     /// `command` is run with `sh -c` in the workspace, with the question as a line of JSON on its standard input.
-    pub fn start(service: Arc<Service>, command: String) -> Self {
+    /// With `only`, it tells of that run's questions alone, and also of one that is open already.
+    pub fn start(service: Arc<Service>, command: String, only: Option<String>) -> Self {
         let (stop, stopped) = mpsc::channel();
-        let mut watch = Watch { since: service.now(), service, command, seen: HashSet::new(), running: Vec::new() };
+        let since = if only.is_some() { Timestamp(0) } else { service.now() };
+        let mut watch = Watch { since, only, service, command, seen: HashSet::new(), running: Vec::new() };
         let thread = thread::spawn(move || {
             while stopped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
                 watch.look();
@@ -97,6 +101,9 @@ impl Watch {
         let (service, index) = (&self.service, &listing.index);
         let runs = service.runs()?;
         let run = runs.view(index)?;
+        if self.only.as_ref().is_some_and(|only| run.family(only).all(|member| member.index != *index)) {
+            return Ok(());
+        }
         let is_new = |session: &&Arc<workflow_engine::Session>| {
             session.open_checkpoint().is_some_and(|open| open.timed_from() >= self.since)
         };

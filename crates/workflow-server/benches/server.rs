@@ -1,7 +1,7 @@
-//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [--loops | --evidence | --hooks]`.
+//! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [PART]`.
 //!
 //! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
-//! checkout a tenth the size. `--loops`, `--evidence` and `--hooks` measure those alone.
+//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks` and `--launcher` measure that part alone.
 //! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
@@ -16,6 +16,8 @@ mod corpus;
 mod evidence;
 #[path = "server/hooks.rs"]
 mod hooks;
+#[path = "server/launcher.rs"]
+mod launcher;
 #[path = "server/loops.rs"]
 mod loops;
 
@@ -35,6 +37,9 @@ const LOOP_ITEMS: usize = 1000;
 const CHECKOUT_FILES: usize = 50_000;
 
 fn main() {
+    if launcher::work_if_launched() {
+        return;
+    }
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let scratch = directory.path();
     // It may lie in this project's own checkout, which is not what is being measured.
@@ -53,6 +58,10 @@ fn main() {
         hooks::measure(scratch);
         return;
     }
+    if std::env::args().any(|argument| argument == "--launcher") {
+        launcher::measure(scratch);
+        return;
+    }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let given = given.map(from_where_cargo_ran);
     let folder = given.unwrap_or_else(|| corpus::generate(scratch.join("corpus"), 16));
@@ -66,6 +75,7 @@ fn main() {
     branches::measure(scratch, LOOP_ITEMS / scale);
     evidence::measure(scratch, CHECKOUT_FILES / scale);
     hooks::measure(scratch);
+    launcher::measure(scratch);
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.

@@ -14,9 +14,23 @@ pub(crate) struct Notify {
 }
 
 impl Notify {
+    pub(crate) fn flag_given(&self) -> Vec<String> {
+        self.notify.iter().take(1).flat_map(|command| ["--notify".to_owned(), command.clone()]).collect()
+    }
+
     /// It watches for as long as the value is kept.
     #[must_use]
     pub(crate) fn start(&self, service: &Arc<Service>) -> Option<Notifier> {
-        setting(&self.notify, &["WORKFLOW_NOTIFY"]).map(|command| Notifier::start(service.clone(), command))
+        self.command().map(|command| Notifier::start(service.clone(), command, None))
+    }
+
+    /// The same for one run.
+    #[must_use]
+    pub(crate) fn start_for(&self, service: &Arc<Service>, run: &str) -> Option<Notifier> {
+        self.command().map(|command| Notifier::start(service.clone(), command, Some(run.to_owned())))
+    }
+
+    fn command(&self) -> Option<String> {
+        setting(&self.notify, &["WORKFLOW_NOTIFY"])
     }
 }

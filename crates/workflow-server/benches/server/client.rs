@@ -1,7 +1,7 @@
 //! The least client that can time a server: no pages, and no patience with a refusal.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
@@ -12,8 +12,7 @@ pub(crate) struct Server {
     process: Child,
     output: BufReader<ChildStdout>,
     last_id: u64,
-    corpus: PathBuf,
-    workspace: PathBuf,
+    command: Command,
 }
 
 pub(crate) fn command(corpus: &Path, workspace: &Path) -> Command {
@@ -43,9 +42,13 @@ impl Server {
         command.args(flags);
         command.envs([("WORKFLOW_TOOLS", "all"), ("MAX_RESPONSE_BYTES", "0"), ("WORKFLOW_SERVER_LOG", "warn")]);
         command.env("MIN_CHECKPOINT_RESPONSE_SECONDS", "0");
+        Self::of(command)
+    }
+
+    pub(crate) fn of(mut command: Command) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(process.stdout.take().unwrap());
-        let mut server = Self { process, output, last_id: 0, corpus: corpus.into(), workspace: workspace.into() };
+        let mut server = Self { process, output, last_id: 0, command };
         let client = json!({ "name": "benchmark", "version": "1" });
         server.request(
             "initialize",
@@ -56,7 +59,7 @@ impl Server {
     }
 
     pub(crate) fn restart(&mut self) {
-        *self = Self::start(&self.corpus, &self.workspace);
+        *self = Self::of(std::mem::replace(&mut self.command, Command::new("")));
     }
 
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {

@@ -12,13 +12,13 @@ use crate::project::{BINARY, Project, assert_has};
 const HOSTILE: &str = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'";
 
 /// Killed when dropped.
-struct Dashboard {
+pub(crate) struct Dashboard {
     process: Child,
     host: String,
 }
 
 impl Dashboard {
-    fn start(project: &Project) -> Self {
+    pub(crate) fn start(project: &Project) -> Self {
         let mut command = project.command(BINARY);
         let mut process = command.args(["dashboard", "--port", "0"]).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -37,20 +37,20 @@ impl Dashboard {
     }
 
     #[track_caller]
-    fn get(&self, path: &str) -> String {
+    pub(crate) fn get(&self, path: &str) -> String {
         let (status, response) = self.send(&format!("GET {path}"), "Host: localhost", "");
         assert_eq!(status, 200, "{response}");
         response
     }
 
     /// What the run's form sends besides the option and the note.
-    fn hidden_fields(&self, run: &str) -> String {
+    pub(crate) fn hidden_fields(&self, run: &str) -> String {
         let page = self.get(&format!("/runs/{run}"));
         let field = |name| format!("{name}={}", between(&page, &format!("name=\"{name}\" value=\""), "\""));
         ["serial", "token"].map(field).join("&")
     }
 
-    fn answer(&self, run: &str, form: &str) -> (u16, String) {
+    pub(crate) fn answer(&self, run: &str, form: &str) -> (u16, String) {
         self.send(&format!("POST /runs/{run}/answer"), &format!("Host: {0}\r\nOrigin: http://{0}", self.host), form)
     }
 }

@@ -32,3 +32,4 @@ mod simulate;
 mod simulate_commands;
 mod snapshots;
 mod storage;
+mod waiting;

@@ -99,6 +99,8 @@ fn run_page(page: &Path) -> usize {
     }
     for block in &blocks {
         match block.language.as_str() {
+            // `scripts/test-outside` lints these.
+            "yaml" if block.text.starts_with("# .github/") => {}
             "yaml" if block.save(&project) => {
                 let path = block.text.lines().next().unwrap().rsplit(' ').next().unwrap();
                 run_short_workflow(&project, path.split(['/', '.']).nth(1).unwrap(), &project.read(path));

@@ -11,6 +11,7 @@ use workflow_syntax::misspelt;
 
 use super::agent::{self, Agent};
 use crate::commands::{Cli, run_index};
+use crate::notify::Notify;
 use crate::options::Options;
 
 const JOBS: u64 = 4;
@@ -68,6 +69,8 @@ pub(crate) struct Run {
     /// With no terminal, wait for answers from the dashboard or `runs answer`
     #[arg(long)]
     pub(super) wait: bool,
+    #[command(flatten)]
+    pub(super) notify: Notify,
     /// Turn off the client's own permission checks
     #[arg(long)]
     pub(super) full_access: bool,
@@ -138,6 +141,7 @@ impl Run {
             ("--idle-minutes", (self.idle_minutes != IDLE_MINUTES).then(|| self.idle_minutes.to_string())),
         ];
         words.extend(numbers.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
+        words.extend(self.notify.flag_given());
         words.extend(options.flags_given());
         if !self.agent_arguments.is_empty() {
             words.extend(["--".to_owned()].into_iter().chain(self.agent_arguments.clone()));

@@ -46,6 +46,7 @@ impl Run {
         let status = service.status(&run)?;
         view.begin(&run, status["workflow"].as_str().unwrap_or_default(), &agent.name(), worktree.as_ref(), &remarks);
 
+        let _notifier = self.notify.start_for(&service, &run);
         let launcher = Launcher {
             handler: Handler::new(service.clone(), Ask::Relay, client_overrides(), Schemas(&SCHEMAS)),
             service: service.clone(),

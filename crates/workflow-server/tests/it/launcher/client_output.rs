@@ -39,7 +39,10 @@ fn a_step_that_needs_other_rights_resumes_the_conversation_and_its_cost_is_count
   - { id: tests, check: 'test -d . && echo \"a; b\" 2>&1' }
   - { id: ship, run: echo shipped }",
     );
-    project.write("workflow-server.toml", "[commands]\nlint = 'echo tidy'\nship = 'echo shipped'\nwild = 'echo *'\nnew = 'echo new'");
+    project.write(
+        "workflow-server.toml",
+        "[commands]\nlint = 'echo tidy'\nship = 'echo shipped'\nwild = 'echo *'\nnew = 'echo new'",
+    );
     project.write("workflows/other.yaml", "steps: [{ check: echo tidy }, { check: 'echo *' }]");
     for workflow in ["job", "other"] {
         project.run(&["allow", workflow]);
@@ -63,23 +66,34 @@ fn a_step_that_needs_other_rights_resumes_the_conversation_and_its_cost_is_count
     assert_eq!(launcher.all("step_started", "steps"), json!([["plan"], ["build"]]));
     let report = project.run(&["report", &launcher.run]);
     assert_has(report.lines().find(|line| line.starts_with("w1")).unwrap(), &["155  $1.00"]);
-    assert_has(&crate::dashboard::Dashboard::start(&project).get(&format!("/runs/{}", launcher.run)), &["155", "$1.00"]);
+    assert_has(
+        &crate::dashboard::Dashboard::start(&project).get(&format!("/runs/{}", launcher.run)),
+        &["155", "$1.00"],
+    );
 }
 
 #[test]
 fn after_a_long_question_the_worker_is_resumed_or_replaced_by_price() {
     for (cache_seconds, agent) in [("300", "w1"), ("0", "w2")] {
-        let project = with_workflow("steps: [{ id: all, steps: [{ do: Measure. }, { id: sure, ask: Sure? }, { do: Cut. }] }]");
+        let project =
+            with_workflow("steps: [{ id: all, steps: [{ do: Measure. }, { id: sure, ask: Sure? }, { do: Cut. }] }]");
         install_as(&project, "claude");
         let mut command = run_command(&project, &["job", "--json", "--wait"]);
-        command.envs([("COMMAND_WAIT_SECONDS", "0"), ("PROMPT_CACHE_SECONDS", cache_seconds), ("WORKER_CATCH_UP_TOKENS", "0")]);
+        command.envs([
+            ("COMMAND_WAIT_SECONDS", "0"),
+            ("PROMPT_CACHE_SECONDS", cache_seconds),
+            ("WORKER_CATCH_UP_TOKENS", "0"),
+        ]);
         let mut launcher = Launcher::of(&mut command);
         stop_with(worker(&project, 1), &[opening()]);
         launcher.next("worker_ended");
         project.run(&["runs", "answer", &launcher.run, "approve"]);
 
         let cutter = worker(&project, 2);
-        assert_eq!((&*cutter.env["WORKFLOW_AGENT"], cutter.read("arguments").contains("talk-1")), (agent, agent == "w1"));
+        assert_eq!(
+            (&*cutter.env["WORKFLOW_AGENT"], cutter.read("arguments").contains("talk-1")),
+            (agent, agent == "w1")
+        );
         stop_with(cutter, &[opening()]);
         launcher.end(0, "completed");
     }

@@ -13,7 +13,8 @@ use crate::commands::support::{Tether, eventually};
 use crate::project::{BINARY, Project, assert_has};
 
 const KILLS: usize = 50;
-const BUSY: &str = "steps: [{ parallel: [{ id: think, do: Think. }, { id: tests, check: 'sleep 600 & echo >~/began; wait' }] }]";
+const BUSY: &str =
+    "steps: [{ parallel: [{ id: think, do: Think. }, { id: tests, check: 'sleep 600 & echo >~/began; wait' }] }]";
 /// Reports each step with an output of the same name, and keeps a record of what it began and what was acknowledged.
 const AGENT: &str = r#"#!/bin/sh
 turn=$(cat)
@@ -58,8 +59,17 @@ fn an_interrupt_ends_every_worker_and_command_and_says_how_to_go_on() {
         let ending = launcher.end(4, "stopped");
         tether.assert_all_ended();
         assert!(project.home.join("tidied").exists());
-        assert_has(ending["resume"].as_str().unwrap(), &[&format!("run --resume {} ", launcher.run), "--allow-commands"]);
-        assert!(project.home.read_dir().unwrap().all(|entry| !entry.unwrap().path().to_string_lossy().contains("/workflow-server-")));
+        assert_has(
+            ending["resume"].as_str().unwrap(),
+            &[&format!("run --resume {} ", launcher.run), "--allow-commands"],
+        );
+        assert!(
+            project.home.read_dir().unwrap().all(|entry| !entry
+                .unwrap()
+                .path()
+                .to_string_lossy()
+                .contains("/workflow-server-"))
+        );
     }
 }
 
@@ -115,7 +125,8 @@ fn killed_at_random_moments_it_repeats_no_reported_step_and_leaves_no_process() 
             assert!(matches!(code, None | Some(0)), "{code:?}: {status}");
         }
         // A report may be in the journal although its reply never came.
-        let on_record = status["variables"].as_object().into_iter().flatten().filter(|(_, value)| **value == json!("done"));
+        let on_record =
+            status["variables"].as_object().into_iter().flatten().filter(|(_, value)| **value == json!("done"));
         let lines: String = on_record.map(|(step, _)| format!("reported {} {step}\n", run.as_ref().unwrap())).collect();
         project.write(project.home.join("record"), &(record(&project) + &lines));
     }

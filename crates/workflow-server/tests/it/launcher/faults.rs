@@ -15,10 +15,18 @@ fn with_agent(project: &Project, script: &str, flags: &[&str]) -> Launcher {
 fn an_agent_that_fails_is_started_once_and_the_run_goes_on_later() {
     let project = with_workflow(ONE_STEP);
     for (script, flags, words) in [
-        ("echo 'HTTP 429: slow down' >&2; exit 1", &[][..], ["exited with code 1", "> HTTP 429: slow down", "Wait for that"]),
+        (
+            "echo 'HTTP 429: slow down' >&2; exit 1",
+            &[][..],
+            ["exited with code 1", "> HTTP 429: slow down", "Wait for that"],
+        ),
         ("no-such-agent", &[], ["exited with code 127", "no-such-agent", "works by itself"]),
         ("printf '\\377\\033[2J'; kill -s SEGV $$", &[], ["signal 11", "\u{fffd}", "logs/"]),
-        ("echo Thinking; sleep 600", &["--idle-minutes", "0.01"], ["no sign of life for 1 s", "> Thinking", "--idle-minutes"]),
+        (
+            "echo Thinking; sleep 600",
+            &["--idle-minutes", "0.01"],
+            ["no sign of life for 1 s", "> Thinking", "--idle-minutes"],
+        ),
     ] {
         let mut launcher = with_agent(&project, script, flags);
         assert_has(launcher.end(4, "stopped")["error"].as_str().unwrap(), &words);
@@ -34,7 +42,8 @@ fn an_agent_that_fails_is_started_once_and_the_run_goes_on_later() {
 #[test]
 fn the_third_worker_to_walk_away_asks_the_user_or_fails_an_unattended_run() {
     let project = with_workflow(ONE_STEP);
-    let [mut attended, mut unattended] = [&[][..], &["--unattended"]].map(|flags| with_agent(&project, "echo All done!", flags));
+    let [mut attended, mut unattended] =
+        [&[][..], &["--unattended"]].map(|flags| with_agent(&project, "echo All done!", flags));
 
     assert_has(&attended.end(4, "waiting")["question"]["message"].to_string(), &["3 workers in a row"]);
     assert_has(&unattended.end(1, "failed")["reason"].to_string(), &["3 workers in a row"]);
@@ -81,7 +90,8 @@ fn a_time_limit_ends_an_agent_that_floods_its_output() {
 
 #[test]
 fn what_cannot_run_exits_with_2_and_starts_nothing() {
-    let project = with_workflow("inputs: { request: text, size: number }\nsteps: [{ do: 'Make {request} of {size}.' }]");
+    let project =
+        with_workflow("inputs: { request: text, size: number }\nsteps: [{ do: 'Make {request} of {size}.' }]");
     let refusal = |arguments: &[&str], words: &[&str]| {
         let output = run_command(&project, arguments).output().unwrap();
         assert_eq!(output.status.code(), Some(2), "{arguments:?}: {output:?}");

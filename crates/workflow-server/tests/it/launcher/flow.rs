@@ -6,7 +6,8 @@ use super::support::*;
 use crate::commands::support::{citing, serve};
 use crate::project::assert_has;
 
-const TWO_STEPS: &str = "steps: [{ id: draft, do: 'Draft: {request}', out: { title: text } }, { id: polish, do: 'Polish {title}.' }]";
+const TWO_STEPS: &str =
+    "steps: [{ id: draft, do: 'Draft: {request}', out: { title: text } }, { id: polish, do: 'Polish {title}.' }]";
 const REVIEWED: &str = "steps:
   - { id: draft, do: Draft it. }
   - { id: review, do: Review it., model: large }
@@ -36,7 +37,11 @@ fn a_worker_has_its_first_turn_in_its_prompt_and_carries_on() {
     assert_eq!(launcher.all("step_ended", "outcome"), json!(["done", "done"]));
     assert_eq!(workers_started(&project).len(), 1);
     assert!(!project.home.join("ran").exists());
-    assert_eq!(project.json(&["report", &launcher.run])["workers"].as_array().unwrap().len(), 1, "a coordinator was paid");
+    assert_eq!(
+        project.json(&["report", &launcher.run])["workers"].as_array().unwrap().len(),
+        1,
+        "a coordinator was paid"
+    );
     Launcher::resume(&project, &launcher.run, &[]).end(0, "completed");
 }
 
@@ -63,7 +68,8 @@ fn a_fresh_step_gets_its_model_once_the_author_has_gone() {
 #[test]
 fn a_place_that_falls_free_is_filled_at_once_and_jobs_bounds_them() {
     let project = with_workflow(SHELVES);
-    let mut launcher = Launcher::start(&project, &["--jobs", "2", "--input", "rooms=[\"hall\",\"den\",\"attic\",\"shed\"]"]);
+    let mut launcher =
+        Launcher::start(&project, &["--jobs", "2", "--input", "rooms=[\"hall\",\"den\",\"attic\",\"shed\"]"]);
 
     let [hall, den] = workers(&project, 1);
     den.finish(json!({ "books": 2 }));
@@ -74,7 +80,9 @@ fn a_place_that_falls_free_is_filled_at_once_and_jobs_bounds_them() {
     hall.finish(json!({ "books": 1 }));
 
     launcher.end(0, "completed");
-    let change = |event: &serde_json::Value| i32::from(event["event"] == "worker_started") - i32::from(event["event"] == "worker_ended");
+    let change = |event: &serde_json::Value| {
+        i32::from(event["event"] == "worker_started") - i32::from(event["event"] == "worker_ended")
+    };
     let alive = launcher.events.iter().scan(0, |alive, event| {
         *alive += change(event);
         Some(*alive)
@@ -188,7 +196,8 @@ fn without_a_terminal_it_prints_plain_lines() {
     worker(&project, 1).finish(json!({}));
 
     let text = String::from_utf8(process.wait_with_output().unwrap().stdout).unwrap();
-    let expected = ["> build  w1\n", "✓ build  w1 · ", "✗ tests", "\n  │ ::error::no\n", " completed.\nBuilt.\n* Step `tests`"];
+    let expected =
+        ["> build  w1\n", "✓ build  w1 · ", "✗ tests", "\n  │ ::error::no\n", " completed.\nBuilt.\n* Step `tests`"];
     assert_has(&text, &expected);
     assert_has(&text, &["Tokens     unknown\n", &format!("Documents  {}/.engineering", project.root.display())]);
     assert!(!text.contains('\u{1b}'), "{text}");

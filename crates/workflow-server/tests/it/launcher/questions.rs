@@ -10,7 +10,8 @@ pub(super) const APPROVAL: &str = "steps:
   - { id: plan, do: Plan it. }
   - { id: approval, ask: Go ahead?, revise: plan }
   - { id: build, do: Build it. }";
-const SOFT: &str = "steps: [{ id: keep, ask: Keep it?, options: { keep: Keep, drop: Drop }, default: drop, after: DELAY }]";
+const SOFT: &str =
+    "steps: [{ id: keep, ask: Keep it?, options: { keep: Keep, drop: Drop }, default: drop, after: DELAY }]";
 
 #[test]
 fn a_question_stops_the_launcher_and_the_printed_commands_go_on() {
@@ -71,7 +72,9 @@ fn a_default_is_taken_on_time_or_unattended_and_never_just_because_nobody_is_the
     let project = with_workflow(&SOFT.replace("DELAY", "1h"));
     let mut attended = Launcher::start(&project, &[]);
     attended.end(4, "waiting");
-    for mut launcher in [Launcher::resume(&project, &attended.run, &["--unattended"]), Launcher::start(&project, &["--unattended"])] {
+    for mut launcher in
+        [Launcher::resume(&project, &attended.run, &["--unattended"]), Launcher::start(&project, &["--unattended"])]
+    {
         launcher.end(0, "completed");
         assert_eq!(project.json(&["runs", "show", &launcher.run])["decisions"][0]["decided_by"], "preset");
         assert_eq!(launcher.all("answered", "option"), json!(["drop"]));
@@ -132,4 +135,17 @@ fn a_worker_that_is_blocked_asks_the_user() {
 
     assert_has(launcher.end(4, "waiting")["question"]["message"].as_str().unwrap(), &["No wood"]);
     assert_eq!(launcher.all("step_ended", "outcome"), json!(["blocked"]));
+}
+
+#[test]
+fn the_user_is_notified_once_of_this_runs_question_and_of_no_other() {
+    let project = with_workflow("steps: [{ id: sure, ask: Sure? }]");
+    Launcher::start(&project, &[]).end(4, "waiting");
+    let flags = ["--notify", "cat >>~/told"];
+    let mut launcher = Launcher::start(&project, &flags);
+    assert_has(launcher.end(4, "waiting")["resume"].as_str().unwrap(), &["--notify 'cat >>~/told'"]);
+    Launcher::resume(&project, &launcher.run, &flags).end(4, "waiting");
+
+    let told: serde_json::Value = serde_json::from_str(&project.read(project.home.join("told"))).unwrap();
+    assert_eq!((&told["run"], &told["message"]), (&json!(launcher.run), &json!("Sure?")));
 }

@@ -82,7 +82,10 @@ impl Launcher {
     }
 
     pub(super) fn resume(project: &Project, run: &str, flags: &[&str]) -> Self {
-        Self::of(&mut run_command(project, &[&["--resume", run, "--agent-command", "exec puppet", "--json"], flags].concat()))
+        Self::of(&mut run_command(
+            project,
+            &[&["--resume", run, "--agent-command", "exec puppet", "--json"], flags].concat(),
+        ))
     }
 
     /// The command must have `--json`.
@@ -157,9 +160,13 @@ pub(super) fn workers_started(project: &Project) -> Vec<PathBuf> {
 pub(super) fn worker(project: &Project, number: usize) -> Worker {
     eventually("a worker starts", || workers_started(project).len() >= number);
     let folder = workers_started(project).swap_remove(number - 1);
-    let [prompt, env, arguments] = ["prompt", "env", "arguments"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
-    let env: HashMap<_, _> =
-        env.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let [prompt, env, arguments] =
+        ["prompt", "env", "arguments"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
+    let env: HashMap<_, _> = env
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
     let servers_file = env.get("WORKFLOW_MCP_CONFIG").map(String::as_str);
     let servers_file = servers_file.or(arguments.lines().find(|word| word.ends_with("servers.json"))).unwrap();
     let servers: Value = serde_json::from_str(&fs::read_to_string(servers_file).unwrap()).unwrap();

@@ -78,11 +78,16 @@ fn the_run(project: &Project) -> Value {
 
 #[test]
 fn a_question_comes_with_its_document_and_only_what_is_typed_after_it_counts() {
-    let project = with_workflow(&APPROVAL.replace("revise: plan", "revise: plan, show: plan.md").replace("it. }\n  - { id: a", "it., writes: plan.md }\n  - { id: a"));
+    let project = with_workflow(
+        &APPROVAL
+            .replace("revise: plan", "revise: plan, show: plan.md")
+            .replace("it. }\n  - { id: a", "it., writes: plan.md }\n  - { id: a"),
+    );
     let mut terminal = Terminal::run(&project, &[]);
     let mut planner = worker(&project, 1);
     let plan: String = (1..=40).map(|line| format!("Board {line}\u{1b}[2J\n")).collect();
-    project.write(format!("{}/plan.md", the_run(&project)["variables"]["planning_folder_path"].as_str().unwrap()), &plan);
+    project
+        .write(format!("{}/plan.md", the_run(&project)["variables"]["planning_folder_path"].as_str().unwrap()), &plan);
     terminal.type_in("1\n");
     terminal.shows(&["plan  w1 · 0:0"]);
     planner.send(json!({}));

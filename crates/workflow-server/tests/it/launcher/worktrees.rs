@@ -13,7 +13,10 @@ use crate::project::{Project, assert_has};
 fn repository(workflow: &str) -> Project {
     let project = with_workflow(workflow);
     project.write("shop/stock.txt", "3 apples\n");
-    sh(&project, "git init -qb main; git add shop; git -c user.name=test -c user.email=test@example.invalid commit -qm first");
+    sh(
+        &project,
+        "git init -qb main; git add shop; git -c user.name=test -c user.email=test@example.invalid commit -qm first",
+    );
     project.write("workflow-server.toml", "[commands]\nchecks = 'test -s sold.txt'\n");
     project
 }
@@ -21,10 +24,12 @@ fn repository(workflow: &str) -> Project {
 #[test]
 #[ignore = "needs git"]
 fn two_runs_of_one_request_work_apart_and_leave_the_checkout_alone() {
-    let project = repository("steps: [{ id: sell, do: Sell. }, { id: tests, check: { project: checks }, on_fail: fail }]");
+    let project =
+        repository("steps: [{ id: sell, do: Sell. }, { id: tests, check: { project: checks }, on_fail: fail }]");
     let before = sh(&project, "git status --porcelain --branch");
     let start = || Launcher::start(&project, &["Sell one", "--worktree", "--allow-commands"]);
-    let mut launchers = std::thread::scope(|scope| [scope.spawn(start), scope.spawn(start)].map(|it| it.join().unwrap()));
+    let mut launchers =
+        std::thread::scope(|scope| [scope.spawn(start), scope.spawn(start)].map(|it| it.join().unwrap()));
 
     for seller in workers::<2>(&project, 1) {
         project.write(PathBuf::from(seller.read("folder").trim_end()).join("sold.txt"), &seller.env["WORKFLOW_RUN"]);
@@ -34,7 +39,10 @@ fn two_runs_of_one_request_work_apart_and_leave_the_checkout_alone() {
         let ending = launcher.end(0, "completed");
         assert_eq!(project.read(format!("{}/sold.txt", ending["worktree"]["path"].as_str().unwrap())), launcher.run);
         assert_has(&ending["evidence"].to_string(), &["Files changed since the run began: sold.txt."]);
-        assert_has(&sh(&project, "git worktree list"), &[&format!("[{}]", ending["worktree"]["branch"].as_str().unwrap())]);
+        assert_has(
+            &sh(&project, "git worktree list"),
+            &[&format!("[{}]", ending["worktree"]["branch"].as_str().unwrap())],
+        );
         assert_has(&launcher.all("message", "text").to_string(), &["without your changes to 2 file"]);
     }
     assert_eq!(sh(&project, "git status --porcelain --branch"), before);
@@ -64,5 +72,8 @@ fn a_run_that_cannot_start_leaves_no_worktree_or_branch() {
     let project = repository(APPROVAL);
     let arguments = ["job", "--worktree", "--input", "colour=red", "--agent-command", "exec puppet"];
     assert_eq!(run_command(&project, &arguments).output().unwrap().status.code(), Some(2));
-    assert_eq!(sh(&project, "git branch; git worktree list | wc -l; ls .. | wc -l").split_whitespace().collect::<Vec<_>>(), ["*", "main", "1", "2"]);
+    assert_eq!(
+        sh(&project, "git branch; git worktree list | wc -l; ls .. | wc -l").split_whitespace().collect::<Vec<_>>(),
+        ["*", "main", "1", "2"]
+    );
 }

@@ -28,18 +28,25 @@ class GuidedWalk:
         steps = [step for visit in self.walk["visits"] for step in visit["steps"]]
         self.choices = [step["option"] for step in steps if step["kind"] == "checkpoint"]
         self.received: dict[str, list[str]] = defaultdict(list)
+        # First turns that came with no call.
+        self.prompts: dict[str, str] = {}
         self.transcript: list[str] = []
         self.advance_seconds: list[float] = []
         self.workers_by_activity: dict[str, set[str]] = {}
         self.resumes = 0
-        client = importlib.import_module("mcp_stdio")
-        with client.Server([binary, "--tools=guided"], self.corpus, on_elicit=self.answer) as self.server:
-            self.status = self.coordinate()
+        self.client = importlib.import_module("mcp_stdio")
+        self.status = self.play(binary)
+
+    def play(self, binary: str) -> str:
+        with self.client.Server([binary, "--tools=guided"], self.corpus, on_elicit=self.answer) as self.server:
+            return self.coordinate()
+
+    def choose(self, options: list[str]) -> str:
+        return next((choice for choice in self.choices if choice in options), options[0])
 
     def answer(self, form: dict[str, Any]) -> dict[str, Any]:
         options = form["requestedSchema"]["properties"]["option"]["enum"]
-        choice = next((choice for choice in self.choices if choice in options), options[0])
-        return {"action": "accept", "content": {"option": choice}}
+        return {"action": "accept", "content": {"option": self.choose(options)}}
 
     def call(self, reader: str, tool: str, **arguments: Any) -> tuple[dict[str, Any], str]:
         """The turn and the text of a call, with all its pages."""
@@ -60,12 +67,12 @@ class GuidedWalk:
         turn, _ = self.call("coordinator", "start_run", workflow=self.walk["workflow"], request="x", delegate=True)
         while turn["kind"] == "dispatch":
             self.resumes += turn["resume"]
-            self.work(turn["run"], turn["agent"])
+            run, agent = turn["run"], turn["agent"]
+            self.work(run, agent, *self.call(agent, "advance", run=run, agent=agent))
             turn, _ = self.call("coordinator", "advance", run=turn["run"], turn=turn["number"])
         return str(turn["status"])
 
-    def work(self, run: str, agent: str) -> None:
-        turn, text = self.call(agent, "advance", run=run, agent=agent)
+    def work(self, run: str, agent: str, turn: dict[str, Any], text: str) -> None:
         while turn["kind"] == "work":
             self.workers_by_activity.setdefault(turn["activity"], set()).add(agent)
             if turn["material"]:
@@ -85,7 +92,7 @@ class GuidedWalk:
         missing = []
         for visit in self.walk["visits"]:
             workers = self.workers_by_activity.get(visit["activity"], set())
-            text = " ".join(reply for worker in workers for reply in self.received[worker])
+            text = " ".join(reply for worker in workers for reply in [self.prompts.get(worker, ""), *self.received[worker]])
             held = self.prose.letters(text)
             for path, numbers in visit["needs"].items():
                 name = path.split("/techniques/")[-1].removesuffix(".md").removesuffix("/TECHNIQUE").replace("/", "::")
@@ -96,14 +103,15 @@ class GuidedWalk:
 
     def figures(self) -> dict[str, Any]:
         replies = [reply for replies in self.received.values() for reply in replies]
+        chars = sum(map(len, [*replies, *self.prompts.values()]))
         reference = self.walk["reference"]["batch"]
         return {
             "status": self.status,
-            "chars": sum(map(len, replies)),
+            "chars": chars,
             "calls": len(replies),
-            "text_ratio": round(sum(map(len, replies)) / reference["chars"], 3),
+            "text_ratio": round(chars / reference["chars"], 3),
             "call_ratio": round(len(replies) / reference["calls"], 3),
-            "workers": len(self.received) - 1,
+            "workers": len(self.received.keys() - {"coordinator"}),
             "resumes": self.resumes,
             "missing": len(self.missing_lines()),
             "median_advance_ms": round(statistics.median(self.advance_seconds) * 1000, 2),

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from guided_walk import GuidedWalk
+from launched_walk import LaunchedWalk
 
 SHARED = Path(os.environ["SHARED_DIR"])
 BINARY = os.environ["WORKFLOW_SERVER_BINARY"]
@@ -31,3 +32,10 @@ def test_a_guided_run_takes_the_recorded_path_with_no_resume() -> None:
     assert (figures["status"], figures["resumes"], played.missing_lines()) == ("completed", 0, [])
     assert figures["text_ratio"] <= 0.45
     assert figures["call_ratio"] <= 0.5
+
+
+def test_the_launcher_needs_no_coordinator_and_no_call_for_a_first_turn() -> None:
+    played = LaunchedWalk(SHARED, BINARY)
+    assert list(played.workers_by_activity) == [visit["activity"] for visit in played.walk["visits"] if visit["steps"]]
+    assert (played.status, played.missing_lines()) == ("completed", [])
+    assert played.calls.keys() == {"report", "fetch_material"}

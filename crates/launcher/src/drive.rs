@@ -116,7 +116,7 @@ impl<'d> Drive<'d> {
             wheel,
             crew: Crew::new(office.clone(), outfit),
             commands: Commands::new(office.clone()),
-            questions: Questions::new(&run, &wheel.run, audience),
+            questions: Questions::new(&run, wheel, audience),
             office,
             mail,
             watcher,

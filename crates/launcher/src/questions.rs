@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use workflow_engine::person::Asked;
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Decider, Run, Session, Status, Timestamp};
-use workflow_service::Failure;
+use workflow_service::{Failure, Wheel};
 
 use crate::event::{Answering, Event, Watcher};
 use crate::office::{Mail, Office};
@@ -29,9 +29,11 @@ pub(crate) struct Questions {
 }
 
 impl Questions {
-    pub(crate) fn new(run: &Run, index: &str, audience: Audience) -> Self {
+    pub(crate) fn new(run: &Run, wheel: &Wheel, audience: Audience) -> Self {
         let latest = |session: &Session| Some((session.index.clone(), session.closed_questions.back()?.serial));
-        Self { audience, open: None, closed: run.family(index).filter_map(|session| latest(session)).collect() }
+        // A run may take a default as it starts, which is news.
+        let earlier = run.family(&wheel.run).filter(|_| !wheel.is_first);
+        Self { audience, open: None, closed: earlier.filter_map(|session| latest(session)).collect() }
     }
 
     /// Tells of the questions that have been closed, wherever that was.

@@ -14,6 +14,8 @@ use crate::trace::Traceable;
 /// This process's sole right to coordinate a run. Dropped without letting go, it is left as a crash would leave it.
 pub struct Wheel {
     pub run: String,
+    /// Whether the run began with it.
+    pub is_first: bool,
     holder: String,
     _alive: Box<dyn Send + Sync>,
 }
@@ -28,7 +30,8 @@ impl Service {
         let holder = self.world.ids.new_id();
         let alive = self.host.hold(&holder);
         let reply = self.start_top_run(workflow, &Start { launcher: Some(holder.clone()), ..start }, &launcher())?;
-        Ok(Wheel { run: reply.meta["run"].as_str().unwrap_or_default().to_owned(), holder, _alive: alive })
+        let run = reply.meta["run"].as_str().unwrap_or_default().to_owned();
+        Ok(Wheel { run, is_first: true, holder, _alive: alive })
     }
 
     /// Takes up a guided run from wherever it stands, and retires any workers that it has.
@@ -43,7 +46,7 @@ impl Service {
         if let Some(lease) = forerunner {
             self.host.forget(&lease.holder);
         }
-        Ok(Wheel { run: index.to_owned(), holder, _alive: alive })
+        Ok(Wheel { run: index.to_owned(), is_first: false, holder, _alive: alive })
     }
 
     /// Steps the run on, and gives work to as many new workers as there is `room` for.

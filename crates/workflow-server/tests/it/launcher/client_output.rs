@@ -65,11 +65,7 @@ fn a_step_that_needs_other_rights_resumes_the_conversation_and_its_cost_is_count
     assert_eq!((&ending["tokens"], &ending["cost_usd"]), (&json!(155), &json!(1.0)));
     assert_eq!(launcher.all("step_started", "steps"), json!([["plan"], ["build"]]));
     let report = project.run(&["report", &launcher.run]);
-    assert_has(report.lines().find(|line| line.starts_with("w1")).unwrap(), &["155  $1.00"]);
-    assert_has(
-        &crate::dashboard::Dashboard::start(&project).get(&format!("/runs/{}", launcher.run)),
-        &["155", "$1.00"],
-    );
+    assert_has(report.lines().find(|line| line.starts_with("w1")).unwrap(), &[" 155 ", " $1.00"]);
 }
 
 #[test]

@@ -223,7 +223,7 @@ impl<'c> Crew<'c> {
         }
         let (ms, usage) =
             (shift.began.elapsed().as_millis() as u64, Some(shift.spent).filter(|spent| !spent.is_nothing()));
-        watcher.event(&Event::WorkerEnded { agent, ms, usage, said: worker.said.clone() });
+        watcher.event(&Event::WorkerEnded { agent, ms, usage, said: worker.said.clone(), goes_on: seat.wants_restart });
 
         let was_stopped = matches!(ending, Ok(Ending::Stopped));
         let fault = fault_of(ending, &account, shift.hung_for);

@@ -45,6 +45,8 @@ pub enum Event {
         ms: u64,
         usage: Option<Spend>,
         said: Option<String>,
+        /// It has work in hand, which it will do in a new process.
+        goes_on: bool,
     },
     /// It exited with its work unfinished.
     WorkerLost {

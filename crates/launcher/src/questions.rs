@@ -1,6 +1,6 @@
 //! Puts the open question to the watcher, and records its answer or its default. Any other answer may come first.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use workflow_engine::person::Asked;
 use workflow_engine::questions::{Decision, Question};
@@ -26,25 +26,47 @@ pub(crate) struct Questions {
     pub(crate) open: Option<Question>,
     /// By session, the serial of the latest question that is known to be closed.
     closed: HashMap<String, u64>,
+    /// The defaults that are known to have been taken unasked: session, answer and time.
+    presets: HashSet<(String, String, i64)>,
 }
 
 impl Questions {
     pub(crate) fn new(run: &Run, wheel: &Wheel, audience: Audience) -> Self {
-        let latest = |session: &Session| Some((session.index.clone(), session.closed_questions.back()?.serial));
+        let mut questions = Self { audience, open: None, closed: HashMap::new(), presets: HashSet::new() };
         // A run may take a default as it starts, which is news.
-        let earlier = run.family(&wheel.run).filter(|_| !wheel.is_first);
-        Self { audience, open: None, closed: earlier.filter_map(|session| latest(session)).collect() }
+        for session in run.family(&wheel.run).filter(|_| !wheel.is_first) {
+            questions.new_answers(session);
+        }
+        questions
+    }
+
+    fn new_answers(&mut self, session: &Session) -> Vec<Event> {
+        let (known, mut events) = (self.closed.get(&session.index).copied(), Vec::new());
+        for closed in session.closed_questions.iter().filter(|closed| Some(closed.serial) > known) {
+            self.closed.insert(session.index.clone(), closed.serial);
+            let (option, decided_by) = closed.answer.clone().map_or((None, None), |(option, by)| (Some(option), by));
+            if decided_by != Some(Decider::Preset) {
+                events.push(Event::Answered { checkpoint: closed.checkpoint.clone(), option, decided_by });
+            }
+        }
+        // Most of these were never open, so they are not among the closed.
+        for (key, answer) in session.answers.iter().filter(|(_, answer)| answer.decided_by == Some(Decider::Preset)) {
+            if self.presets.insert((session.index.clone(), key.clone(), answer.responded_at.0)) {
+                let names =
+                    session.tally.reached.keys().filter_map(|id| key.strip_prefix(id.as_str())?.strip_prefix('-'));
+                let checkpoint = names.min_by_key(|name| name.len()).unwrap_or(key).to_owned();
+                let (option, decided_by) = (Some(answer.option_id.clone()), answer.decided_by);
+                events.push(Event::Answered { checkpoint, option, decided_by });
+            }
+        }
+        events
     }
 
     /// Tells of the questions that have been closed, wherever that was.
     pub(crate) fn note_answers(&mut self, office: &Office, run: &Run, watcher: &mut dyn Watcher) {
         for session in run.family(&office.run) {
-            let known = self.closed.get(&session.index).copied();
-            for closed in session.closed_questions.iter().filter(|closed| Some(closed.serial) > known) {
-                let (option, decided_by) =
-                    closed.answer.clone().map_or((None, None), |(option, by)| (Some(option), by));
-                watcher.event(&Event::Answered { checkpoint: closed.checkpoint.clone(), option, decided_by });
-                self.closed.insert(session.index.clone(), closed.serial);
+            for event in self.new_answers(session) {
+                watcher.event(&event);
             }
         }
         self.open.take_if(|open| run.session(&open.session).and_then(|it| it.open_serial()) != Some(open.serial));

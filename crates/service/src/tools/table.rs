@@ -320,8 +320,8 @@ pub(super) const GUIDED: &[Tool] = &[
     },
     Tool {
         name: "advance",
-        description: "Reports a turn done and returns the next. Safe to repeat. Without `turn` it returns your current turn in full: \
-                      use that when new, or after losing replies.",
+        description: "Reports a turn done and returns the next. Safe to repeat. When new, or after losing replies, \
+                      omit `turn` to get your turn in full.",
         parameters: &[
             RUN,
             WORKER,
@@ -329,7 +329,7 @@ pub(super) const GUIDED: &[Tool] = &[
             optional("outputs", Object, "What the turn asks for"),
             optional("blocked", Text, "Why you cannot do the turn. The user is asked"),
             optional("note", Text, "What the user has said meanwhile"),
-            optional("wait", Flag, "On an open question: wait for its answer"),
+            optional("wait", Flag, ""),
             PAGE,
         ],
         run: |service, arguments, caller| engine(service, arguments, caller, guided::advance),
@@ -361,7 +361,7 @@ pub(super) const GUIDED: &[Tool] = &[
     },
     Tool {
         name: "fetch_material",
-        description: "Returns resources and techniques by the ids that a turn or a link gives.",
+        description: "Returns resources and techniques by the ids in a turn or link.",
         parameters: &[
             RUN,
             WORKER,

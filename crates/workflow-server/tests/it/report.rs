@@ -57,7 +57,7 @@ fn an_imported_session_is_accounted_for_with_its_child() {
     assert_eq!([&report["elapsed_ms"], &report["waiting_ms"]], [30 * 60_000, 10 * 60_000]);
     let total = json!({
         "fresh_dispatches": 3, "resumed_dispatches": 1, "dispatches_without_usage": 1, "sent_chars": 9320,
-        "saved_chars": 900, "usage": { "input_tokens": 1050, "total_tokens": 1050 },
+        "saved_chars": 900, "usage": { "input_tokens": 1050, "total_tokens": 1050 }, "cost_usd": null,
     });
     assert_eq!(report["total"], total);
     assert_eq!([&report["single_dispatch"]["sent_chars"], &report["multi_dispatch"]["sent_chars"]], [4020, 5300]);

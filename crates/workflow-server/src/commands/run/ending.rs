@@ -89,11 +89,14 @@ impl Ending {
         format!("Run {} {verb}{reason}", self.run)
     }
 
-    pub(super) fn body(&self) -> Vec<String> {
+    pub(super) fn findings(&self) -> Vec<String> {
         let mut lines = self.messages.clone();
         // The question has just been printed with it.
         lines.extend(self.evidence.iter().filter(|_| self.question.is_none()).map(|line| format!("* {line}")));
-        lines.push(String::new());
+        lines
+    }
+
+    pub(super) fn facts(&self) -> Vec<String> {
         let price = |cost: &Cost| cost.cost_usd.map(|_| format!(", {}", cost.price_text())).unwrap_or_default();
         let worktree = |Worktree { path, branch }: &Worktree| {
             format!(
@@ -110,8 +113,7 @@ impl Ending {
             ("To answer", self.question.as_ref().map(Question::answer_command)),
             ("To go on", self.resume.clone()),
         ];
-        lines.extend(facts.into_iter().filter_map(|(name, value)| Some(format!("{name:<10} {}", value?))));
-        lines
+        facts.into_iter().filter_map(|(name, value)| Some(format!("{name:<10} {}", value?))).collect()
     }
 }
 

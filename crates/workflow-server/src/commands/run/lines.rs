@@ -30,8 +30,9 @@ pub(super) fn of(event: &Event) -> Vec<String> {
             let model = model.as_ref().map(|model| format!(", on {}", one_line(model))).unwrap_or_default();
             dim(format!("  {agent} {}{model}", if *resumed { "resumed" } else { "started" }))
         }
-        Event::WorkerEnded { agent, ms, usage, .. } => {
-            dim(format!("  {}", details([Some(format!("{agent} ended")), Some(duration_text(*ms)), usage.map(spend)])))
+        Event::WorkerEnded { agent, ms, usage, goes_on, .. } => {
+            let what = format!("{agent} {}", if *goes_on { "paused" } else { "ended" });
+            dim(format!("  {}", details([Some(what), Some(duration_text(*ms)), usage.map(spend)])))
         }
         Event::WorkerLost { agent, called, last_words } => {
             more.extend(last_words.iter().map(|line| quoted(line)));
@@ -58,7 +59,7 @@ pub(super) fn of(event: &Event) -> Vec<String> {
             format!("{mark} {}  {}", one_line(step), dim(details(facts)))
         }
         Event::Denied { agent, tool, flag } => {
-            more.push(format!("  To allow it, add: {}", one_line(flag)));
+            more.push(format!("  To allow it, stop and resume with: {}", one_line(flag)));
             format!("{} {agent} was denied {}", style('!').yellow(), one_line(workflow_syntax::clip(tool).as_ref()))
         }
         Event::Answered { checkpoint, option: Some(option), decided_by } => {

@@ -21,6 +21,21 @@ impl Screen {
         self.write(lines);
     }
 
+    /// On a terminal, long lines break between words. So this is not for what may be copied.
+    pub(super) fn print_prose(&mut self, lines: &[String]) {
+        let Some((_, columns)) = self.terminal.size_checked().filter(|_| self.is_live) else {
+            return self.print(lines);
+        };
+        let wrapped = lines.iter().flat_map(|line| {
+            let indent = &line[..line.len() - line.trim_start_matches(' ').len()];
+            let indent = format!("{indent}  ");
+            let options = textwrap::Options::new(columns.into()).subsequent_indent(&indent).break_words(false);
+            let pieces = textwrap::wrap(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+            pieces.into_iter().map(String::from).collect::<Vec<_>>()
+        });
+        self.print(&wrapped.collect::<Vec<_>>());
+    }
+
     /// Leaves the cursor after it.
     pub(super) fn prompt(&mut self, text: &str) {
         self.erase();

@@ -73,7 +73,10 @@ impl View {
             "waiting" | "stopped" => headline.yellow(),
             _ => headline.red(),
         };
-        self.screen.print(&[String::new(), headline.to_string(), printable(&ending.body().join("\n"))]);
+        self.screen.print_prose(&[String::new(), headline.to_string()]);
+        self.screen
+            .print_prose(&printable(&ending.findings().join("\n")).lines().map(str::to_owned).collect::<Vec<_>>());
+        self.screen.print(&[String::new(), printable(&ending.facts().join("\n"))]);
     }
 
     fn print_json(&mut self, value: &impl serde::Serialize) {
@@ -109,7 +112,7 @@ impl Watcher for View {
                 let asking = Asking::new((**question).clone(), &self.planning_folder);
                 if self.can_ask() {
                     asking::discard_typing();
-                    self.screen.print(&asking.lines(true, *default_in_ms));
+                    self.screen.print_prose(&asking.lines(true, *default_in_ms));
                     self.asking = Some(asking);
                     self.prompt();
                 } else {
@@ -128,6 +131,7 @@ impl Watcher for View {
             }
             _ if self.screen.is_live && lines::is_a_beginning(event) => {}
             _ if self.asking.is_some() => self.held_back.extend(lines::of(event)),
+            Event::Message { .. } => self.screen.print_prose(&lines::of(event)),
             _ => self.screen.print(&lines::of(event)),
         }
     }

@@ -77,7 +77,7 @@ fn a_default_is_taken_on_time_or_unattended_and_never_just_because_nobody_is_the
     {
         launcher.end(0, "completed");
         assert_eq!(project.json(&["runs", "show", &launcher.run])["decisions"][0]["decided_by"], "preset");
-        assert_eq!(launcher.all("answered", "option"), json!(["drop"]));
+        assert_eq!(["checkpoint", "option"].map(|it| launcher.all("answered", it)), [json!(["keep"]), json!(["drop"])]);
     }
 
     project.write("workflows/job.yaml", &SOFT.replace("DELAY", "1s"));

@@ -92,7 +92,9 @@ class GuidedWalk:
         missing = []
         for visit in self.walk["visits"]:
             workers = self.workers_by_activity.get(visit["activity"], set())
-            text = " ".join(reply for worker in workers for reply in [self.prompts.get(worker, ""), *self.received[worker]])
+            text = " ".join(
+                reply for worker in workers for reply in [self.prompts.get(worker, ""), *self.received[worker]]
+            )
             held = self.prose.letters(text)
             for path, numbers in visit["needs"].items():
                 name = path.split("/techniques/")[-1].removesuffix(".md").removesuffix("/TECHNIQUE").replace("/", "::")

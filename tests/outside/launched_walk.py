@@ -27,7 +27,12 @@ class LaunchedWalk(GuidedWalk):
             self.home = Path(scratch)
             for pipe in ("ready", "done"):
                 os.mkfifo(self.home / pipe)
-            env = {"HOME": scratch, "PATH": "/usr/bin:/bin", "WORKFLOW_WORKSPACE": scratch, "WORKFLOW_DIR": str(self.corpus)}
+            env = {
+                "HOME": scratch,
+                "PATH": "/usr/bin:/bin",
+                "WORKFLOW_WORKSPACE": scratch,
+                "WORKFLOW_DIR": str(self.corpus),
+            }
             command = [binary, "run", self.walk["workflow"], "x", "--json", "--wait", "--max-minutes", "5"]
             shifts = []
             with subprocess.Popen([*command, "--agent-command", AGENT], env=env, stdout=subprocess.PIPE) as launcher:

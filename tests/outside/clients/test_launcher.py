@@ -46,7 +46,12 @@ large = "gpt-6-sol"
 medium = "anthropic/claude-haiku-4-5"
 large = "anthropic/claude-opus-4-5"
 """
-SIZES = {"claude-code": ("sonnet", "opus"), "codex": ("luna", "sol"), "gemini": ("flash", "pro"), "opencode": ("haiku", "opus")}
+SIZES = {
+    "claude-code": ("sonnet", "opus"),
+    "codex": ("luna", "sol"),
+    "gemini": ("flash", "pro"),
+    "opencode": ("haiku", "opus"),
+}
 
 
 def settings(client: Client, name: str) -> list[str | None]:
@@ -96,7 +101,9 @@ def test_code_review_has_three_workers_at_once_on_the_model_that_it_asks_for(tmp
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_a_worker_of_a_connected_project_may_do_only_what_its_step_needs(connect: Callable[..., Client], name: str) -> None:
+def test_a_worker_of_a_connected_project_may_do_only_what_its_step_needs(
+    connect: Callable[..., Client], name: str
+) -> None:
     client = connect(name)
     client.add_file("workflows/tidy.yaml", TIDY)
     tried: list[bool] = []
@@ -145,7 +152,9 @@ def test_full_access_turns_the_checks_off(tmp_path: Path, name: str) -> None:
     # Claude Code gives root full access only where it is told that it is in a sandbox, as it is here.
     client.sandbox.environment["IS_SANDBOX"] = "1"
 
-    launch = Launch(client, Script("look", at_step={"look": [Write("stray.txt"), Shell("git tag free")]}), "--full-access")
+    launch = Launch(
+        client, Script("look", at_step={"look": [Write("stray.txt"), Shell("git tag free")]}), "--full-access"
+    )
 
     assert client.sandbox.type("git", "tag") == "free\n"
     assert any("`look`" in line and "stray.txt" in line for line in launch.ending["evidence"])
@@ -174,3 +183,15 @@ def test_the_rules_are_sent_again_after_compaction_and_only_then(tmp_path: Path,
     assert [it.kind for it in shown].count("compaction") == 1
     assert REQUEST in next(it.text for it in shown if RULE in it.text and "# first" in it.text)
     assert ["# third" in it.text for it in shown if RULE in it.text and it.kind == "result"] == [True]
+
+
+def test_a_step_that_may_not_edit_holds_against_the_users_own_codex_sandbox(tmp_path: Path) -> None:
+    client = Client(tmp_path, "codex")
+    client.add_file("workflows/tidy.yaml", TIDY)
+    config = client.sandbox.home / ".codex/config.toml"
+    config.write_text('sandbox_mode = "workspace-write"\n' + config.read_text())
+    moves: dict[str, list[Move]] = {"look": [Write("early.txt")], "tidy": [Write("late.txt")]}
+
+    Launch(client, Script("tidy", at_step=moves), "--allow-commands")
+
+    assert [(client.project / file).exists() for file in ("early.txt", "late.txt")] == [False, True]

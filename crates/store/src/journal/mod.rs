@@ -151,6 +151,9 @@ pub struct Listing {
     /// Milliseconds since the epoch.
     pub started_at: i64,
     pub updated_at: i64,
+    /// `None` in the first format, which has none of the fields after this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     /// Of the open question.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<u64>,

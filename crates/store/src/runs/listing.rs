@@ -9,6 +9,8 @@ use workflow_syntax::clip;
 use super::{Runs, StoreError};
 use crate::journal::{Count, Filter, Listing, words_of};
 
+const FORMAT: u32 = 2;
+
 #[derive(Debug)]
 pub struct Found {
     pub rows: Vec<Row>,
@@ -49,9 +51,19 @@ impl Runs {
         }
         let row = |listing: Listing| Row {
             waiting_in: waiting_in.remove(&listing.index).filter(|_| listing.status == "running"),
-            listing: Listing { words: String::new(), ..listing },
+            listing: Listing { format: None, words: String::new(), ..self.upgraded(listing) },
         };
         Ok(Found { rows: listings.into_iter().map(row).collect(), has_more })
+    }
+
+    /// What the first format lacks is read from the run. The next commit stores it.
+    fn upgraded(&self, stored: Listing) -> Listing {
+        let run = stored.format.is_none().then(|| self.view(&stored.index).ok()).flatten();
+        let fresh = run.and_then(|run| Some(listing(&run, run.session(&stored.index)?, self.clock.now())));
+        match fresh {
+            Some(fresh) => Listing { updated_at: stored.updated_at, ..fresh },
+            None => stored,
+        }
     }
 
     pub fn count(&self, filter: &Filter) -> Result<Vec<Count>, StoreError> {
@@ -79,6 +91,7 @@ pub(super) fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
         started_at: header.started_at.0,
         // An imported session was last touched when it says, not when it was found.
         updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },
+        format: Some(FORMAT),
         serial: session.open_serial(),
         awaits_agent: session.awaits_agent(),
         cancelled: session.is_cancelled(),

@@ -33,11 +33,13 @@ impl Session {
 
 impl Machine {
     fn awaits_agent(&self) -> bool {
-        let is_behind = self.turn(AgentId::Coordinator).is_some_and(|turn| match turn.kind {
+        self.turn(AgentId::Coordinator).is_some_and(|turn| match turn.kind {
             TurnKind::Ask | TurnKind::Work | TurnKind::Done => turn.has_branch_moved,
-            TurnKind::Waiting | TurnKind::Dispatch(_) | TurnKind::Stop => false,
-        });
-        is_behind || self.branches.iter().all(|branch| matches!(branch.wait, Wait::Ready(_) | Wait::Join | Wait::Ended))
+            // A command that ends moves the run as well, but only an answer leaves it ready.
+            TurnKind::Waiting => self.branches.iter().any(|branch| matches!(branch.wait, Wait::Ready(_))),
+            // The coordinator is waiting for its workers, and will call when they return.
+            TurnKind::Dispatch(_) | TurnKind::Stop => false,
+        })
     }
 
     /// The mark of the project's files when the run began. `None` outside a git checkout.

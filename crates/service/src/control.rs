@@ -6,7 +6,7 @@ use workflow_engine::decide::{Command, execute};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::steering::{self, Steering};
-use workflow_engine::{Draft, Run, Session, evidence, guided};
+use workflow_engine::{Draft, Record, Run, Session, evidence, guided};
 use workflow_store::journal;
 use workflow_store::layout::Slug;
 use workflow_store::runs::StoreError;
@@ -16,6 +16,17 @@ use crate::failure::Failure;
 use crate::service::Service;
 
 impl Service {
+    /// A run as the journal has it, with its records. If its folder has moved, as with the project, it is found first.
+    pub fn view_in_place(&self, index: &str) -> Result<(Run, Vec<Record>), Failure> {
+        let (run, records) = self.runs()?.view_with_records(index)?;
+        let is_gone = run.planning_folder().is_some_and(|folder| !Path::new(folder).exists());
+        // Any call looks for it. One that is refused over what it finds still leaves the run to be shown.
+        if is_gone && self.status(index).is_ok() {
+            return Ok(self.runs()?.view_with_records(index)?);
+        }
+        Ok((run, records))
+    }
+
     /// The open question, with the evidence as it is now: the agent may have gone on working since it was asked.
     pub fn question(&self, run: &Run, session: &Session) -> Result<Option<Question>, Failure> {
         if session.open_checkpoint().is_none() {

@@ -14,7 +14,7 @@ use workflow_corpus::ModelSize;
 use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
 
 pub use commands::CommandRow;
-pub use spans::{Dispatch, Span, Spans, agent_of};
+pub use spans::{Dispatch, Span, Spans, Wait, agent_of};
 pub use usage::Tokens;
 
 /// Of a session and everything started under it.

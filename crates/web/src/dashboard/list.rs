@@ -1,42 +1,55 @@
-//! The workspace's runs, a page at a time.
+//! The workspace's runs, searched, and a page at a time.
 
 use std::num::NonZeroU32;
 
-use axum::response::Html;
+use axum::http::StatusCode;
 use indexmap::IndexMap;
 use maud::{Markup, html};
 use serde::Deserialize;
 use workflow_engine::Timestamp;
 use workflow_service::Service;
-use workflow_store::journal::{Filter, Listing};
+use workflow_store::journal::{Count, Filter};
+use workflow_store::runs::{Found, Row};
 
-use super::page::{self, Problem, ago, badge, encoded, run_url};
+use super::address::{query_string, run_url};
+use super::page::{Page, Reply};
+use super::problem::Problem;
+use super::{standing, times, welcome};
 
-const PAGE_SIZE: usize = 50;
-const TABS: [(&str, &str); 5] =
-    [("", "All"), ("running", "Running"), ("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")];
+const PAGE_SIZE: u64 = 50;
+const TABS: [(&str, &str); 6] = [
+    ("", "All"),
+    ("waiting", "Waiting"),
+    ("running", "Running"),
+    ("completed", "Completed"),
+    ("failed", "Failed"),
+    ("aborted", "Aborted"),
+];
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Query {
-    #[serde(default)]
     status: String,
+    q: String,
     page: Option<NonZeroU32>,
 }
 
-pub(super) fn page(service: &Service, query: &Query) -> Result<Html<String>, Problem> {
-    let number = query.page.map_or(1, |number| u64::from(number.get()));
-    let mut listings = service.runs()?.list(&Filter {
-        status: Some(query.status.clone()).filter(|status| !status.is_empty()),
-        offset: (number - 1) * PAGE_SIZE as u64,
-        limit: Some(PAGE_SIZE as u64 + 1),
-        ..Filter::default()
-    })?;
-    let has_more = listings.len() > PAGE_SIZE;
-    listings.truncate(PAGE_SIZE);
-    let waiting = listings.iter().filter(|listing| listing.waiting.is_some()).count();
-    let page_url = |number: u64| format!("/?status={}&page={number}", encoded(&query.status));
+pub(super) fn page(service: &Service, query: &Query) -> Result<Reply, Problem> {
+    let (runs, number) = (service.runs()?, query.page.map_or(1, |number| u64::from(number.get())));
+    let filter =
+        Filter::of_search(&query.status, &query.q).map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
+    let counts = runs.count(&Filter { words: filter.words.clone(), ..Filter::default() })?;
+    let (total, waiting) = (count_of(&counts, &query.status), count_of(&counts, "waiting"));
+    let offset = (number - 1) * PAGE_SIZE;
+    // Knowing how many are left, a search can stop at the last of them.
+    let limit = total.saturating_sub(offset).min(PAGE_SIZE);
+    let rows = match limit {
+        0 => Vec::new(),
+        _ => runs.find(&Filter { offset, limit: Some(limit), ..filter }).map(|Found { rows, .. }| rows)?,
+    };
+    let is_new_project = counts.is_empty() && query.q.trim().is_empty();
     let content = html! {
-        header .heading {
+        header #heading .heading {
             div {
                 h1 { "Runs" }
                 p .facts {
@@ -44,66 +57,118 @@ pub(super) fn page(service: &Service, query: &Query) -> Result<Html<String>, Pro
                     @if waiting > 0 { span { (waiting) " waiting for an answer" } }
                 }
             }
-            nav .tabs aria-label="Status" {
-                @for (status, name) in TABS {
-                    a href={ "/?status=" (status) } aria-current=[(status == query.status).then_some("page")] { (name) }
-                }
+        }
+        @if is_new_project {
+            (welcome::how_to_start())
+        } @else {
+            (finder(query, &counts))
+            @if rows.is_empty() { (nothing_found(query, total)) } @else { ul #runs .panel.runs { (families(&rows, service.now())) } }
+            nav #pages .pages aria-label="Pages" {
+                @if number > 1 { a #newer rel="prev" href=(url(&query.status, &query.q, number - 1)) { "← Newer" } }
+                @if limit > 0 && total > PAGE_SIZE { span .aside { (offset + 1) "–" (offset + limit) " of " (total) } }
+                @if offset + limit < total { a #older rel="next" href=(url(&query.status, &query.q, number + 1)) { "Older →" } }
             }
         }
-        @if listings.is_empty() {
-            p #empty .panel.empty { "No runs here. Ask your agent to start a workflow, and it will show up." }
-        } @else {
-            ul #runs .panel.runs { (families(&listings)) }
-        }
-        nav #pages .pages aria-label="Pages" {
-            @if number > 1 { a #newer rel="prev" href=(page_url(number - 1)) { "← Newer" } }
-            @if has_more { a #older rel="next" href=(page_url(number + 1)) { "Older →" } }
-        }
     };
-    Ok(page::page(&if waiting > 0 { format!("({waiting}) Runs") } else { "Runs".to_owned() }, true, content))
+    let title = if waiting > 0 { format!("({waiting}) Runs") } else { "Runs".to_owned() };
+    Ok(Reply::Page(Page { title, url: Some(url(&query.status, &query.q, number)), content }))
+}
+
+fn url(status: &str, search: &str, number: u64) -> String {
+    let number = (number > 1).then(|| number.to_string());
+    format!("/{}", query_string(&[("status", Some(status)), ("q", Some(search)), ("page", number.as_deref())]))
+}
+
+fn count_of(counts: &[Count], tab: &str) -> u64 {
+    let is_in_tab = |count: &&Count| tab.is_empty() || tab == count.status || (tab == "waiting" && count.is_waiting);
+    counts.iter().filter(is_in_tab).map(|count| count.sessions).sum()
+}
+
+fn finder(query: &Query, counts: &[Count]) -> Markup {
+    html! {
+        div #finder .finder {
+            nav .tabs aria-label="Status" {
+                @for (status, name) in TABS {
+                    a href=(url(status, &query.q, 1)) aria-current=[(status == query.status).then_some("page")] {
+                        (name) " " span .count { (count_of(counts, status)) }
+                    }
+                }
+            }
+            form role="search" action="/" {
+                input type="search" name="q" value=(query.q) placeholder="Words of a request, or an id" aria-label="Search runs";
+                @if !query.status.is_empty() { input type="hidden" name="status" value=(query.status); }
+                button .secondary { "Search" }
+            }
+        }
+    }
+}
+
+fn nothing_found(query: &Query, total: u64) -> Markup {
+    let search = query.q.trim();
+    html! {
+        p #empty .panel.empty {
+            @if total > 0 {
+                "There are no runs on this page. " a href=(url(&query.status, search, 1)) { "Go to the first" }
+            } @else if search.is_empty() {
+                "No run is " (query.status) "."
+            } @else {
+                "No " (query.status) " run has “" (search) "” in its request. " a href=(url(&query.status, "", 1)) { "Clear the search" }
+            }
+        }
+    }
 }
 
 /// A run's sessions stand together, oldest first, where the most pressing of them would.
-fn families(listings: &[Listing]) -> Markup {
+fn families(rows: &[Row], now: Timestamp) -> Markup {
     let mut families = IndexMap::<_, Vec<_>>::new();
-    for listing in listings {
-        families.entry(&listing.run).or_default().push(listing);
+    for row in rows {
+        families.entry(&row.listing.run).or_default().push(row);
     }
     for family in families.values_mut() {
-        family.sort_by_key(|listing| (listing.parent.is_some(), listing.started_at));
+        family.sort_by_key(|row| (row.listing.parent.is_some(), row.listing.started_at));
     }
     html! {
         @for family in families.values() {
-            @for listing in family {
-                (row(listing, family.iter().any(|other| listing.parent.as_ref() == Some(&other.index))))
+            @for member in family {
+                (row(member, family.iter().any(|other| member.listing.parent.as_ref() == Some(&other.listing.index)), now))
             }
         }
     }
 }
 
-fn row(listing: &Listing, is_under_parent: bool) -> Markup {
-    let title = match is_under_parent {
-        true => &listing.workflow,
-        false if listing.request.is_empty() => &listing.slug,
-        false => &listing.request,
-    };
+fn row(row: &Row, is_under_parent: bool, now: Timestamp) -> Markup {
+    let Row { listing, waiting_in } = row;
+    let about = if listing.request.is_empty() { &listing.slug } else { &listing.request };
     html! {
-        li id={ "run-" (listing.index) } .child[is_under_parent] .asking[listing.waiting.is_some()] {
-            (badge(&listing.status, listing.waiting.is_some()))
+        li id={ "run-" (listing.index) } .child[is_under_parent] .asking[listing.waiting.is_some() || waiting_in.is_some()] {
+            (standing::of_row(row))
             div .about {
-                a href=(run_url(&listing.index)) { (title) }
+                a href=(run_url(&listing.index)) {
+                    @if listing.parent.is_some() { "Child run: " (listing.workflow) } @else { (about) }
+                }
                 p .facts {
                     code { (listing.index) }
-                    @if !is_under_parent { span { (listing.workflow) } }
-                    @if let Some(parent) = &listing.parent { span { "under " code { (parent) } } }
+                    @match &listing.parent {
+                        Some(parent) => span { "under " code { (parent) } @if !is_under_parent { ", “" (about) "”" } },
+                        None => span { (listing.workflow) },
+                    }
                     @if !listing.guided { span { "classic" } }
                 }
             }
             div .place {
-                @if listing.status != "completed" { (listing.activity) }
-                @if let Some(checkpoint) = &listing.waiting { p .gate { "◆ " (checkpoint) } }
+                @if listing.status != "completed" && listing.waiting.as_ref() != Some(&listing.activity) { (listing.activity) }
+                @if let Some(checkpoint) = &listing.waiting {
+                    p .gate { "◆ " (checkpoint) }
+                } @else if let Some(child) = waiting_in {
+                    p .gate { "◆ a question in " code { (child) } }
+                } @else if listing.awaits_agent {
+                    p .aside { "Tell your agent to go on" }
+                }
             }
-            (ago(Timestamp(listing.updated_at)))
+            div .times {
+                p { "Started " (times::dated(Timestamp(listing.started_at))) }
+                p { "Last change " (times::ago(Timestamp(listing.updated_at), now)) }
+            }
         }
     }
 }

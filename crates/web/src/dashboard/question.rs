@@ -1,52 +1,51 @@
-//! An open checkpoint as a form, and what the form sends back.
+//! An open checkpoint as a form.
 
-use axum::http::StatusCode;
-use axum::response::Redirect;
 use maud::{Markup, html};
-use serde::Deserialize;
-use serde_json::json;
 use workflow_engine::machine::{Effect, Reason};
-use workflow_engine::person::Asked;
-use workflow_engine::questions::{CONSENT, Decision, Question};
-use workflow_engine::{Decider, Run, duration_text};
-use workflow_service::Service;
-use workflow_store::clock::{Clock, SystemClock};
-use workflow_store::key::Key;
+use workflow_engine::questions::{CONSENT, Question};
+use workflow_engine::{Run, Timestamp, duration_text};
 
-use super::artifacts::Artifacts;
-use super::evidence;
-use super::page::{Problem, run_url};
-use super::visitor::Visitor;
+use super::address::run_url;
+use super::documents::Documents;
+use super::run::Scene;
+use super::{answer, evidence, links, note, times};
 
-#[derive(Debug, Deserialize)]
-pub(super) struct Submission {
-    serial: u64,
-    option: String,
-    #[serde(default)]
-    note: String,
-    #[serde(default)]
-    token: String,
+/// Names a question among all of a workspace's.
+pub(super) fn key(session: &str, serial: u64) -> String {
+    format!("{session}-{serial}")
 }
 
-pub(super) fn form(question: &Question, run: &Run, artifacts: &Artifacts, visitor: &Visitor, key: &Key) -> Markup {
-    let Question { session, serial, .. } = question;
+pub(super) fn form_id(question: &Question) -> String {
+    form_id_of(&question.session, question.serial)
+}
+
+pub(super) fn form_id_of(session: &str, serial: u64) -> String {
+    format!("question-{}", key(session, serial))
+}
+
+pub(super) fn form(scene: &Scene<'_>, question: &Question, documents: &Documents) -> Markup {
+    let (Question { session, serial, .. }, visitor, now) = (question, scene.visitor, scene.service.now());
+    let (id, action) = (form_id(question), scene.address.action(session, "answer"));
+    let draft = scene.draft_of(&id);
     html! {
-        form id={ "question-" (session) "-" (serial) } .panel.question method="post" action={ (run_url(session)) "/answer" } {
+        form id=(id) .panel.question method="post" action=(action) {
             header {
                 h2 { "◆ " (question.checkpoint) }
-                span { "waiting " (duration_text(SystemClock.now().millis_since(question.asked_at))) }
+                @if *session != scene.session.index { a href=(run_url(session)) { "in child run " (session) } }
+                span { "waiting " (times::length(now.millis_since(question.asked_at))) }
             }
-            p .settled { "This question was settled elsewhere. It stays until you clear your note." }
-            @if quotes_commands(question, run) {
+            @if quotes_commands(question, scene.run) {
                 pre .verbatim { (question.message) }
             } @else {
-                div .prose { (artifacts.render(&artifacts.shorten(&question.message), "")) }
+                p .words { (links::in_plain_text(&documents.shorten(&question.message), documents, &scene.address)) }
             }
             (evidence::lines(&question.evidence))
+            (countdown(question, now))
             fieldset disabled[!visitor.may_answer] aria-label="Your answer" {
                 @for offer in &question.options {
                     label .option {
-                        input type="radio" name="option" value=(offer.id) required;
+                        input type="radio" name="option" value=(offer.id) required
+                            checked[draft.is_some_and(|draft| draft.choice.as_ref() == Some(&offer.id))];
                         span {
                             strong { (offer.label) }
                             @if question.default_option.as_ref() == Some(&offer.id) { " " span .badge { "default" } }
@@ -55,14 +54,32 @@ pub(super) fn form(question: &Question, run: &Run, artifacts: &Artifacts, visito
                     }
                 }
                 @if visitor.may_answer {
-                    label .note { (note_label(question)) textarea name="note" rows="2" maxlength="5000" {} }
+                    (note::field(&note_label(question), draft))
                     input type="hidden" name="serial" value=(serial);
-                    input type="hidden" name="token" value=(key.sign(&subject(session, *serial, visitor)));
+                    input type="hidden" name="token" value=(scene.key.sign(&answer::subject(visitor, session, *serial)));
+                    (note::refusal_slot())
                     button { "Send answer" }
                 } @else {
                     p .empty { "Only an approver can answer." }
                 }
             }
+        }
+    }
+}
+
+/// The server takes no default by itself. The agent does, at a call that comes after this.
+fn countdown(question: &Question, now: Timestamp) -> Markup {
+    let default = question.default_option.as_ref().and_then(|id| question.option(id).ok());
+    let Some((default, due_at)) = default.zip(question.due_at) else { return Markup::default() };
+    let left = due_at.millis_since(now);
+    html! {
+        p .countdown role="timer" {
+            "Unless you answer, “" (default.label) "” is chosen "
+            @match left {
+                0 => strong { "at any moment" },
+                _ => strong data-millis-left=(left) { "in " (duration_text(left)) },
+            }
+            "."
         }
     }
 }
@@ -75,37 +92,9 @@ fn note_label(question: &Question) -> String {
     }
 }
 
-/// Markdown would drop or restyle some of a command's characters, and the user would judge a text that they never saw.
+/// A link would hide some of a command's characters, and the user would judge a text that they never saw.
 fn quotes_commands(question: &Question, run: &Run) -> bool {
     let machine = run.session(&question.session).and_then(|session| session.guided.as_ref());
     let pending = machine.map(|machine| machine.pending()).unwrap_or_default();
     question.checkpoint == CONSENT || pending.iter().any(|effect| matches!(effect, Effect::Ask(Reason::Command(_))))
-}
-
-/// What a form's token is the signature of. Another site can post here, but cannot read the page that holds it.
-fn subject(index: &str, serial: u64, visitor: &Visitor) -> Vec<u8> {
-    json!(["dashboard answer", index, serial, visitor.name]).to_string().into_bytes()
-}
-
-impl Submission {
-    pub(super) fn record(&self, service: &Service, index: &str, visitor: &Visitor) -> Result<Redirect, Problem> {
-        if !visitor.may_answer {
-            return Err(Problem::new(StatusCode::FORBIDDEN, "Only an approver can answer."));
-        }
-        if !service.runs()?.key().verify(&subject(index, self.serial, visitor), &self.token) {
-            let message = "That answer did not come from this dashboard's form. Open the run, and answer there.";
-            return Err(Problem::new(StatusCode::FORBIDDEN, message));
-        }
-        let note = self.note.trim().replace("\r\n", "\n");
-        let more = html! {
-            @if !note.is_empty() { p { "Your note was not recorded:" } pre { (note) } }
-            p { a href=(run_url(index)) { "Back to the run" } }
-        };
-        let decision =
-            Decision { note: Some(note), approver: visitor.name.clone(), ..Decision::new(&self.option, Decider::User) };
-        service
-            .answer(index, Asked::Serial(self.serial), &decision)
-            .map_err(|failure| Problem { more, ..failure.into() })?;
-        Ok(Redirect::to(&run_url(index)))
-    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::{ACCEPT, AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{AppendHeaders, IntoResponse, Response};
@@ -13,12 +13,12 @@ use workflow_mcp::Sender;
 
 use super::problem::Problem;
 use super::tokens::{Holder, Role, Tokens};
-use crate::dashboard::Visitor;
+use crate::dashboard::{Visitor, sign_in};
 
 pub(super) async fn authenticate(State(tokens): State<Arc<Tokens>>, mut request: Request, next: Next) -> Response {
     // Taken out, so that nothing further in can log it.
     let token = request.headers_mut().remove(AUTHORIZATION).as_ref().and_then(token_in);
-    let Some(holder) = tokens.holder(token.as_deref()) else { return challenge(request.uri().path() == "/mcp") };
+    let Some(holder) = tokens.holder(token.as_deref()) else { return challenge(&request, token.is_some()) };
     tracing::Span::current().record("caller", holder.name.as_deref());
     request.extensions_mut().insert(holder.clone());
     next.run(request).await
@@ -37,9 +37,16 @@ fn token_in(header: &HeaderValue) -> Option<String> {
     }
 }
 
-fn challenge(is_for_agent: bool) -> Response {
-    let schemes: &[_] = if is_for_agent { &["Bearer"] } else { &["Basic", "Bearer"] };
+fn challenge(request: &Request, gave_token: bool) -> Response {
+    let (is_for_agent, headers) = (request.uri().path() == "/mcp", request.headers());
+    // `Basic` has a browser put up its sign-in box, which a page that is only updating itself must not.
+    let is_for_person = !is_for_agent && !headers.contains_key("x-requested-with");
+    let schemes: &[_] = if is_for_person { &["Basic", "Bearer"] } else { &["Bearer"] };
     let challenges = schemes.iter().map(|scheme| (WWW_AUTHENTICATE, format!("{scheme} realm=\"workflow-server\"")));
+    let wants_page = headers.get(ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    if is_for_person && wants_page {
+        return (StatusCode::UNAUTHORIZED, AppendHeaders(challenges), sign_in::page(gave_token)).into_response();
+    }
     let message = "The token is missing or unknown. Send `Authorization: Bearer TOKEN`, or in a browser give it as \
                    the password.";
     (AppendHeaders(challenges), Problem::new(StatusCode::UNAUTHORIZED, message)).into_response()
@@ -64,6 +71,11 @@ pub(super) async fn as_visitor(
     mut request: Request,
     next: Next,
 ) -> Response {
-    request.extensions_mut().insert(Visitor { name: holder.name.clone(), may_answer: holder.role == Role::Approver });
+    let signed_in = match &holder.name {
+        Some(name) => Some(format!("as {name} ({})", holder.role.name())),
+        None => holder.has_token.then(|| "with the shared token".to_owned()),
+    };
+    let may_answer = holder.role == Role::Approver;
+    request.extensions_mut().insert(Visitor { name: holder.name.clone(), signed_in, may_answer, is_local: false });
     next.run(request).await
 }

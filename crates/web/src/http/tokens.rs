@@ -15,7 +15,7 @@ use super::limits::Allowance;
 pub(super) enum Role {
     /// Calls tools and looks at the dashboard.
     Agent,
-    /// Also answers in the dashboard.
+    /// Also answers and steers in the dashboard.
     Approver,
     /// Only looks.
     Viewer,
@@ -25,6 +25,7 @@ pub(super) struct Holder {
     /// Only a file names its tokens.
     pub(super) name: Option<String>,
     pub(super) role: Role,
+    pub(super) has_token: bool,
     pub(super) allowance: Allowance,
 }
 
@@ -34,15 +35,26 @@ pub struct Tokens {
     anonymous: Option<Arc<Holder>>,
 }
 
+impl Role {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Approver => "approver",
+            Self::Viewer => "viewer",
+        }
+    }
+}
+
 impl Holder {
     fn new(name: Option<String>, role: Role) -> Arc<Self> {
-        Arc::new(Self { name, role, allowance: Allowance::default() })
+        Arc::new(Self { name, role, has_token: true, allowance: Allowance::default() })
     }
 }
 
 impl Tokens {
     pub fn open() -> Self {
-        Self { holders: Vec::new(), anonymous: Some(Holder::new(None, Role::Approver)) }
+        let anyone = Holder { name: None, role: Role::Approver, has_token: false, allowance: Allowance::default() };
+        Self { holders: Vec::new(), anonymous: Some(Arc::new(anyone)) }
     }
 
     pub fn shared(token: &str) -> Result<Self> {
@@ -67,12 +79,8 @@ impl Tokens {
             [name @ .., role, token] if !name.is_empty() => (name.join(" "), role.to_lowercase(), token),
             _ => bail!("write `NAME ROLE TOKEN`, with spaces between them. A `#` after a space starts a comment"),
         };
-        let role = match role.as_str() {
-            "agent" => Role::Agent,
-            "approver" => Role::Approver,
-            "viewer" => Role::Viewer,
-            _ => bail!("the role must be agent, approver or viewer. Write `NAME ROLE TOKEN`"),
-        };
+        let role = [Role::Agent, Role::Approver, Role::Viewer].into_iter().find(|known| known.name() == role);
+        let role = role.context("the role must be agent, approver or viewer. Write `NAME ROLE TOKEN`")?;
         let digest = checked_digest(token)?;
         ensure!(self.holder(Some(token)).is_none(), "an earlier line has the same token. Give each its own");
         self.holders.push((digest, Holder::new(Some(name), role)));

@@ -3,6 +3,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use workflow_checkout::consent::Consents;
 use workflow_web::http::guard::same_origin;
 
 use super::Outcome;
@@ -10,7 +11,7 @@ use crate::notify::Notify;
 use crate::options::Options;
 use crate::terminal::printable;
 
-/// Watch runs and answer their questions in a browser
+/// Review runs, answer their questions and steer them in a browser
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  workflow-server dashboard\n  workflow-server dashboard --port 8080 --workspace ~/src/shop"
@@ -36,7 +37,9 @@ impl Dashboard {
         let _notifier = self.notify.start(&service);
         writeln!(out, "The dashboard is at http://{}/ until you press Ctrl-C.", listener.local_addr()?)?;
 
-        let router = workflow_web::dashboard::router(service).layer(axum::middleware::from_fn(same_origin));
+        let consents = Consents::new(&options.state_dir(), service.world.folders.workspace());
+        let router =
+            workflow_web::dashboard::local_router(service, consents).layer(axum::middleware::from_fn(same_origin));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })?;
         Ok(Outcome::Success)

@@ -23,6 +23,7 @@ mod kiln;
 mod launcher;
 mod manual;
 mod new;
+mod notify;
 mod profile;
 mod project;
 mod report;

@@ -2,6 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::bakery::column;
 use crate::client::Server;
 use crate::gated::Gated;
 use crate::project::{BINARY, Project, assert_has};
@@ -30,6 +31,21 @@ fn the_list_is_narrowed_and_says_when_there_is_more() {
     assert_eq!((&first["runs"][0]["request"], &first["has_more"]), (&json!("First"), &json!(true)));
     assert_eq!(list(&["--workflow", "feature"])["runs"][0]["request"], "Second");
     assert_eq!(list(&["--status", "aborted"])["runs"], json!([]));
+}
+
+#[test]
+fn the_list_is_searched_by_any_word_of_a_request_and_narrowed_to_those_waiting() {
+    let mut gated = Gated::new(&format!("{} Then add --quiet to the CAFÉ.", "Tidy up. ".repeat(50)));
+    let other = gated.server.call("start_run", json!({ "workflow": "feature", "request": "Open the café" }));
+    let (waiting, working) = (gated.run.as_str(), other.turn()["run"].as_str().unwrap());
+    let found = |flags: &[&str]| column(&gated.project.json(&[&["runs", "list"], flags].concat())["runs"], "index");
+    assert_eq!(found(&["--search", "café"]), json!([waiting, working]));
+    assert_eq!(found(&["--search", "--quiet tidy"]), json!([waiting]));
+    assert_eq!(found(&["--search", working]), json!([working]));
+    assert_eq!(found(&["--status", "waiting"]), json!([waiting]));
+    assert_eq!(found(&["--status", "waiting", "--search", "open"]), json!([]));
+    let flood = Vec::from_iter((0..30).map(|number| number.to_string())).join(" ");
+    assert_has(&gated.project.refusal(&["runs", "list", "--search", &flood], 1), &["at most 20 words"]);
 }
 
 #[test]

@@ -1,141 +1,100 @@
-// Keeps the page up to date. It fetches the page again and changes only what differs, so the focus, scroll positions
-// and whatever is being typed stay as they are.
+// Keeps the page up to date, and starts the other scripts. Every page works without them.
+
+import "./comments.js";
+import { restartCountdowns } from "./countdown.js";
+import { keepIfInUse, restoreDrafts, sendInPlace } from "./forms.js";
+import { announceQuestions } from "./notifications.js";
+import { patch } from "./patch.js";
 
 const PAUSE_MILLIS = 1500;
+const HIDDEN_PAUSE_MILLIS = 5000;
+/** A page that is slow to make, as one with a large diff is, keeps the server busy for no more than this share of the time. */
+const BUSY_SHARE = 0.2;
 const PATIENCE_MILLIS = 15_000;
+const STATES = { live: "Live", lost: "Not updating. Trying again", refused: "Your token is no longer accepted. " };
 
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+const connection = /** @type {HTMLElement} */ (document.getElementById("connection"));
 let latestRequest = 0;
 /** @type {Element | null} */
 let shownActivity = null;
 
 async function refresh() {
   const request = ++latestRequest;
-  const fresh = await fetchPage().catch(() => null);
+  const fresh = await fetchPage().catch(() => /** @type {const} */ ("lost"));
   if (request !== latestRequest) return;
-  const [ours, theirs] = [document.querySelector("main"), fresh?.querySelector("main")];
-  showConnection(Boolean(theirs));
-  if (!fresh || !ours || !theirs) return;
-  document.title = fresh.title;
-  patchChildren(ours, theirs);
-  revealCurrentActivity();
+  if (typeof fresh === "string") return showConnection(fresh);
+  document.title = fresh.ownerDocument.title;
+  patch(main, fresh, keepIfInUse);
+  takeInPage();
 }
 
+/** @returns {Promise<HTMLElement | "lost" | "refused">} */
 async function fetchPage() {
-  // Not `location.href`, which may hold the credentials that the page was opened with.
-  const address = location.origin + location.pathname + location.search;
-  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MILLIS) });
-  return response.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
-}
-
-/** @param {boolean} isLive */
-function showConnection(isLive) {
-  const status = document.getElementById("connection");
-  const state = isLive ? "live" : "lost";
-  if (!status || status.className === state) return;
-  status.className = state;
-  status.textContent = isLive ? "Live" : "Not updating. Trying again";
-}
-
-/**
- * @param {Element} ours
- * @param {Element} theirs
- */
-function patchChildren(ours, theirs) {
-  const unused = [...ours.childNodes];
-  const wanted = [...theirs.childNodes].map((node) => {
-    const position = unused.findIndex((old) => identity(old) === identity(node));
-    const [old] = position < 0 ? [] : unused.splice(position, 1);
-    if (old) patch(old, node);
-    return old ?? node;
+  // The page's own address may hold the credentials that it was opened with, which `fetch` refuses.
+  const response = await fetch(location.origin + main.dataset.url, {
+    // With this, a token that has been revoked does not bring up the browser's sign-in box again and again.
+    headers: { "X-Requested-With": "dashboard" },
+    signal: AbortSignal.timeout(PATIENCE_MILLIS),
   });
-  for (const node of unused) {
-    if (!keepForItsNote(node)) node.remove();
-  }
-  // A node that is moved loses the focus, so the others are arranged around the one that has it.
-  const focused = wanted.findIndex((node) => node.contains(document.activeElement));
-  if (wanted.every((node, position) => ours.childNodes[position] === node)) return;
-  const anchor = wanted[focused] ?? wanted.find((node) => node.parentNode === ours);
-  if (!anchor) return ours.append(...wanted);
-  const position = wanted.indexOf(anchor);
-  wanted.slice(0, position).reduceRight(placeBefore, anchor);
-  wanted.slice(position + 1).reduce(placeAfter, anchor);
+  if (!response.ok) return response.status === 401 ? "refused" : "lost";
+  return new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main") ?? "lost";
 }
 
-/**
- * @param {ChildNode} next
- * @param {ChildNode} node
- */
-function placeBefore(next, node) {
-  if (next.previousSibling !== node) next.before(node);
-  return node;
+function takeInPage() {
+  showConnection("live");
+  restoreDrafts();
+  restartCountdowns();
+  revealCurrentActivity();
+  announceQuestions(main.dataset.questions);
 }
 
-/**
- * @param {ChildNode} previous
- * @param {ChildNode} node
- */
-function placeAfter(previous, node) {
-  if (previous.nextSibling !== node) previous.after(node);
-  return node;
-}
-
-/** @param {Node} node */
-function identity(node) {
-  return node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName;
-}
-
-/**
- * @param {Node} ours
- * @param {Node} theirs
- */
-function patch(ours, theirs) {
-  if (ours.isEqualNode(theirs)) return;
-  if (!(ours instanceof Element && theirs instanceof Element)) {
-    ours.nodeValue = theirs.nodeValue;
-    return;
-  }
-  for (const name of new Set([...ours.getAttributeNames(), ...theirs.getAttributeNames()])) {
-    const value = theirs.getAttribute(name);
-    // These say what the reader has opened or resized.
-    if (name === "open" || name === "style" || value === ours.getAttribute(name)) continue;
-    if (value === null) ours.removeAttribute(name);
-    else ours.setAttribute(name, value);
-  }
-  patchChildren(ours, theirs);
-}
-
-/**
- * A question that someone else has answered stays while it holds a note, but cannot be sent.
- * @param {Node} node
- */
-function keepForItsNote(node) {
-  if (!(node instanceof HTMLFormElement && node.querySelector("textarea")?.value)) return false;
-  node.classList.add("stale");
-  node.querySelector("button")?.setAttribute("disabled", "");
-  return true;
+/** @param {keyof typeof STATES} state */
+function showConnection(state) {
+  if (connection.className === state) return;
+  connection.className = state;
+  connection.textContent = STATES[state];
+  if (state !== "refused") return;
+  document.getElementById("visitor")?.remove();
+  connection.append(Object.assign(document.createElement("a"), { href: "", textContent: "Sign in again" }));
 }
 
 function revealCurrentActivity() {
-  const current = document.querySelector(".canvas [aria-current]");
+  const current = document.querySelector(".canvas :is([aria-current], .stopped)");
   const canvas = current?.closest(".canvas");
   if (!current || !canvas || current === shownActivity) return;
   shownActivity = current;
-  canvas.scrollTop += current.getBoundingClientRect().top - canvas.getBoundingClientRect().top - canvas.clientHeight / 3;
+  const [card, frame] = [current.getBoundingClientRect(), canvas.getBoundingClientRect()];
+  // On a phone a card is wider than the frame, and its name is at the left.
+  canvas.scrollBy(card.left - frame.left - frame.width / 20, card.top - frame.top - frame.height / 3);
 }
 
-// Opening another document in place keeps a half-written answer.
+/** @param {HTMLAnchorElement} link */
+async function openInPlace(link) {
+  main.dataset.url = link.pathname + link.search;
+  history.replaceState(null, "", link.href);
+  await refresh();
+  const target = document.getElementById(decodeURIComponent(link.hash.slice(1)));
+  const top = target?.getBoundingClientRect().top ?? 0;
+  if (top < 0 || top > innerHeight / 2) target?.scrollIntoView();
+}
+
+// Opening another document in place keeps the rest of the page as the reader has it.
 document.addEventListener("click", (event) => {
   const link = event.target instanceof Element ? event.target.closest("a") : null;
-  const isHere = link?.href.startsWith(`${location.origin}${location.pathname}?file=`);
+  const isHere = location.pathname !== "/" && link?.getAttribute("href")?.startsWith(`${location.pathname}?`);
   if (!link || !isHere || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  history.replaceState(null, "", link.href);
-  void refresh();
+  void openInPlace(link);
 });
+document.addEventListener("visibilitychange", () => document.hidden || void refresh());
 
-revealCurrentActivity();
-showConnection(true);
-for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLIS));
+sendInPlace(refresh);
+takeInPage();
+for (let busyMillis = 0; ; ) {
+  const pause = Math.max(document.hidden ? HIDDEN_PAUSE_MILLIS : PAUSE_MILLIS, busyMillis / BUSY_SHARE);
+  await new Promise((resolve) => setTimeout(resolve, Math.min(pause, PATIENCE_MILLIS)));
+  const began = performance.now();
   await refresh();
+  busyMillis = performance.now() - began;
 }

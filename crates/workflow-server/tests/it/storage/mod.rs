@@ -4,6 +4,7 @@ mod contention;
 mod crashes;
 mod folders;
 mod journal;
+mod listings;
 mod moving_in;
 mod phases;
 

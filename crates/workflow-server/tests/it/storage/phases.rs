@@ -52,6 +52,16 @@ fn project_with_folders(stored: &Path) -> Project {
     project
 }
 
+pub(super) fn project_with_journal(stored: &Path) -> Project {
+    let project = project_with_folders(stored);
+    let journal = project.journal();
+    journal.execute_batch(&project.read(stored.join("journal.sql"))).unwrap();
+    for table in ["runs", "entries", "snapshots", "sessions", "durations"] {
+        journal.execute(&format!("UPDATE {table} SET workspace = ?1"), [project.root.to_str()]).unwrap();
+    }
+    project
+}
+
 fn outline(turn: &Value) -> String {
     let text = |key: &str| turn[key].as_str().unwrap();
     match text("kind") {
@@ -130,12 +140,7 @@ fn a_run_at_any_phase_goes_on_from_its_folder_alone() {
 }
 
 fn play_from_the_journal(stored: &Path) {
-    let project = project_with_folders(stored);
-    let journal = project.journal();
-    journal.execute_batch(&project.read(stored.join("journal.sql"))).unwrap();
-    for table in ["runs", "entries", "snapshots", "sessions", "durations"] {
-        journal.execute(&format!("UPDATE {table} SET workspace = ?1"), [project.root.to_str()]).unwrap();
-    }
+    let project = project_with_journal(stored);
     let mut server = project.serve();
     let mut differences = Vec::new();
     for phase in phases(stored) {

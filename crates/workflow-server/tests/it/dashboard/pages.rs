@@ -1,70 +1,13 @@
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::os::unix::fs::symlink;
-use std::process::{Child, Stdio};
 
 use serde_json::json;
 
+use super::{Dashboard, between};
 use crate::gated::Gated;
-use crate::project::{BINARY, Project, assert_has};
+use crate::project::{Project, assert_has};
 
 const HOSTILE: &str = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'";
-
-/// Killed when dropped.
-pub(crate) struct Dashboard {
-    process: Child,
-    host: String,
-}
-
-impl Dashboard {
-    pub(crate) fn start(project: &Project) -> Self {
-        let mut command = project.command(BINARY);
-        let mut process = command.args(["dashboard", "--port", "0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, host: between(&line, "http://", "/").to_owned() }
-    }
-
-    /// The status, and the whole response.
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(&self.host).unwrap();
-        let form = format!("Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}", body.len());
-        let message = format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n{form}\r\n\r\n{body}");
-        stream.write_all(message.as_bytes()).unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        (between(&response, " ", " ").parse().unwrap(), response)
-    }
-
-    #[track_caller]
-    pub(crate) fn get(&self, path: &str) -> String {
-        let (status, response) = self.send(&format!("GET {path}"), "Host: localhost", "");
-        assert_eq!(status, 200, "{response}");
-        response
-    }
-
-    /// What the run's form sends besides the option and the note.
-    pub(crate) fn hidden_fields(&self, run: &str) -> String {
-        let page = self.get(&format!("/runs/{run}"));
-        let field = |name| format!("{name}={}", between(&page, &format!("name=\"{name}\" value=\""), "\""));
-        ["serial", "token"].map(field).join("&")
-    }
-
-    pub(crate) fn answer(&self, run: &str, form: &str) -> (u16, String) {
-        self.send(&format!("POST /runs/{run}/answer"), &format!("Host: {0}\r\nOrigin: http://{0}", self.host), form)
-    }
-}
-
-impl Drop for Dashboard {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
-    }
-}
-
-fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
-    text.split_once(start).unwrap_or_else(|| panic!("no `{start}` in {text}")).1.split(end).next().unwrap()
-}
 
 #[test]
 fn a_form_from_one_process_is_taken_by_another_and_the_agent_goes_on() {
@@ -140,8 +83,9 @@ fn a_document_links_only_to_safe_places_and_loads_nothing() {
     let page = Dashboard::start(&gated.project).get(&format!("/runs/{}", gated.run));
     let document = between(&page, "<article", "</article>");
     let links: Vec<_> = document.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    assert_eq!(links, ["https://shop.example/d.png", &format!("/runs/{}?file=notes%2Frisk%20list.md", gated.run)]);
-    assert_has(document, &["<h3>Title</h3>", "<td>h</td>"]);
+    let risks = format!("/runs/{0}?file=notes%2Frisk%20list.md&amp;at={0}-1#section-top", gated.run);
+    assert_eq!(links, ["https://shop.example/d.png", &risks]);
+    assert_has(document, &[">Title</h3>", "<td>h</td>"]);
     assert!(!document.contains("<img") && !page.contains("style=\""));
 }
 
@@ -153,6 +97,8 @@ fn only_documents_inside_the_planning_folder_are_read() {
     let outside = folder.with_file_name("private.md");
     project.write(&outside, "not for the page");
     symlink(&outside, folder.join("out.md")).unwrap();
+    fs::create_dir(folder.join("logs")).unwrap();
+    symlink(&outside, folder.join("logs/out.log")).unwrap();
     symlink(folder.parent().unwrap(), folder.join("up")).unwrap();
     symlink(folder.join(".session-token"), folder.join("seal.md")).unwrap();
     project.write(folder.join("big.md"), &"not for the page ".repeat(40_000));
@@ -174,9 +120,24 @@ fn only_documents_inside_the_planning_folder_are_read() {
         let page = show(name);
         assert_has(&page, &["is not among"]);
         assert!(!page.contains("not for the page") && !page.contains(seal.trim()), "{name}");
+        for log in [name.to_owned(), format!("logs/../{name}"), "logs/out.log".to_owned()] {
+            assert_eq!(
+                dashboard.send(&format!("GET /runs/{}/log?name={log}", gated.run), "Host: localhost", "").0,
+                404
+            );
+        }
     }
     assert_has(&show("big.md"), &["over 512 KB"]);
     assert_has(&show("picture.png"), &["not UTF-8"]);
+}
+
+#[test]
+fn documents_are_found_after_their_folder_has_moved() {
+    let gated = Gated::new("Plan");
+    let folder = gated.folder();
+    gated.project.write(folder.join("plan.md"), "Still here");
+    fs::rename(&folder, folder.with_file_name("renamed")).unwrap();
+    assert_has(&Dashboard::start(&gated.project).get(&format!("/runs/{}", gated.run)), &["Still here"]);
 }
 
 #[test]

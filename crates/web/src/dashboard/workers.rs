@@ -1,0 +1,29 @@
+//! What each of a run's agents was sent, and what it spent.
+
+use maud::{Markup, html};
+use workflow_insight::report::{Report, grouped};
+
+pub(super) fn panel(report: &Report) -> Markup {
+    html! {
+        @if !report.workers.is_empty() {
+            section #workers .panel {
+                header { h2 { "Workers" } }
+                div .scrolls {
+                    table .bars {
+                        thead { tr { th { "Agent" } th { "Sent" } th { "Saved" } th { "Tokens" } } }
+                        tbody {
+                            @for row in &report.workers {
+                                tr {
+                                    th scope="row" { (report.row_label(row)) }
+                                    td { (grouped(row.cost.sent_chars)) }
+                                    td { (grouped(row.cost.saved_chars)) }
+                                    td { (row.cost.tokens_text()) }
+                                }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

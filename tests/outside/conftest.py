@@ -1,3 +1,6 @@
+import os
+import subprocess
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,6 +11,14 @@ from replica import Replica
 @pytest.fixture
 def anyio_backend() -> str:
     return "asyncio"
+
+
+@pytest.fixture
+def database() -> dict[str, str]:
+    """The variable that gives a server a new, empty database."""
+    cluster, name = os.environ["TEST_DATABASE_URL"], f"replicas_{uuid.uuid4().hex}"
+    subprocess.run(["psql", "--quiet", cluster, "--command", f"CREATE DATABASE {name}"], check=True)
+    return {"WORKFLOW_SERVER_DATABASE_URL": f"{cluster.rpartition('/')[0]}/{name}"}
 
 
 @pytest.fixture

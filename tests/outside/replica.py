@@ -38,8 +38,8 @@ class CallError(Exception):
 
 
 class Replica:
-    def __init__(self, workspace: Path, **variables: str) -> None:
-        command = [os.environ["WORKFLOW_SERVER_BINARY"], "--transport", "http", "--port", "auto"]
+    def __init__(self, workspace: Path, *flags: str, **variables: str) -> None:
+        command = [os.environ["WORKFLOW_SERVER_BINARY"], "--transport", "http", "--port", "auto", *flags]
         with NamedTemporaryFile(dir=workspace, suffix=".log", delete=False) as log:
             self.log = Path(log.name)
             self.process = subprocess.Popen(command, env=environment(workspace, **variables), stderr=log)

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import time
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,14 +23,6 @@ from replica import PATIENCE_SECONDS, CallError, Replica, call, environment, req
 
 RUNS = 100
 MILESTONES = ["workflow_started", "activity_entered", "checkpoint_reached", "checkpoint_response", "workflow_completed"]
-
-
-@pytest.fixture
-def database() -> dict[str, str]:
-    """The variable that gives a server a new, empty database."""
-    cluster, name = os.environ["TEST_DATABASE_URL"], f"replicas_{uuid.uuid4().hex}"
-    subprocess.run(["psql", "--quiet", cluster, "--command", f"CREATE DATABASE {name}"], check=True)
-    return {"WORKFLOW_SERVER_DATABASE_URL": f"{cluster.rpartition('/')[0]}/{name}"}
 
 
 @contextmanager

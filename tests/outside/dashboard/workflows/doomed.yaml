@@ -1,0 +1,1 @@
+steps: [{ fail: No luck }]

@@ -1,7 +1,8 @@
 //! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [PART]`.
 //!
 //! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
-//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks` and `--launcher` measure that part alone.
+//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks`, `--launcher` and `--search` measure that
+//! part alone.
 //! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
@@ -20,6 +21,8 @@ mod hooks;
 mod launcher;
 #[path = "server/loops.rs"]
 mod loops;
+#[path = "server/search.rs"]
+mod search;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -34,6 +37,7 @@ const SAMPLES: usize = 41;
 /// Calls in flight at once while a history or a crowd is built.
 const BATCH: usize = 50;
 const LOOP_ITEMS: usize = 1000;
+const CROWD: usize = 10_000;
 const CHECKOUT_FILES: usize = 50_000;
 
 fn main() {
@@ -62,6 +66,10 @@ fn main() {
         launcher::measure(scratch);
         return;
     }
+    if std::env::args().any(|argument| argument == "--search") {
+        search::measure(scratch, CROWD / scale);
+        return;
+    }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let given = given.map(from_where_cargo_ran);
     let folder = given.unwrap_or_else(|| corpus::generate(scratch.join("corpus"), 16));
@@ -70,12 +78,13 @@ fn main() {
     loading(&folder, scratch);
     delivering(&folder, scratch);
     long_history(&small, scratch, 50_000 / scale);
-    crowd(&small, scratch, 10_000 / scale);
+    crowd(&small, scratch, CROWD / scale);
     loops::measure(scratch, LOOP_ITEMS / scale);
     branches::measure(scratch, LOOP_ITEMS / scale);
     evidence::measure(scratch, CHECKOUT_FILES / scale);
     hooks::measure(scratch);
     launcher::measure(scratch);
+    search::measure(scratch, CROWD / scale);
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.

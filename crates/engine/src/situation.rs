@@ -3,16 +3,28 @@
 use workflow_corpus::TERMINAL;
 
 use crate::machine::{AgentId, Machine, TurnKind, Wait};
-use crate::state::{Session, Status};
+use crate::state::{Run, Session, Status};
+use crate::time::Timestamp;
 
 /// The long format has no option that aborts, so an option's id is all that tells giving up from finishing.
 const CANCELLING: [&str; 3] = ["cancel", "abort", "stop"];
 
+impl Run {
+    /// Whether a session has moved without its agent, as by an answer, and goes no further until the agent calls.
+    pub fn awaits_agent(&self, session: &Session) -> bool {
+        let is_free = session.header.status == Status::Running && session.open_checkpoint().is_none();
+        // A launcher starts the worker again that has a child run.
+        let is_launchers = self.ancestors(session).any(|above| above.driven_until().is_some());
+        is_free && !is_launchers && session.guided.as_deref().is_some_and(Machine::awaits_agent)
+    }
+}
+
 impl Session {
-    /// Whether it has moved without its agent, as by an answer, and goes no further until the agent calls.
-    pub fn awaits_agent(&self) -> bool {
-        let is_free = self.header.status == Status::Running && self.open_checkpoint().is_none();
-        is_free && self.guided.as_deref().is_some_and(Machine::awaits_agent)
+    /// For a running session that no agent coordinates: the time after which no launcher is known to either.
+    pub fn driven_until(&self) -> Option<Timestamp> {
+        let machine = self.guided.as_deref().filter(|_| self.header.status == Status::Running)?;
+        let until = machine.launcher.as_ref().map_or(self.header.started_at, |lease| lease.until);
+        machine.turn(AgentId::Coordinator).is_none().then_some(until)
     }
 
     /// Whether the user cancelled it with an option that leads to the workflow's end, and so to `completed`.

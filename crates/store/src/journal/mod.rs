@@ -160,6 +160,9 @@ pub struct Listing {
     /// It goes no further until its agent calls.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub awaits_agent: bool,
+    /// If no agent coordinates it, the time after which no launcher does either.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driven_until: Option<i64>,
     /// The user cancelled it, by an option that leads to `completed`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub cancelled: bool,

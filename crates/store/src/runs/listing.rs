@@ -93,7 +93,8 @@ pub(super) fn listing(run: &Run, session: &Session, now: Timestamp) -> Listing {
         updated_at: if header.ts == now.seconds() { now.0 } else { header.ts.saturating_mul(1000) },
         format: Some(FORMAT),
         serial: session.open_serial(),
-        awaits_agent: session.awaits_agent(),
+        awaits_agent: run.awaits_agent(session),
+        driven_until: session.driven_until().map(|until| until.0),
         cancelled: session.is_cancelled(),
         words: Vec::from_iter(words_of(&format!("{} {} {title}", session.index, header.workflow_id))).join(" "),
     }

@@ -141,7 +141,7 @@ fn row(row: &Row, is_under_parent: bool, now: Timestamp) -> Markup {
     let about = if listing.request.is_empty() { &listing.slug } else { &listing.request };
     html! {
         li id={ "run-" (listing.index) } .child[is_under_parent] .asking[listing.waiting.is_some() || waiting_in.is_some()] {
-            (standing::of_row(row))
+            (standing::of_row(row, now))
             div .about {
                 a href=(run_url(&listing.index)) {
                     @if listing.parent.is_some() { "Child run: " (listing.workflow) } @else { (about) }
@@ -163,6 +163,8 @@ fn row(row: &Row, is_under_parent: bool, now: Timestamp) -> Markup {
                     p .gate { "◆ a question in " code { (child) } }
                 } @else if listing.awaits_agent {
                     p .aside { "Tell your agent to go on" }
+                } @else if standing::is_undriven(listing.driven_until.map(Timestamp), now) {
+                    p .aside { "Go on with " code { "run --resume" } }
                 }
             }
             div .times {

@@ -66,11 +66,11 @@ pub(super) fn page(
     let usual = runs.last_duration(&session.header.workflow_id, &session.header.current_activity);
 
     let content = html! {
-        (heading(&run, &session))
+        (heading(scene))
         (figures::strip(&session, &records, &report, usual, service.now()))
         div #desk .desk {
             div .side {
-                (standing::notice(&run, &session, &records))
+                (standing::notice(&run, &session, &records, service.now()))
                 (open_questions(scene, &questions, &documents))
                 (evidence::ending(&session))
                 (steer::panel(scene)?)
@@ -80,7 +80,7 @@ pub(super) fn page(
         div #record .columns {
             div {
                 (decisions::panel(scene, &decided, &documents))
-                (children(&run, &session))
+                (children(scene))
                 (timeline::panel(&run, &report))
                 (charts::text_cost(&report))
                 (workers::panel(&report))
@@ -139,7 +139,7 @@ fn review(
     })
 }
 
-fn heading(run: &Run, session: &Session) -> Markup {
+fn heading(Scene { service, run, session, .. }: &Scene<'_>) -> Markup {
     let header = &session.header;
     let request = session.variables.get("user_request").and_then(Value::as_str).filter(|text| !text.trim().is_empty());
     let about = request.unwrap_or(&run.slug);
@@ -160,12 +160,12 @@ fn heading(run: &Run, session: &Session) -> Markup {
                     details #request { summary .aside { "The whole request" } p .words { (about) } }
                 }
             }
-            div #status role="status" { (standing::of_session(run, session)) }
+            div #status role="status" { (standing::of_session(run, session, service.now())) }
         }
     }
 }
 
-fn children(run: &Run, session: &Session) -> Markup {
+fn children(Scene { service, run, session, .. }: &Scene<'_>) -> Markup {
     html! {
         @if !session.children.is_empty() {
             section #children .panel {
@@ -175,7 +175,7 @@ fn children(run: &Run, session: &Session) -> Markup {
                         @let state = run.session(&child.session_index);
                         li .facts {
                             @match state {
-                                Some(state) => (standing::of_session(run, state)),
+                                Some(state) => (standing::of_session(run, state, service.now())),
                                 None => span .badge .(child.status.name()) { (child.status.name()) },
                             }
                             a href=(run_url(&child.session_index)) { (child.workflow_id) " " (child.session_index) }

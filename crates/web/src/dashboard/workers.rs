@@ -10,7 +10,7 @@ pub(super) fn panel(report: &Report) -> Markup {
                 header { h2 { "Workers" } }
                 div .scrolls {
                     table .bars {
-                        thead { tr { th { "Agent" } th { "Sent" } th { "Saved" } th { "Tokens" } } }
+                        thead { tr { th { "Agent" } th { "Sent" } th { "Saved" } th { "Tokens" } th { "Cost" } } }
                         tbody {
                             @for row in &report.workers {
                                 tr {
@@ -18,6 +18,7 @@ pub(super) fn panel(report: &Report) -> Markup {
                                     td { (grouped(row.cost.sent_chars)) }
                                     td { (grouped(row.cost.saved_chars)) }
                                     td { (row.cost.tokens_text()) }
+                                    td { (row.cost.price_text()) }
                                 }
                             }
                         }

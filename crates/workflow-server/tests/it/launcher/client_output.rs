@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::support::*;
+use crate::dashboard::{Dashboard, between};
 use crate::project::{Project, assert_has};
 
 fn launch(project: &Project, flags: &[&str]) -> Launcher {
@@ -66,6 +67,8 @@ fn a_step_that_needs_other_rights_resumes_the_conversation_and_its_cost_is_count
     assert_eq!(launcher.all("step_started", "steps"), json!([["plan"], ["build"]]));
     let report = project.run(&["report", &launcher.run]);
     assert_has(report.lines().find(|line| line.starts_with("w1")).unwrap(), &[" 155 ", " $1.00"]);
+    let page = Dashboard::start(&project).get(&format!("/runs/{}", launcher.run));
+    assert_has(between(&page, "id=\"workers\"", "</section>"), &["<th>Cost</th>", "<td>155</td><td>$1.00</td>"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod crashes;
 mod faults;
 mod flow;
 mod questions;
+mod steering;
 mod support;
 mod terminal;
 mod worktrees;

@@ -81,6 +81,7 @@ impl Corpus {
         if file.is_empty() {
             return Link::Unreachable;
         }
+        let (fragment, file) = (&target[file.len()..], &*markdown::decoded(file));
         let path = join_path(&from.path, file).unwrap_or_default();
         if let Some(Ok(technique)) = self.library.files.get(&path) {
             return Link::Technique(technique);
@@ -104,7 +105,7 @@ impl Corpus {
         };
         match self.find_resource(home, stem).and_then(|resource| part(resource, anchor)) {
             Some(part) => Link::Resource(part),
-            None if is_certain => Link::Dead(format!("{home}/{stem}{}", &target[file.len()..])),
+            None if is_certain => Link::Dead(format!("{home}/{stem}{fragment}")),
             None if self.sources.get(&path).is_some() || file.starts_with("../") => Link::Unreachable,
             None => Link::Foreign,
         }

@@ -88,6 +88,7 @@ impl Resource {
     }
 
     pub fn section(&self, anchor: &str) -> Option<&Section> {
+        let anchor = markdown::decoded(anchor).to_lowercase();
         let exact = self.sections.iter().find(|section| section.slug == anchor);
         exact.or_else(|| self.sections.iter().find(|section| section.github_slug == anchor))
     }

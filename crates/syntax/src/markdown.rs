@@ -1,5 +1,6 @@
 //! The line-based Markdown of techniques and resources: front matter, fences, headings and links.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -134,6 +135,11 @@ impl GithubSlugs {
         *uses += 1;
         if *uses == 1 { slug } else { format!("{slug}-{}", *uses - 1) }
     }
+}
+
+/// A link's path or anchor as it reads: editors write `Größe` as `Gr%C3%B6%C3%9Fe`.
+pub fn decoded(target: &str) -> Cow<'_, str> {
+    percent_encoding::percent_decode_str(target).decode_utf8_lossy()
 }
 
 /// An inline link, `[label](target)`.

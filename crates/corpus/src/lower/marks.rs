@@ -1,4 +1,4 @@
-//! The `!` or `&` that starts an unquoted value, which YAML takes for a tag or an anchor and drops.
+//! The `&` that starts an unquoted value, which YAML takes for an anchor and drops.
 
 use workflow_syntax::Span;
 use workflow_syntax::yaml::Node;
@@ -29,10 +29,9 @@ fn check_within(field: &Field<'_>, node: &Node) {
         let rest = source.get(start..).unwrap_or_default().trim_start_matches([':', '-', ' ', '\t']);
         let word = rest.split(char::is_whitespace).next().unwrap_or_default();
         let is_unused_anchor = word.strip_prefix('&').is_some_and(|name| !source.contains(&format!("*{name}")));
-        if is_unused_anchor || (word.starts_with('!') && !word.starts_with("!!")) {
+        if is_unused_anchor {
             let at = source.len() - rest.len();
-            let why =
-                format!("YAML drops a first word that starts with `{}`; put the whole value in quotes", &word[..1]);
+            let why = "YAML drops a first word that starts with `&`; put the whole value in quotes";
             field.fault_at::<()>(Span::new(at, at + word.len()), None, why);
         }
     }

@@ -39,6 +39,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
         }
         for (span, target) in destinations(file) {
             let (relative, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let (relative, anchor) = (&*markdown::decoded(relative), &*markdown::decoded(anchor));
             let is_checked = relative.ends_with(".md") && !target.contains([':', '{']);
             let Some(path) = join_path(&file.path, relative).filter(|_| is_checked) else { continue };
             match context.corpus.sources.get(&path) {

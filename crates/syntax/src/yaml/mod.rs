@@ -2,6 +2,7 @@
 
 mod emit;
 mod parse;
+mod tags;
 
 use serde_json::Value;
 

@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{Event, Parser, ScalarStyle};
 use serde_json::Value;
 
-use super::{Kind, Member, Node};
+use super::{Kind, Member, Node, tags};
 use crate::variables::display;
 use crate::{Diagnostic, SourceFile, Span, clip};
 
@@ -27,10 +27,17 @@ pub fn parse_with_comments(file: &SourceFile) -> Result<(Node, Vec<Span>), Diagn
             let (at, cause) = pasting_fault(&file.text).unwrap_or_else(cause);
             file.diagnostic(Span::new(at, at), format!("not valid YAML: {cause}"))
         })?;
+        let tag_start = span.tag_start().and_then(|marker| marker.byte_offset());
         let span = span.byte_range().map_or(Span::default(), |range| Span::new(range.start, range.end));
-        builder.take(event, span).map_err(|(span, message)| file.diagnostic(span, message))?;
+        let tag = tag_start.map_or((span, ""), |start| word_at(&file.text, start));
+        builder.take(event, span, tag).map_err(|(span, message)| file.diagnostic(span, message))?;
     }
     Ok((builder.root.unwrap_or(Node { span: Span::default(), kind: Kind::Scalar(Value::Null) }), builder.comments))
+}
+
+fn word_at(text: &str, start: usize) -> (Span, &str) {
+    let word = text.get(start..).and_then(|rest| rest.split(char::is_whitespace).next()).unwrap_or_default();
+    (Span::new(start, start + word.len()), word)
 }
 
 /// For a fault on a line whose value would be plain text, if only it had quotes.
@@ -79,12 +86,18 @@ struct Collection {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Fault> {
+    fn take(&mut self, event: Event<'_>, span: Span, (tag_span, written_tag): (Span, &str)) -> Result<(), Fault> {
+        if let (Event::SequenceStart { .. } | Event::MappingStart { .. }, Some(tag)) = (&event, event.tag()) {
+            let is_map = matches!(event, Event::MappingStart { .. });
+            tags::check_collection(tag, written_tag, is_map).map_err(|why| (tag_span, why))?;
+        }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let typed = matches!(style, ScalarStyle::Plain { .. })
-                    && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                let value = typed.then(|| plain_value(&value)).flatten().unwrap_or_else(|| value.into_owned().into());
+                let value = match (tag, style) {
+                    (Some(tag), _) => tags::scalar(&tag, written_tag, &value).map_err(|why| (tag_span, why))?,
+                    (None, ScalarStyle::Plain { .. }) => plain_value(&value).unwrap_or_else(|| value.into()),
+                    (None, _) => value.into(),
+                };
                 let node = Node { span, kind: Kind::Scalar(value) };
                 self.charge(&node, self.open.len(), span)?;
                 self.finish(node, anchor_id)

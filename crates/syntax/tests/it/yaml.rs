@@ -45,3 +45,20 @@ fn what_is_emitted_parses_back() {
         assert_eq!(parse(&yaml::emit(&value)), Ok(value), "seed {seed}");
     }
 }
+
+#[test]
+fn a_tag_gives_a_type_or_is_refused() {
+    let typed = "[!!str 1, !!int '2', !!float 2.5, !!bool 'true', !!null '', !!seq [], !!map {}]";
+    assert_eq!(parse(typed), Ok(json!(["1", 2, 2.5, true, null, [], {}])));
+    for (value, part) in [
+        ("!include other.yaml", "`!include` means nothing"),
+        ("! ready", "in quotes"),
+        ("!!binary aGk=", "`!!binary` means nothing"),
+        ("!!set {a}", "`!!set` means nothing"),
+        ("!!int many", "not a `!!int`"),
+        ("!!map [a]", "not a `!!map`"),
+    ] {
+        let fault = parse(&format!("a: 1\nb: {value}")).unwrap_err();
+        assert!(fault.starts_with("f:2:4: ") && fault.contains(part), "{fault}");
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use workflow_syntax::{SourceFile, yaml};
 
 use crate::lower::activity::{Scope, activity_file};
@@ -106,25 +107,21 @@ impl ActivityFiles<'_> {
         let mut names: Vec<_> = names.filter_map(|name| Some((split_name(name)?, name))).collect();
         names.sort_by_key(|((prefix, _), name)| (prefix.parse::<u64>().unwrap_or(u64::MAX), *name));
 
-        let (mut activities, mut errors) = (Vec::<Arc<Activity>>::new(), Vec::new());
+        let (mut activities, mut errors) = (IndexMap::<String, Arc<Activity>>::new(), Vec::new());
         for ((_, id), name) in names {
             match self.load(&format!("{folder}{name}"), workflow)? {
-                Ok(activity) => match activities.iter_mut().find(|earlier| earlier.id == activity.id) {
+                Ok(activity) => {
+                    let first = activities.entry(activity.id.clone()).or_insert_with(|| activity.clone());
                     // `01-plan copy.yaml` sorts before `01-plan.yaml`.
-                    Some(copy)
-                        if activity.id == id
-                            && copy.artifact_prefix == activity.artifact_prefix
-                            && !is_named_by_id(copy) =>
+                    if activity.id == id && first.artifact_prefix == activity.artifact_prefix && !is_named_by_id(first)
                     {
-                        *copy = activity
+                        *first = activity;
                     }
-                    Some(_) => {}
-                    None => activities.push(activity),
-                },
+                }
                 Err(faults) => errors.push(ActivityError { file: name.to_owned(), activity_id: id.to_owned(), faults }),
             }
         }
-        Some((activities, errors))
+        Some((activities.into_values().collect(), errors))
     }
 }
 

@@ -44,6 +44,19 @@ pub enum ProducerKind {
 }
 
 impl Binding {
+    /// Whether the input is bound to one of the words that its description lists, as in "`draft`, `final`".
+    pub fn is_listed_word(&self, input: &str) -> bool {
+        let (Some(word), Ok(composed)) = (self.inputs.get(input).and_then(|it| it.value.as_str()), &self.resolved)
+        else {
+            return false;
+        };
+        let inputs = composed.inputs();
+        let description = inputs.iter().find(|(_, entry)| entry.id == input).map_or("", |(_, it)| &it.description);
+        [", ", " or ", ", or ", " | "].iter().any(|joint| {
+            description.contains(&format!("`{word}`{joint}`")) || description.contains(&format!("`{joint}`{word}`"))
+        })
+    }
+
     /// The variables that running the technique writes.
     pub fn produces(&self) -> Vec<(&str, ProducerKind)> {
         let remapped = self.outputs.iter().map(|(id, target)| (root(&target.value), ProducerKind::Remap(id.clone())));
@@ -276,7 +289,7 @@ impl Workflow {
     }
 
     pub(crate) fn position(&self, activity: &Activity, step: &Step) -> Option<(usize, usize)> {
-        let index = self.activities.iter().position(|candidate| candidate.id == activity.id)?;
+        let index = self.place_of(&activity.id)?;
         let mut steps = activity.all_steps().into_iter().chain(&self.after_activity);
         Some((index, steps.position(|candidate| std::ptr::eq(candidate, step))?))
     }

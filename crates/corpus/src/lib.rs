@@ -21,6 +21,8 @@ mod schema;
 mod sources;
 mod step;
 mod technique;
+mod unsent;
+mod uses;
 mod workflow;
 
 use std::collections::BTreeMap;
@@ -39,9 +41,11 @@ pub use profile::{Profile, StandIn};
 pub use provenance::{Provenance, RUNTIME_NAMES};
 pub use resource::{Resource, ResourcePart, Section, Segment};
 pub use schema::Schema;
-pub use sources::{BUILT_IN_FOLDER, Sources, join_path, top_name};
+pub use sources::{BUILT_IN_FOLDER, Sources, TESTS_FOLDER, has_scenario_extension, join_path, top_name};
 pub use step::*;
 pub use technique::{Entry, ProtocolBlock, Rule, Technique};
+pub use unsent::{Unsent, UnsentCause};
+pub use uses::Uses;
 pub use workflow::*;
 
 /// The workflow that every other one falls back on.

@@ -6,6 +6,9 @@ use workflow_syntax::{ContentHash, Diagnostic, SourceFile};
 /// Holds the built-in workflows that are not served, so that they can still be extended. No scan enters such a folder.
 pub const BUILT_IN_FOLDER: &str = ".built-in";
 
+/// Holds scenarios, beside the workflows or inside one's folder.
+pub const TESTS_FOLDER: &str = "tests";
+
 /// The files of a corpus by path, each either read or with the reason why it could not be.
 #[derive(Debug, Clone, Default)]
 pub struct Sources(BTreeMap<String, Result<Arc<SourceFile>, Diagnostic>>);
@@ -17,6 +20,10 @@ impl Sources {
 
     pub fn insert_unreadable(&mut self, path: &str, reason: impl Into<String>) {
         self.0.insert(path.to_owned(), Err(Diagnostic::of_file(path, reason)));
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        self.0.remove(path);
     }
 
     pub fn get(&self, path: &str) -> Option<&Result<Arc<SourceFile>, Diagnostic>> {
@@ -47,6 +54,21 @@ impl Sources {
     pub fn workflow_file(&self, name: &str) -> Option<&Result<Arc<SourceFile>, Diagnostic>> {
         let endings = ["/workflow.yaml", "/workflow.yml", ".yaml", ".yml"];
         endings.iter().find_map(|ending| self.get(&format!("{name}{ending}")))
+    }
+
+    /// Its path, whether or not it could be read.
+    pub fn workflow_path(&self, name: &str) -> Option<&str> {
+        Some(self.workflow_file(name)?.as_ref().map_or_else(|fault| &fault.file, |file| &file.path))
+    }
+
+    /// Whether the file lies where scenarios do. A workflow that is named like their folder holds none directly.
+    pub fn is_scenario(&self, path: &str) -> bool {
+        let is_in_folder = match path.split('/').collect::<Vec<_>>()[..] {
+            [home, TESTS_FOLDER, _, ..] if self.workflow_file(home).is_some() => true,
+            [TESTS_FOLDER, _, ..] => self.workflow_file(TESTS_FOLDER).is_none(),
+            _ => false,
+        };
+        is_in_folder && has_scenario_extension(path)
     }
 
     pub fn hash(&self) -> ContentHash {
@@ -90,6 +112,12 @@ pub fn join_path(file: &str, relative: &str) -> Option<String> {
 /// The name of the workflow that a path would belong to: its first folder, or a loose YAML file's own name.
 pub fn top_name(path: &str) -> Option<&str> {
     path.split_once('/').map(|(top, _)| top).or(strip_yaml_extension(path))
+}
+
+/// In any letter case, since a scenario that was passed over would not be missed.
+pub fn has_scenario_extension(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 pub(crate) fn strip_yaml_extension(path: &str) -> Option<&str> {

@@ -1,13 +1,15 @@
 //! One technique file, parsed.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use workflow_syntax::markdown::{self, Heading, tidy};
 use workflow_syntax::{ContentHash, Diagnostic, SourceFile, Span, clip};
 
-use crate::fault;
 use crate::lower::is_version;
+use crate::unsent::first_words;
+use crate::{Unsent, UnsentCause, fault};
 
 #[derive(Debug)]
 pub struct Technique {
@@ -65,6 +67,47 @@ impl Entry {
 }
 
 impl Technique {
+    pub const SECTIONS: [&str; 5] = ["Capability", "Inputs", "Outputs", "Protocol", "Rules"];
+
+    /// What its file says that [`Technique::parse`] passes over.
+    pub fn unsent(&self) -> Vec<Unsent> {
+        let file = &*self.file;
+        let body = markdown::front_matter(&file.text).map_or(0, |(_, body)| body);
+        let (opening, sections) = split(file, body..file.text.len(), 2);
+        let mut unsent = Vec::new();
+        let mut note = |span, title: &str, cause| unsent.push(Unsent { span, title: title.to_owned(), cause });
+        if let Some(span) = first_words(file, opening) {
+            note(span, "", UnsentCause::AboveSections);
+        }
+        let mut seen = HashSet::new();
+        for section in &sections {
+            let known = Self::SECTIONS.into_iter().find(|title| section.is(title));
+            let Some(title) = known.filter(|title| seen.insert(*title)) else {
+                let cause = if known.is_some() { UnsentCause::RepeatedSection } else { UnsentCause::UnknownSection };
+                if first_words(file, section.body.clone()).is_some() {
+                    note(section.span, section.title, cause);
+                }
+                continue;
+            };
+            if matches!(title, "Capability" | "Protocol") {
+                continue;
+            }
+            let (opening, entries) = split(file, section.body.clone(), 3);
+            if let Some(span) = first_words(file, opening) {
+                note(span, title, UnsentCause::OutsideEntries);
+            }
+            let mut later = HashSet::new();
+            for entry in entries.iter().rev() {
+                if title == "Rules" && entry.text().is_empty() {
+                    note(entry.span, entry.title, UnsentCause::EmptyRule);
+                } else if !later.insert(entry.title) {
+                    note(entry.span, entry.title, UnsentCause::ReplacedEntry);
+                }
+            }
+        }
+        unsent
+    }
+
     /// How messages name it: a root contract goes by its workflow.
     pub fn label(&self) -> &str {
         if self.name.is_empty() { &self.workflow } else { &self.name }

@@ -1,6 +1,6 @@
 //! A workflow, with its activities loaded and its fragments expanded.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -36,8 +36,18 @@ pub struct Workflow {
     pub activities: Vec<Arc<Activity>>,
     pub activity_errors: Vec<ActivityError>,
     pub data_flow: DataFlow,
+    pub(crate) places: Places,
     /// `None` for a workflow in the long format.
     pub short: Option<ShortForm>,
+}
+
+/// Where each name stands in a workflow's lists.
+#[derive(Debug, Default)]
+pub(crate) struct Places {
+    activities: HashMap<String, usize>,
+    variables: HashMap<String, usize>,
+    /// Of the activities that have a command.
+    with_commands: Vec<usize>,
 }
 
 /// What only a workflow in the short format has.
@@ -46,6 +56,8 @@ pub struct ShortForm {
     /// The names that make braces a reference.
     pub(crate) names: BTreeSet<String>,
     pub(crate) inputs: BTreeSet<String>,
+    /// The files that it extends.
+    pub(crate) bases: Vec<Arc<SourceFile>>,
     /// What loads, but is probably not what the author meant. Each has a code from [`crate::fault`].
     pub doubts: Vec<Diagnostic>,
 }
@@ -115,8 +127,29 @@ impl ActivityError {
 }
 
 impl Workflow {
+    /// Works out what follows from its activities and variables.
+    pub(crate) fn indexed(mut self) -> Self {
+        // In reverse, so that the first of a name stands.
+        let activities = self.activities.iter().enumerate().rev().map(|(place, it)| (it.id.clone(), place));
+        let variables = self.variables.iter().enumerate().rev().map(|(place, it)| (it.name.clone(), place));
+        let has_command = |place: &usize| self.activities[*place].all_steps().iter().any(|it| it.command().is_some());
+        let with_commands = (0..self.activities.len()).filter(has_command).collect();
+        self.places = Places { activities: activities.collect(), variables: variables.collect(), with_commands };
+        self.data_flow = DataFlow::of(&self);
+        self
+    }
+
+    /// An activity's index in `activities`.
+    pub fn place_of(&self, id: &str) -> Option<usize> {
+        self.places.activities.get(id).copied()
+    }
+
+    pub fn activities_with_commands(&self) -> impl Iterator<Item = &Arc<Activity>> {
+        self.places.with_commands.iter().map(|place| &self.activities[*place])
+    }
+
     pub fn find_activity(&self, id: &str) -> Option<&Arc<Activity>> {
-        self.activities.iter().find(|activity| activity.id == id)
+        self.activities.get(self.place_of(id)?)
     }
 
     /// The activity, or a message that says why there is none.
@@ -152,7 +185,7 @@ impl Workflow {
     }
 
     pub fn variable(&self, name: &str) -> Option<&Variable> {
-        self.variables.iter().find(|variable| variable.name == name)
+        self.variables.get(*self.places.variables.get(name)?)
     }
 
     pub fn is_short(&self) -> bool {

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -89,8 +89,7 @@ pub(crate) fn workflow(
     files: &mut ActivityFiles<'_>,
 ) -> Loaded<Workflow> {
     let faults = Faults::new(file);
-    let mut workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?;
-    workflow.data_flow = DataFlow::of(&workflow);
+    let workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?.indexed();
     for activity in &workflow.activities {
         faults.add_misplaced_keys(&activity.misplaced_keys);
     }
@@ -127,12 +126,13 @@ fn lower(
             Default::default()
         });
     let at_least = usize::from(activities.is_empty());
+    let mut ids: HashSet<_> = activities.iter().map(|activity| activity.id.clone()).collect();
     for listed in root
         .optional("activities", |list| list.list(at_least, |item| listed(item, file, scope, files)))
         .into_iter()
         .flatten()
     {
-        if activities.iter().all(|present| present.id != listed.id) {
+        if ids.insert(listed.id.clone()) {
             activities.push(listed);
         }
     }
@@ -152,6 +152,7 @@ fn lower(
         activities,
         activity_errors,
         data_flow: DataFlow::default(),
+        places: Default::default(),
         ignored_keys: Vec::new(),
         misplaced_keys: Vec::new(),
         short: None,

@@ -69,7 +69,7 @@ pub(crate) fn workflow(
     names.settle(&mut steps);
 
     let activities = activity::activities(name, &outline.steps, steps);
-    let mut workflow = Workflow {
+    let workflow = Workflow {
         name: name.to_owned(),
         file: file.clone(),
         tree: layers[layers.len() - 1].tree.clone(),
@@ -94,14 +94,15 @@ pub(crate) fn workflow(
         activities,
         activity_errors: Vec::new(),
         data_flow: DataFlow::default(),
+        places: Default::default(),
         short: Some(ShortForm {
             names: names.all(),
             inputs: inputs.into_iter().map(|input| input.name).collect(),
+            bases: layers[..layers.len() - 1].iter().map(|layer| layer.file.clone()).collect(),
             doubts,
         }),
     };
-    workflow.data_flow = DataFlow::of(&workflow);
-    Ok(workflow)
+    Ok(workflow.indexed())
 }
 
 /// Everything but the steps. A file adds to what it extends, or overrides it.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use workflow_syntax::expr::{Expr, Operator};
 use workflow_syntax::variables::root;
 use workflow_syntax::yaml::Node;
-use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean, misspelt, template};
+use workflow_syntax::{Diagnostic, SourceFile, Span, clip, did_you_mean, markdown, misspelt, template};
 
 use super::names::{Names, Role};
 use super::outline::Written;
@@ -67,7 +67,9 @@ impl<'s> Checker<'s> {
         for command in ["run", "check"].iter().filter_map(|key| field.get(key)) {
             self.command_text(&command);
         }
-        self.body(written, step, known);
+        if !step.body().is_empty() {
+            self.body(written, step, known);
+        }
         known.extend(given_by(step));
         self.reader = Some(step);
         for value in READ_AFTER.iter().filter_map(|key| field.get(key)) {
@@ -165,13 +167,18 @@ impl<'s> Checker<'s> {
     }
 
     fn text(&mut self, site: Site<'_, '_>, text: &str, known: &Known<'_>) {
-        let braced = text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-        let braced: indexmap::IndexSet<_> = braced.filter(|inner| inner.len() <= 100).collect();
-        for inner in braced {
+        let mut braced = indexmap::IndexMap::<&str, bool>::new();
+        for line in markdown::lines(text) {
+            let inners = line.text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+            for inner in inners.filter(|inner| inner.len() <= 100) {
+                *braced.entry(inner).or_insert(true) &= is_for_the_agent_to_fill(&line, inner);
+            }
+        }
+        for (inner, is_in_template) in braced {
             let written = format!("{{{inner}}}");
             if template::lone(&written).is_some() && self.names.get(root(inner)).is_some() {
                 self.path(site.narrowed(&written), inner, known);
-            } else if let Some(meant) = self.nearly_named(inner).filter(|_| self.doubts.len() < MAX_DOUBTS) {
+            } else if let Some(meant) = self.nearly_named(inner).filter(|_| !is_in_template) {
                 let message = format!("`{}` is sent as it is written. Did you mean `{{{meant}}}`?", clip(&written));
                 self.doubt(site.narrowed(&written), fault::NEAR_MISS, message);
             }
@@ -265,6 +272,12 @@ impl<'s> Checker<'s> {
             self.doubts.push(site.file.diagnostic(site.span, message).with_code(code));
         }
     }
+}
+
+/// Whether braces look like those of a pasted template, as in `# {Title}`, even if a value has a name like theirs.
+fn is_for_the_agent_to_fill(line: &markdown::Line<'_>, braced: &str) -> bool {
+    let is_layout = line.fenced || line.text.trim_start().starts_with(['#', '|', '>', '*', '-']);
+    braced.starts_with(char::is_uppercase) && (is_layout || line.text.contains(&format!(": {{{braced}}}")))
 }
 
 /// The names that have a value once the step itself is done.

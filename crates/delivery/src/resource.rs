@@ -1,14 +1,17 @@
 //! Resources: whole, by section, or as an outline.
 
-use workflow_corpus::{Composed, Corpus, Link, ResourcePart, Segment};
+use std::sync::Arc;
+
+use workflow_corpus::{Composed, Corpus, Link, ResourcePart, Segment, Technique};
 use workflow_syntax::SourceFile;
 
 use crate::{Composer, Presence, chars};
 
-/// The resources that some techniques link to, in order and each once.
+/// The resources and techniques that some techniques link to, in order and each once.
 #[derive(Debug, Default)]
 pub struct Linked<'a> {
     pub parts: Vec<ResourcePart<'a>>,
+    pub techniques: Vec<&'a Arc<Technique>>,
     /// The ids of links that lead nowhere.
     pub dead: Vec<String>,
 }
@@ -28,11 +31,21 @@ impl<'a> Linked<'a> {
             .chain(composed.protocol().into_iter().map(|(owner, block)| (owner, &block.text)))
             .chain(composed.rules().into_iter().map(|(owner, rule)| (owner, &rule.text)));
         for link in texts.flat_map(|(owner, text)| corpus.links_in(&owner.file, text)) {
-            match link {
-                Link::Resource(part) if !self.parts.iter().any(|known| is_same(known, &part)) => self.parts.push(part),
-                Link::Dead(id) if !self.dead.contains(&id) => self.dead.push(id),
-                _ => {}
+            let mut enclosing = composed.ancestors.iter().chain([&composed.technique]);
+            if !matches!(link, Link::Technique(linked) if enclosing.any(|own| Arc::ptr_eq(own, linked))) {
+                self.add_link(link);
             }
+        }
+    }
+
+    pub fn add_link(&mut self, link: Link<'a>) {
+        match link {
+            Link::Resource(part) if !self.parts.iter().any(|known| is_same(known, &part)) => self.parts.push(part),
+            Link::Technique(technique) if !self.techniques.iter().any(|known| Arc::ptr_eq(known, technique)) => {
+                self.techniques.push(technique);
+            }
+            Link::Dead(id) if !self.dead.contains(&id) => self.dead.push(id),
+            _ => {}
         }
     }
 }
@@ -89,6 +102,13 @@ impl Composer<'_> {
     /// `id (size)`, as something is offered for fetching.
     pub fn offer(&self, part: &ResourcePart<'_>) -> String {
         format!("{} ({})", part.id(self.workflow), chars(part.text()))
+    }
+
+    /// The id of a technique that the reader lacks, and the same with its size, as [`Composer::offer`] has it.
+    pub fn technique_offer(&self, technique: &Arc<Technique>) -> Option<(String, String)> {
+        let id = self.is_new(technique.capability_hash).then(|| self.corpus.technique_id(self.workflow, technique))?;
+        let offer = format!("{id} ({})", chars(&technique.file.text));
+        Some((id, offer))
     }
 
     /// Lists a resource's sections, two levels deep, with the id and size of each. Returns the ids.

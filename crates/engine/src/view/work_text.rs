@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
-use workflow_corpus::{Action, Binding, Composed, Corpus, ProducerKind, Step, StepKind, Variable, Verb, flatten};
+use workflow_corpus::{Action, Binding, Composed, Corpus, Link, ProducerKind, Step, StepKind, Variable, Verb, flatten};
 use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
 use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::variables::root;
@@ -107,6 +107,9 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                         self.write_file_duties(step);
                     }
                     self.write_action(action);
+                    for text in action.message.iter().chain(&action.description) {
+                        self.note_links(step, text);
+                    }
                 }
                 (Item::Gather(names), ..) => {
                     paragraph(self.composer, &format!("First find out {}, from the user if need be.", names.join(", ")))
@@ -141,9 +144,21 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         self.composer.heading(step_heading(&step.id, &composed.id), format!("step {}", step.id));
         self.authored.record(self.composer, |composer| composer.technique(&composed, Rules::Included));
         self.linked.add(self.corpus, &composed);
+        for text in binding.inputs.values().filter_map(|bound| bound.value.as_str()) {
+            self.note_links(step, text);
+            if let Some(technique) = self.corpus.technique_named(&self.script.activity.source_workflow, text) {
+                self.linked.add_link(Link::Technique(technique));
+            }
+        }
         self.write_technique_values(step, binding, &composed);
         for (id, target) in &binding.outputs {
             self.composer.line(format!("Report output `{id}` as `{}`.", target.value));
+        }
+    }
+
+    fn note_links(&mut self, step: &Step, text: &str) {
+        for link in self.corpus.links_in(&step.file, text) {
+            self.linked.add_link(link);
         }
     }
 
@@ -179,7 +194,8 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 .produces()
                 .iter()
                 .any(|(_, kind)| matches!(kind, ProducerKind::NamedByInput(input) if input == id));
-            let value = if names_a_variable { bound.value.to_string() } else { self.values.bound(&bound.value) };
+            let is_as_written = names_a_variable || binding.is_listed_word(id);
+            let value = if is_as_written { bound.value.to_string() } else { self.values.bound(&bound.value) };
             if let Some(text) = bound.value.as_str() {
                 self.authored.add(text);
                 variables.extend(names_a_variable.then_some((text, Need::Mention)));
@@ -258,13 +274,18 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
     }
 
     fn write_material(&mut self, fetch_call: &str) -> Vec<String> {
-        let unsent = self.linked.parts.iter().filter(|part| self.composer.resource_presence(part) == Presence::New);
-        let unsent: Vec<_> = unsent.collect();
-        if !unsent.is_empty() {
-            let offers = unsent.iter().map(|part| self.composer.offer(part)).collect::<Vec<_>>().join(", ");
+        let (composer, workflow) = (&*self.composer, &self.script.workflow.name);
+        let parts = self.linked.parts.iter().filter(|part| composer.resource_presence(part) == Presence::New);
+        let techniques = self.linked.techniques.iter().filter(|it| !self.corpus.profile.teaches_stepping(it));
+        let (ids, offers): (Vec<_>, Vec<_>) = parts
+            .map(|part| (part.id(workflow), composer.offer(part)))
+            .chain(techniques.filter_map(|technique| composer.technique_offer(technique)))
+            .unzip();
+        if !offers.is_empty() {
+            let offers = offers.join(", ");
             paragraph(self.composer, &format!("material (characters), for {fetch_call} as a step needs it: {offers}"));
         }
-        unsent.iter().map(|part| part.id(&self.script.workflow.name)).collect()
+        ids
     }
 
     fn write_expectations(&mut self, plan: &Plan) {

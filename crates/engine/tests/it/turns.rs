@@ -57,7 +57,7 @@ fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
     ];
     let mut world = with_files("", "steps: [{kind: technique, technique: one}]", &files);
     world.page_bytes = 2000;
-    assert_eq!(world.start(json!({})).says("[its helper](helper)").meta["material"], json!(["guide"]));
+    assert_eq!(world.start(json!({})).says("[its helper](helper)").meta["material"], json!(["guide", "helper"]));
     let mut fetch =
         |request| world.call(|change| guided::fetch_material(change, &parse(request))).map(|reply| reply.text());
     let outline = fetch(json!({ "ids": ["guide"] })).unwrap();
@@ -69,6 +69,37 @@ fn a_long_resource_comes_as_an_outline_and_held_sections_are_not_sent_again() {
     assert!(whole.contains("Filler") && !whole.contains("Short words."), "{whole}");
     assert!(fetch(json!({ "ids": ["guide#short"], "full": true })).unwrap().contains("Short words."));
     assert!(fetch(json!({ "ids": ["giude"] })).unwrap_err().contains("`guide`"));
+}
+
+#[test]
+fn the_material_has_what_inputs_and_actions_link_to_and_no_technique_of_the_turn_itself() {
+    let files = [
+        ("w/techniques/apply.md", technique("Do as in [one](one.md).", "## Inputs\n### method\n### guide")),
+        ("w/techniques/kit/scan.md", technique("Scanning words.", "")),
+        ("w/resources/sizes.md", "# Sizes\n## Größe\nSize words.\n## Other\nOther words.".to_owned()),
+        ("w/resources/tone.md", "Tone words.".to_owned()),
+    ];
+    let steps = "steps:
+- {kind: technique, technique: one}
+- kind: technique
+  technique: {name: apply, inputs: {method: 'kit::scan', guide: '[sizes](../resources/sizes.md#gr%C3%B6%C3%9Fe)'}}
+- {kind: action, id: tell, actions: [{action: message, message: 'Keep to the [tone](../resources/tone.md).'}]}";
+    let mut world = with_files("", steps, &files);
+    let ids = world.start(json!({})).meta["material"].take();
+    assert_eq!(ids.as_array().unwrap().len(), 3, "{ids}");
+    let sent = world.call(|change| guided::fetch_material(change, &parse(json!({ "ids": ids })))).unwrap().text();
+    assert!(["Scanning words.", "Size words.", "Tone words."].iter().all(|words| sent.contains(words)), "{sent}");
+    assert!(!sent.contains("Other words."), "{sent}");
+}
+
+#[test]
+fn a_bound_word_that_its_input_lists_is_not_taken_for_a_variable() {
+    let inputs = "## Inputs\n### part\nOne of `summary`, `open_questions`.\n### source";
+    let steps =
+        "steps: [{kind: technique, technique: {name: fill, inputs: {part: open_questions, source: raw_notes}}}]";
+    let header = "variables: [{name: open_questions, type: array}, {name: raw_notes, type: string, defaultValue: Hi}]";
+    let mut world = with_files(header, steps, &[("w/techniques/fill.md", technique("Fill it in.", inputs))]);
+    world.start(json!({})).says("part = \"open_questions\"").says("source = \"Hi\"");
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub struct Draft {
     now: Timestamp,
     records: Vec<Record>,
     finished: Vec<Finished>,
+    is_disposable: bool,
 }
 
 /// An activity that a draft finished.
@@ -30,7 +31,17 @@ pub struct Finished {
 
 impl Draft {
     pub fn new(run: Run, now: Timestamp) -> Self {
-        Self { run, now, records: Vec::new(), finished: Vec::new() }
+        Self { run, now, records: Vec::new(), finished: Vec::new(), is_disposable: false }
+    }
+
+    /// For a run that is given up at its first refusal. A refused command leaves it empty, and none has to copy it.
+    pub fn disposable(run: Run, now: Timestamp) -> Self {
+        Self { is_disposable: true, ..Self::new(run, now) }
+    }
+
+    /// A draft that begins where this one ends.
+    pub(crate) fn sequel(&mut self) -> Self {
+        Self::new(if self.is_disposable { std::mem::take(&mut self.run) } else { self.run.clone() }, self.now)
     }
 
     pub fn run(&self) -> &Run {

@@ -156,7 +156,7 @@ fn children(change: &Change<'_>, session: &Session, surroundings: &Surroundings<
             "workflowId": child.workflow_id,
             "status": state.map_or(child.status, |state| state.header.status),
             "currentActivity": state.map_or("", |state| &state.header.current_activity),
-            "completed": state.map_or(&[][..], |state| &state.header.completed_activities),
+            "completed": state.map_or(&[][..], |state| &state.header.completed_activities[..]),
             "cost_known": reports > 0,
             "rows": reports,
             "totals": state.map(|state| state.tally.spending.usage.clone()).unwrap_or_default(),

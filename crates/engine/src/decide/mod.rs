@@ -92,7 +92,10 @@ pub fn decide(
     command: Command<'_>,
     now: Timestamp,
 ) -> Result<Draft, Refusal> {
-    let mut draft = Draft::new(run.clone(), now);
+    decide_in(Draft::new(run.clone(), now), index, env, command)
+}
+
+fn decide_in(mut draft: Draft, index: &str, env: Environment<'_>, command: Command<'_>) -> Result<Draft, Refusal> {
     let change = &mut Change::new(&mut draft, index, env);
     if command.is_coordinators() {
         launch::make_way(change)?;
@@ -123,7 +126,7 @@ pub fn decide(
 
 /// Decides a command, and adds its events to the change.
 pub fn execute(change: &mut Change<'_>, command: Command<'_>) -> Result<(), Refusal> {
-    let decided = decide(change.run(), change.index, change.env, command, change.now())?;
+    let decided = decide_in(change.draft.sequel(), change.index, change.env, command)?;
     change.draft.append(decided);
     Ok(())
 }

@@ -104,7 +104,10 @@ fn show_turn(change: &mut Change<'_>, agent: AgentId, remark: &str, cursor: Opti
     let mut pieces = std::mem::take(&mut page.pieces);
     pieces.retain(|piece| context.offered.0 != turn.number.0 || !context.offered.1.contains(piece));
     // A context that was reset partway through a turn's pages has lost the start of whatever the later ones finish.
-    if !pieces.is_empty() && (cursor.is_none() || !context.ledger.has_forgotten_since(turn.mark)) {
+    let has_whole_pieces = cursor.is_none() || !context.ledger.has_forgotten_since(turn.mark);
+    // While it is held, recording anything would copy the context's ledger.
+    drop(session);
+    if !pieces.is_empty() && has_whole_pieces {
         change.emit(Private::Offered { agent_id: agent_id.clone(), turn: turn.number.0, pieces });
     }
     if !turn.is_sent {

@@ -143,7 +143,9 @@ impl<'a> Rehearsal<'a> {
             Some(Effect::Ask(reason)) => {
                 match open.and_then(|open| questions::declaration(open, self.workflow).ok()?) {
                     Some((step, _)) if *reason == Reason::Checkpoint => Stop::Checkpoint(step),
-                    _ => Stop::Blocked(open.and_then(|open| open.adhoc.as_ref()).map_or("", |adhoc| &adhoc.message)),
+                    _ => {
+                        Stop::Blocked(open.and_then(|open| open.adhoc.as_ref()).map_or("", |it| fault_in(&it.message)))
+                    }
                 }
             }
             Some(Effect::Run(job)) => {
@@ -173,7 +175,7 @@ impl<'a> Rehearsal<'a> {
             }
         }
         Some(Position {
-            activity: self.workflow.activities.iter().position(|activity| activity.id == header.current_activity),
+            activity: self.workflow.place_of(&header.current_activity),
             frames,
             is_working: matches!(branch.wait, Wait::Report(_)),
             command: match &branch.wait {
@@ -213,4 +215,9 @@ impl<'a> Rehearsal<'a> {
     fn branch(&self) -> Option<&Branch> {
         self.machine()?.branches().last().map(AsRef::as_ref).filter(|branch| branch.wait != Wait::Ended)
     }
+}
+
+/// The engine's question less its last line, if that says how to take up the run again, since there is no such run.
+fn fault_in(question: &str) -> &str {
+    question.rsplit_once('\n').filter(|(_, advice)| advice.contains(INDEX)).map_or(question, |(fault, _)| fault)
 }

@@ -266,7 +266,9 @@ impl Machine {
 impl Branch {
     fn apply(&mut self, event: &MachineEvent) {
         match (event, &mut self.wait) {
-            (MachineEvent::Arrived(activity), _) => *self.arrivals.entry(activity.clone()).or_default() += 1,
+            (MachineEvent::Arrived(activity), _) => {
+                *Arc::make_mut(&mut self.arrivals).entry(activity.clone()).or_default() += 1
+            }
             (MachineEvent::Entered(activity_text), _) => {
                 self.activity_text = Some(*activity_text);
                 self.place = Place::default();

@@ -34,7 +34,7 @@ pub struct Branch {
     /// The hash of the activity that `place` is in, as it was defined on entry.
     pub activity_text: Option<ContentHash>,
     /// How often the branch has come to each activity.
-    pub arrivals: BTreeMap<String, u64>,
+    pub arrivals: Arc<BTreeMap<String, u64>>,
     /// Required variables that the run started without, until the agent has been asked for them.
     pub missing_inputs: Vec<String>,
     /// Names and members that the agent was asked for because a gate reads them. It is asked only once.

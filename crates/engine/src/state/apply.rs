@@ -47,7 +47,7 @@ impl Session {
             History::WorkflowCompleted => header.status = Status::Completed,
             History::WorkflowAborted => header.status = Status::Aborted,
             History::ActivityEntered => header.current_activity = activity,
-            History::ActivityExited => add_once(&mut header.completed_activities, activity),
+            History::ActivityExited => add_once(Arc::make_mut(&mut header.completed_activities), activity),
             History::ActivitySkipped => add_once(&mut header.skipped_activities, activity),
             History::VariablesSeeded { variables } => {
                 for (name, value) in variables {
@@ -172,7 +172,7 @@ impl Session {
             Private::Failed => self.header.status = Status::Failed,
             Private::Redone => {
                 self.header.status = Status::Running;
-                let completed = &mut self.header.completed_activities;
+                let completed = Arc::make_mut(&mut self.header.completed_activities);
                 completed.truncate(
                     completed.iter().position(|id| Some(id) == record.activity.as_ref()).unwrap_or(completed.len()),
                 );

@@ -190,7 +190,7 @@ impl Guided {
             lists: place.frames.iter().skip(1).map(|frame| frame.items.clone()).collect(),
             place: machine::Place { frames: frames.collect(), leaving: place.leaving, ..Default::default() },
             activity_text: self.activity_text,
-            arrivals: self.entries,
+            arrivals: self.entries.into(),
             missing_inputs: self.owed,
             asked_for: self.asked,
             briefings: briefings.collect(),

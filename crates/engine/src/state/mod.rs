@@ -87,7 +87,7 @@ pub struct Header {
     pub ts: i64,
     pub started_at: Timestamp,
     #[serde(default)]
-    pub completed_activities: Vec<String>,
+    pub completed_activities: Arc<Vec<String>>,
     #[serde(default)]
     pub skipped_activities: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -15,12 +15,12 @@ pub struct Tally {
     pub milestones: Arc<Vec<Milestone>>,
     pub outcomes: Arc<IndexMap<String, Outcome>>,
     /// Each activity entered, and whether its progress was last reported as published.
-    pub progress: IndexMap<String, Option<bool>>,
+    pub progress: Arc<IndexMap<String, Option<bool>>>,
     /// For each activity, the steps done and the checkpoints reached in the latest visit to it.
     #[serde(default)]
     pub reached: Arc<BTreeMap<String, BTreeSet<String>>>,
     /// The context that last took each activity.
-    pub last_taker: BTreeMap<String, String>,
+    pub last_taker: Arc<BTreeMap<String, String>>,
     /// The activity and time of the latest answer.
     pub last_answer: Option<(String, Timestamp)>,
     #[serde(flatten)]
@@ -166,7 +166,7 @@ impl Session {
                 if self.tally.reached.contains_key(&activity) {
                     Arc::make_mut(&mut self.tally.reached).remove(&activity);
                 }
-                self.tally.progress.entry(activity).or_default();
+                Arc::make_mut(&mut self.tally.progress).entry(activity).or_default();
             }
             History::WorkflowTriggered { session_index, .. } => self.visit.children.push(session_index.clone()),
             History::StepCompleted(mark) => self.tally.reach(activity, &mark.step_id),
@@ -174,7 +174,7 @@ impl Session {
                 self.set_writer(&assignment.name, self.writer_for(assignment.source, &activity));
             }
             History::ProgressPublished { published } => {
-                self.tally.progress.insert(activity, Some(*published));
+                Arc::make_mut(&mut self.tally.progress).insert(activity, Some(*published));
             }
             History::ActivityOutcome(outcome) => {
                 Arc::make_mut(&mut self.tally.outcomes).insert(activity, outcome.clone());
@@ -235,7 +235,7 @@ impl Session {
     pub(super) fn take(&mut self, agent_id: &str, activity: String) {
         self.visit.has_begun = true;
         self.visit.takers.insert(agent_id.to_owned());
-        self.tally.last_taker.insert(activity.clone(), agent_id.to_owned());
+        Arc::make_mut(&mut self.tally.last_taker).insert(activity.clone(), agent_id.to_owned());
         self.context_mut(agent_id).activities.insert(activity);
     }
 }

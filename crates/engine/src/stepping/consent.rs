@@ -52,7 +52,7 @@ pub(crate) fn at_start(site: &dyn Site, workflow: &Workflow, parent: Option<&Com
 
 /// Every command of the workflow, in the order of its text.
 pub fn command_steps(workflow: &Workflow) -> impl Iterator<Item = (&Step, &Command)> {
-    let own = workflow.activities.iter().flat_map(|activity| activity.all_steps());
+    let own = workflow.activities_with_commands().flat_map(|activity| activity.all_steps());
     own.chain(&workflow.after_activity).filter_map(|step| Some((step, step.command()?)))
 }
 

@@ -35,7 +35,7 @@ impl Graph {
     }
 }
 
-fn line_of(row: &Row) -> String {
+pub(super) fn line_of(row: &Row) -> String {
     let remark = if row.remarks.is_empty() { String::new() } else { format!(" ({})", clip(&row.remark())) };
     format!("{}{}{remark}", "· ".repeat(row.depth), row.title())
 }
@@ -47,5 +47,7 @@ fn escape(text: &str) -> String {
         _ if c.is_ascii_punctuation() && !"_-.,=!?()'/".contains(c) => format!("#{};", u32::from(c)),
         _ => c.to_string(),
     };
-    if text.is_empty() { " ".to_owned() } else { text.chars().map(spell).collect() }
+    let spelt: String = if text.is_empty() { " ".to_owned() } else { text.chars().map(spell).collect() };
+    // Mermaid takes any line that holds `direction LR` for that statement, even inside quotes.
+    spelt.replace("direction", "directio#110;")
 }

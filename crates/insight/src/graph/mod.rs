@@ -4,6 +4,7 @@ mod layout;
 mod mermaid;
 mod order;
 mod outline;
+mod plain;
 mod svg;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
@@ -6,6 +6,7 @@ use workflow_insight::graph;
 
 use super::Outcome;
 use crate::options::Options;
+use crate::terminal::printable;
 
 /// Draw a workflow, with its questions, loops, commands and conditions
 #[derive(Debug, clap::Args)]
@@ -15,7 +16,7 @@ use crate::options::Options;
 pub(crate) struct Graph {
     /// The workflow's name
     workflow: String,
-    /// [default: mermaid for an output file that ends in .mmd, else svg]
+    /// [default: mermaid for an output file that ends in .mmd, text for a terminal, else svg]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]
@@ -30,6 +31,7 @@ pub(crate) struct Graph {
 enum Format {
     Svg,
     Mermaid,
+    Text,
 }
 
 impl Graph {
@@ -41,10 +43,17 @@ impl Graph {
         }
         let graph = graph::Graph::of(workflow);
         let is_mmd = self.output.as_ref().and_then(|path| path.extension()).is_some_and(|ending| ending == "mmd");
-        let text = match self.format.unwrap_or(if is_mmd { Format::Mermaid } else { Format::Svg }) {
+        let usual = match &self.output {
+            Some(_) if is_mmd => Format::Mermaid,
+            None if std::io::stdout().is_terminal() => Format::Text,
+            _ => Format::Svg,
+        };
+        let text = match self.format.unwrap_or(usual) {
             _ if self.json => serde_json::to_string_pretty(&graph)? + "\n",
             Format::Svg => graph.svg_document(),
             Format::Mermaid => graph.mermaid(),
+            Format::Text if self.format.is_some() => printable(&graph.plain()) + "\n",
+            Format::Text => printable(&graph.plain()) + "\n\nFor a picture, add --output FILE.svg.\n",
         };
         match &self.output {
             Some(path) => std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?,

@@ -1,6 +1,8 @@
+use std::io::{BufRead, BufReader};
+
 use serde_json::{Value, json};
 
-use crate::project::{Project, assert_has};
+use crate::project::{BINARY, Project, assert_has, terminal};
 
 fn tea(name_of_brew: &str) -> Project {
     let project = Project::new();
@@ -81,4 +83,23 @@ transitions: [{to: serve, when: water is hot}, {to: brew, isDefault: true}]";
     assert_eq!(node["edges"][0]["when"], json!([{ "kind": "condition", "expression": "water is hot" }]));
     assert_has(&project.run(&["graph", "tea"]), &[">$ is-hot</text>", ">water is hot</text>"]);
     assert_has(&project.run(&["graph", "tea", "--format", "mermaid"]), &[r#"n0["Boil<br>#36; is-hot (feel)"]"#]);
+}
+
+#[test]
+fn a_label_cannot_pass_for_a_mermaid_statement() {
+    let diagram = tea("Stir in direction LR").run(&["graph", "tea", "--format", "mermaid"]);
+    assert_has(&diagram, &["Stir in directio#110; LR"]);
+}
+
+#[test]
+fn the_text_form_has_every_step_that_shapes_a_run_and_every_way_out() {
+    let text = tea("Brew").run(&["graph", "tea", "--format", "text"]);
+    assert_has(&text, &["boil\n    → serve: leaves < 2\n", "    ◆ taste", "→ boil: ", "wash (unreachable)"]);
+}
+
+#[test]
+fn a_terminal_gets_text_and_not_svg() {
+    let (project, (screen, terminal)) = (tea("Brew"), terminal());
+    assert!(project.command(BINARY).args(["graph", "tea"]).stdout(terminal).status().unwrap().success());
+    assert_eq!(BufReader::new(screen).lines().next().unwrap().unwrap(), "Tea");
 }

@@ -1,9 +1,11 @@
 //! A throwaway project and home folder in which to run the real binary.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -62,6 +64,21 @@ impl Project {
         serde_json::from_str(&self.run(&[arguments, &["--json"]].concat())).unwrap()
     }
 
+    /// The exit code, then standard output and error.
+    pub(crate) fn outcome(&self, arguments: &[&str]) -> (i32, String) {
+        let mut command = self.command(BINARY);
+        let output = command.env("PATH", std::env::var_os("PATH").unwrap()).args(arguments).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    /// What a command that must exit with `code` printed, on either stream.
+    #[track_caller]
+    pub(crate) fn exits_with(&self, code: i32, arguments: &[&str]) -> String {
+        let (actual, said) = self.outcome(arguments);
+        assert_eq!(actual, code, "{arguments:?}: {said}");
+        said
+    }
+
     /// The complaint of a command that must exit with `code` and change nothing.
     pub(crate) fn refusal(&self, arguments: &[&str], code: i32) -> String {
         let before = self.files();
@@ -70,6 +87,14 @@ impl Project {
         assert_eq!(self.files(), before);
         String::from_utf8(output.stderr).unwrap()
     }
+}
+
+/// A terminal: the user's end, and the program's.
+pub(crate) fn terminal() -> (File, File) {
+    let user = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+    grantpt(&user).and_then(|()| unlockpt(&user)).unwrap();
+    let name = ptsname(&user, Vec::new()).unwrap();
+    (user, rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY, Mode::empty()).unwrap().into())
 }
 
 #[track_caller]

@@ -1,13 +1,11 @@
 //! `workflow-server allow`.
 
-use std::fs::File;
 use std::io::Write;
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
 use super::support::*;
-use crate::project::{BINARY, Project, assert_has};
+use crate::project::{BINARY, Project, assert_has, terminal};
 
 fn allowed_texts(project: &Project) -> Vec<String> {
     let listed = project.json(&["allow", "--list"]);
@@ -81,11 +79,7 @@ fn revoking_holds_for_a_run_that_has_begun() {
 fn in_a_terminal_it_asks_first() {
     let project = ship(&[&command("check", "make test", "")]);
     for (typed, code, expected) in [("\n", 1, &[][..]), ("y\n", 0, &["make test"])] {
-        let mut keyboard = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
-        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-        let name = ptsname(&keyboard, Vec::new()).unwrap();
-        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
-        let terminal = rustix::fs::open(name, flags, rustix::fs::Mode::empty()).unwrap();
+        let (mut keyboard, terminal) = terminal();
         keyboard.write_all(typed.as_bytes()).unwrap();
         let output = project.command(BINARY).args(["allow", "--json"]).stdin(terminal).output().unwrap();
         assert_has(&String::from_utf8_lossy(&output.stderr), &["$ make test", "[y/N]"]);

@@ -52,7 +52,7 @@ impl<'a> Context<'a> {
     pub(crate) fn judged_in(&self, workflow: &'a Workflow) -> impl Iterator<Item = &'a Activity> {
         let runs_at_home = |activity: &Arc<Activity>| {
             let home = self.corpus.workflows.get(&activity.source_workflow).and_then(|home| home.as_ref().ok());
-            home.is_some_and(|home| home.activities.iter().any(|own| Arc::ptr_eq(own, activity)))
+            home.is_some_and(|home| home.find_activity(&activity.id).is_some_and(|own| Arc::ptr_eq(own, activity)))
         };
         let judged =
             move |activity: &&Arc<Activity>| activity.source_workflow == workflow.name || !runs_at_home(activity);

@@ -93,16 +93,16 @@ impl Finding {
 pub struct Findings {
     pub reported: Vec<Finding>,
     pub suppressed: Vec<Finding>,
-    /// How many faults kept definitions from loading, and so from being checked.
-    pub load_faults: usize,
+    /// The files whose faults kept definitions from loading, and so from being checked.
+    pub unloaded: Vec<String>,
 }
 
 impl Findings {
-    pub(crate) fn new(mut all: Vec<Finding>, load_faults: usize) -> Self {
+    pub(crate) fn new(mut all: Vec<Finding>, unloaded: Vec<String>) -> Self {
         all.sort_by(|a, b| a.order().cmp(&b.order()));
         all.dedup_by(|a, b| a.order() == b.order());
         let (suppressed, reported) = all.into_iter().partition(Finding::is_suppressed);
-        Self { reported, suppressed, load_faults }
+        Self { reported, suppressed, unloaded }
     }
 
     /// Drops what `base` reports too. Returns how many of its findings are gone.

@@ -43,5 +43,5 @@ pub fn check(corpus: &Corpus, config: &Config, selection: &Selection) -> Result<
     }
     let stale = suppress::apply(&context, &mut all);
     all.extend(stale);
-    Ok(Findings::new(all, context.load_faults().count()))
+    Ok(Findings::new(all, context.load_faults().map(|fault| fault.file.clone()).collect()))
 }

@@ -1,5 +1,6 @@
 //! Questions about definitions that several rules ask.
 
+use indexmap::IndexSet;
 use workflow_corpus::{Activity, Command, ExitGate, Spanned, Step, Technique, When};
 use workflow_syntax::expr::{Expr, Test};
 use workflow_syntax::markdown::{self, Line};
@@ -113,21 +114,35 @@ pub(crate) fn exit_gates(activity: &Activity) -> impl Iterator<Item = (&str, &Ex
     transitions.chain(branches.map(|branch| (branch.id.as_str(), &branch.gate)))
 }
 
-/// Every test of every condition: on steps, actions, loops, transitions and decisions.
-pub(crate) fn tests(activity: &Activity) -> Vec<(Span, &Test)> {
-    let mut conditions = Vec::new();
+/// One `when`, `condition`, `breakCondition` or `until`.
+pub(crate) struct Condition<'a> {
+    pub(crate) file: &'a SourceFile,
+    pub(crate) span: Span,
+    pub(crate) expr: &'a Expr,
+}
+
+/// Every condition that parses: on steps, actions, loops, transitions and decisions.
+pub(crate) fn conditions(activity: &Activity) -> Vec<Condition<'_>> {
+    let mut all = Vec::new();
     for step in activity.all_steps() {
-        conditions.extend(gates(step));
-        conditions.extend(step.actions().iter().flat_map(|action| &action.condition).map(spanned));
-        conditions.extend(step.as_loop().and_then(|repeat| repeat.break_condition.as_ref()).map(spanned));
+        let of_actions = step.actions().iter().flat_map(|action| &action.condition);
+        let others = of_actions.chain(step.as_loop().and_then(|repeat| repeat.break_condition.as_ref())).map(spanned);
+        all.extend(gates(step).chain(others).map(|(span, expr)| Condition { file: &step.file, span, expr }));
     }
     for (_, gate) in exit_gates(activity) {
-        conditions.extend(gate.when.iter().filter_map(parsed));
-        conditions.extend(gate.condition.iter().map(spanned));
+        let own = gate.when.iter().filter_map(parsed).chain(gate.condition.iter().map(spanned));
+        all.extend(own.map(|(span, expr)| Condition { file: &activity.file, span, expr }));
     }
-    let each_test =
-        conditions.into_iter().flat_map(|(span, expr)| expr.tests().into_iter().map(move |test| (span, test)));
-    each_test.map(|(span, test)| (narrow(&activity.file, span, &test.path), test)).collect()
+    all
+}
+
+/// Every test of those.
+pub(crate) fn tests(activity: &Activity) -> Vec<(Span, &Test)> {
+    let mut tests = Vec::new();
+    for Condition { file, span, expr } in conditions(activity) {
+        tests.extend(expr.tests().into_iter().map(|test| (narrow(file, span, &test.path), test)));
+    }
+    tests
 }
 
 fn parsed(when: &When) -> Option<(Span, &Expr)> {
@@ -159,15 +174,11 @@ pub(crate) fn is_work(step: &Step) -> bool {
 }
 
 /// The ids met by following `next` from `start`, in the order they are met.
-pub(crate) fn reached<'a>(start: Option<&'a str>, next: impl Fn(&'a str) -> Vec<&'a str>) -> Vec<&'a str> {
-    let mut met: Vec<_> = start.into_iter().collect();
+pub(crate) fn reached<'a>(start: Option<&'a str>, next: impl Fn(&'a str) -> Vec<&'a str>) -> IndexSet<&'a str> {
+    let mut met: IndexSet<_> = start.into_iter().collect();
     let mut followed = 0;
-    while let Some(id) = met.get(followed) {
-        for target in next(id) {
-            if !met.contains(&target) {
-                met.push(target);
-            }
-        }
+    while let Some(id) = met.get_index(followed) {
+        met.extend(next(id));
         followed += 1;
     }
     met

@@ -25,7 +25,7 @@ pub(crate) struct Options {
     /// The project that runs belong to [env: WORKFLOW_WORKSPACE] [default: the one around the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     workspace: Vec<String>,
-    /// The workflows to use [env: WORKFLOW_DIR] [default: the built-in ones and ./workflows]
+    /// The workflows to use [env: WORKFLOW_DIR] [default: ./workflows, your own and the built-in ones]
     #[arg(long, global = true, value_name = "DIR")]
     workflow_dir: Vec<String>,
     /// A postgres:// URL or a SQLite file for the journal [env: WORKFLOW_SERVER_DATABASE_URL] [default: in ~/.workflow-server]
@@ -50,14 +50,12 @@ impl Options {
     pub(crate) fn service_config(&self, commands: CommandPolicy) -> Result<Config> {
         let layout = self.layout()?;
         let definitions = self.definitions();
-        let has_bootstrap = definitions.folder.join(BOOTSTRAP_PATH).is_file();
-        let tools = if has_bootstrap { ToolSet::Classic } else { ToolSet::Guided };
         Ok(Config {
             identity: Identity {
                 name: variable("SERVER_NAME").unwrap_or_else(|| env!("CARGO_PKG_NAME").to_owned()),
                 version: variable("SERVER_VERSION").unwrap_or_else(|| env!("CARGO_PKG_VERSION").to_owned()),
             },
-            settings: Settings { tools, ..engine_settings() },
+            settings: Settings { tools: self.usual_tools(), ..engine_settings() },
             definitions: Arc::new(OnDisk::new(definitions)),
             corpora: Arc::default(),
             host: Arc::new(Checkout::new(layout.workspace(), &self.state_dir(), &self.own_paths(&layout), commands)),
@@ -129,7 +127,20 @@ impl Options {
         let own = Path::new("workflows");
         let is_only_here = self.workspace().is_some() && own.is_dir() && !project.join(own).is_dir();
         let folder = if is_only_here { own.to_owned() } else { in_project(own) };
-        Location { folder, built_in: Some(&built_in::SOURCES), serves_built_in: true }
+        let personal = self.personal_definitions();
+        Location { folder, personal: Some(personal.folder.clone()), ..personal }
+    }
+
+    /// The workflows that the user has in every project.
+    pub(crate) fn personal_definitions(&self) -> Location {
+        let settings = path_setting(&[], &["XDG_CONFIG_HOME"]).filter(|folder| folder.is_absolute());
+        let folder = settings.unwrap_or_else(|| home().join(".config")).join("workflow-server/workflows");
+        Location { folder, personal: None, built_in: Some(&built_in::SOURCES), serves_built_in: true }
+    }
+
+    /// The tools that a server offers unless it is told otherwise.
+    pub(crate) fn usual_tools(&self) -> ToolSet {
+        if self.definitions().folder.join(BOOTSTRAP_PATH).is_file() { ToolSet::Classic } else { ToolSet::Guided }
     }
 
     fn named_definitions(&self) -> Option<PathBuf> {

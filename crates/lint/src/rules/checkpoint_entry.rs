@@ -12,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
 const AT_ENTRY: Check = Check::error(
     "checkpoint-at-entry",
     "an activity's first step is a checkpoint",
-    "ask it at the end of the activity before",
+    "ask it at the end of each activity that leads here, so that no run gets past it; or suppress this finding",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {

@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 const MOVABLE: Check = Check::warning(
     "checkpoint-mid-activity",
     "a checkpoint has work before and after it, and no later step of the activity reads what it sets",
-    "move it to the end of the activity",
+    "end the activity here, and make a new one of the later steps, which then still wait for the answer",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {

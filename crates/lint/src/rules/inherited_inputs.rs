@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
 const REDECLARED: Check = Check::error(
     "inherited-input-re-declared",
     "a technique declares an input of its group's or its workflow's `TECHNIQUE.md`",
-    "delete it here",
+    "delete it here, unless it has a default or a meaning of its own; then suppress this finding",
 )
 .house_style();
 

@@ -12,16 +12,20 @@ mod checkpoint_entry;
 mod checkpoint_placement;
 mod command_results;
 mod command_values;
+mod conditions;
 mod decision_order;
 mod description_hygiene;
 mod do_while_tested_first;
 mod endless_loop;
+mod exit_order;
 mod fragments;
 pub(crate) mod harness_adapter_set;
 mod identifier_qualification;
 mod ignored_key;
 mod inherited_inputs;
+mod loop_limit;
 pub(crate) mod prism_lens_reachability;
+mod question_braces;
 mod refs;
 mod resource_anchors;
 pub(crate) mod review_mode_gating;
@@ -36,6 +40,7 @@ mod technique_template;
 mod unknown_activity;
 mod unknown_default_option;
 mod unreachable_activity;
+mod unsent_text;
 mod unset_variable;
 mod variable_model;
 mod when_expression;
@@ -53,15 +58,19 @@ pub static RULES: &[crate::Rule] = &[
     workflow_yaml::RULE,
     ignored_key::RULE,
     technique_template::RULE,
+    unsent_text::RULE,
     source_encoding::RULE,
     refs::RULE,
     fragments::RULE,
     // Flow
     unknown_activity::RULE,
     unreachable_activity::RULE,
+    exit_order::RULE,
     endless_loop::RULE,
+    loop_limit::RULE,
     do_while_tested_first::RULE,
     when_expression::RULE,
+    conditions::RULE,
     // Data
     short_references::RULE,
     binding_fidelity::RULE,
@@ -77,6 +86,7 @@ pub static RULES: &[crate::Rule] = &[
     checkpoint_entry::RULE,
     checkpoint_placement::RULE,
     decision_order::RULE,
+    question_braces::RULE,
     blocking_timer::RULE,
     unknown_default_option::RULE,
     // Prose

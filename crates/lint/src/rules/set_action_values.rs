@@ -73,7 +73,12 @@ fn unbraced(
         .workflow(home)
         .is_ok_and(|workflow| workflow.variable(name).is_some() || !workflow.data_flow.producers(name).is_empty());
     let message = format!("this stores the text `{text}`, not the value of a variable");
-    report.add(&UNBRACED, (file, narrow(file, span, text)), subject, message).only_warn_if(!is_known);
+    let finding = report.add(&UNBRACED, (file, narrow(file, span, text)), subject, message).only_warn_if(!is_known);
+    if !is_known {
+        // In braces it would store nothing at all.
+        finding.help =
+            format!("no variable is named `{name}`; if the text is meant, leave it and suppress this finding");
+    }
 }
 
 fn looks_like_a_name(text: &str) -> bool {

@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     run,
 };
 
-const NEAR_MISS: Check = Check::warning(
+pub(super) const NEAR_MISS: Check = Check::warning(
     fault::NEAR_MISS,
     "braces or `show` hold something very like a known name",
     "correct the name, or leave it if the braces are meant as text",

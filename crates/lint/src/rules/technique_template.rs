@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule {
     id: "technique-template",
     summary: "Every technique loads and, as house style, keeps to the template.",
     explanation: "A technique that does not load counts as absent, so a step may get one of the same name from `meta`\n\
-        instead. Text under a heading that is not one of the five sections never reaches the agent.",
+        instead.",
     checks: &[
         INVALID,
         FRONT_MATTER,
@@ -26,8 +26,6 @@ pub(super) const RULE: Rule = Rule {
     ],
     run,
 };
-
-const SECTIONS: [&str; 5] = ["Capability", "Inputs", "Outputs", "Protocol", "Rules"];
 
 const INVALID: Check = Check::error(
     "invalid-technique",
@@ -48,13 +46,13 @@ const EXTRA_KEY: Check =
         .house_style();
 const H1: Check =
     Check::error("h1-title", "the file has a `#` title", "remove it; the file's name is the title").house_style();
-const UNKNOWN: Check = Check::error(
+pub(super) const UNKNOWN: Check = Check::error(
     "unknown-section",
     "a `##` heading is not one of the five sections",
     "move the text under Capability, Inputs, Outputs, Protocol or Rules",
 )
 .house_style();
-const DUPLICATE: Check =
+pub(super) const DUPLICATE: Check =
     Check::error("duplicate-section", "a section appears twice", "merge the two; only the first is read").house_style();
 const ORDER: Check = Check::error(
     "section-order",
@@ -100,7 +98,7 @@ fn sections(file: &SourceFile, report: &mut Report) {
     let mut seen = Vec::new();
     for heading in markdown::headings(&file.text[body..]).filter(|heading| heading.level <= 2) {
         let title = heading.title;
-        let rank = SECTIONS.iter().position(|section| *section == title).filter(|_| heading.level == 2);
+        let rank = Technique::SECTIONS.iter().position(|section| *section == title).filter(|_| heading.level == 2);
         let fault = match rank {
             None if heading.level == 1 => Some((&H1, "is a title, which no agent is shown")),
             None => Some((&UNKNOWN, "is not a section of a technique")),

@@ -1,3 +1,4 @@
+use indexmap::IndexSet;
 use workflow_corpus::{Spanned, TERMINAL};
 use workflow_syntax::SourceFile;
 
@@ -22,7 +23,7 @@ const UNKNOWN: Check = Check::error(
 fn run(context: &Context<'_>, report: &mut Report) {
     for workflow in context.workflows() {
         let loaded = workflow.activities.iter().map(|activity| activity.id.as_str());
-        let ids: Vec<_> =
+        let ids: IndexSet<_> =
             loaded.chain(workflow.activity_errors.iter().map(|error| error.activity_id.as_str())).collect();
         let mut check = |file: &SourceFile, target: &Spanned<String>, is_borrowed: bool| {
             if !ids.contains(&target.value.as_str()) {
@@ -35,7 +36,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
         if let Some(initial) = &workflow.initial_activity {
             check(&workflow.file, initial, false);
         }
-        let judged: Vec<_> = context.judged_in(workflow).map(|activity| &activity.id).collect();
+        let judged: IndexSet<_> = context.judged_in(workflow).map(|activity| &activity.id).collect();
         for activity in &workflow.activities {
             let options = activity.checkpoints().flat_map(|(_, checkpoint)| &checkpoint.options);
             let exits = activity.exits().into_iter().map(|exit| exit.to).filter(|to| to.value != TERMINAL);

@@ -15,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
 const UNREACHABLE: Check = Check::warning(
     "unreachable-activity",
     "no chain of exits leads from the first activity to this one, whatever their conditions",
-    "add a transition to it, or remove it",
+    "add a transition to it; if it is entered directly, suppress this finding",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {

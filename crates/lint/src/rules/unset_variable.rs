@@ -20,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
 const UNSET: Check = Check::warning(
     "unset-variable",
     "a condition or an `over` reads a variable that no step of the workflow writes",
-    "produce it in an earlier step, give it a `defaultValue`, or declare it `required`",
+    "produce it in an earlier step, or declare it `required` if the user is to give it",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {

@@ -8,8 +8,8 @@ use crate::query::{key_span, narrow, tests};
 pub(super) const RULE: Rule = Rule {
     id: "variable-model",
     summary: "Defaults and checkpoint effects agree with the declared variables.",
-    explanation: "Defaults are in place from the start of a session, and comparisons never convert: the text `\"true\"` does\n\
-        not equal `true`. A value that is one `{reference}` takes the type of what it names, and is not checked.",
+    explanation: "Defaults are in place from the start of a session, and comparisons never convert: the text `\"1\"` does\n\
+        not equal `1`. A value that is one `{reference}` takes the type of what it names, and is not checked.",
     checks: &[EXISTS, DEFAULT_TYPE, UNDECLARED, SET_TYPE],
     run,
 };

@@ -7,10 +7,12 @@ use workflow_lint::RULES;
 
 use crate::support::{check, names};
 
-const CASES: [&str; 8] = [
+const CASES: [&str; 10] = [
     include_str!("cases/loading.txt"),
     include_str!("cases/short.txt"),
     include_str!("cases/flow.txt"),
+    include_str!("cases/conditions.txt"),
+    include_str!("cases/silence.txt"),
     include_str!("cases/data.txt"),
     include_str!("cases/commands.txt"),
     include_str!("cases/checkpoints.txt"),
@@ -50,7 +52,7 @@ fn each_near_miss_is_quiet() {
         let fixture = choose(fixture, 1);
         let findings = check(&fixture, &[name.split('/').next().unwrap()]).unwrap();
         assert!(findings.reported.is_empty(), "{name}\n{fixture}\n{findings:#?}");
-        assert_eq!(findings.load_faults, 0, "{name} is quiet only because it does not load\n{fixture}");
+        assert!(findings.unloaded.is_empty(), "{name} is quiet only because it does not load\n{fixture}");
     }
 }
 

@@ -1,17 +1,19 @@
 //! The definition files that a process serves.
 
+mod layers;
 mod scan;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use workflow_corpus::{BUILT_IN_FOLDER, Corpus, Sources, top_name};
-use workflow_syntax::{ContentHash, SourceFile};
+use workflow_corpus::{Corpus, Sources};
+use workflow_syntax::ContentHash;
 
+pub use layers::{Layered, Origin, Origins, is_workflow};
 use scan::Scan;
 
-pub use scan::is_definition;
+pub use scan::{MAX_FILE_BYTES, is_definition};
 
 /// The resource that tells agents to use the classic tools.
 pub const BOOTSTRAP_PATH: &str = "meta/resources/bootstrap-protocol.md";
@@ -23,15 +25,17 @@ const RESCAN_AFTER: Duration = Duration::from_millis(750);
 #[derive(Debug, Clone)]
 pub struct Location {
     pub folder: PathBuf,
-    /// Workflows that those of the folder can extend.
+    /// The user's own workflows, which are served in every project.
+    pub personal: Option<PathBuf>,
+    /// Workflows that those of the folders can extend.
     pub built_in: Option<&'static Sources>,
-    /// Whether they are served too. The folder's names win.
+    /// Whether they are served too. The folders' names win.
     pub serves_built_in: bool,
 }
 
 impl Location {
     pub fn only(folder: impl AsRef<Path>) -> Self {
-        Self { folder: folder.as_ref().to_owned(), built_in: None, serves_built_in: false }
+        Self { folder: folder.as_ref().to_owned(), personal: None, built_in: None, serves_built_in: false }
     }
 
     pub fn compile(&self) -> Corpus {
@@ -39,30 +43,52 @@ impl Location {
     }
 
     pub fn sources(&self) -> Sources {
-        self.read(&Scan::of(&self.folder))
+        self.layered().sources
     }
 
-    fn read(&self, scan: &Scan) -> Sources {
-        let mut sources = scan.read();
-        if let Some(built_in) = self.built_in {
-            join_built_in(&mut sources, built_in, self.serves_built_in);
+    pub fn layered(&self) -> Layered {
+        self.read(&self.scan())
+    }
+
+    /// What would be served if the folder held these files.
+    pub fn with_own(&self, own: Sources) -> Layered {
+        self.lay(own, &self.layer(Origin::Personal))
+    }
+
+    /// The files of one origin alone, with its scenarios.
+    pub fn layer(&self, origin: Origin) -> Sources {
+        match origin {
+            Origin::Project => Scan::of(&self.folder).read(),
+            Origin::Personal => self.personal.as_ref().map(|folder| Scan::of(folder).read()).unwrap_or_default(),
+            Origin::BuiltIn => self.built_in.cloned().unwrap_or_default(),
         }
-        sources
+    }
+
+    fn scan(&self) -> Scans {
+        Scans { own: Scan::of(&self.folder), personal: self.personal.as_deref().map(Scan::of) }
+    }
+
+    fn read(&self, scans: &Scans) -> Layered {
+        self.lay(scans.own.read(), &scans.personal.as_ref().map(Scan::read).unwrap_or_default())
+    }
+
+    fn lay(&self, own: Sources, personal: &Sources) -> Layered {
+        let mut layered = Layered::of_project(own);
+        layered.add_beneath(personal, Origin::Personal);
+        if let Some(built_in) = self.built_in {
+            if self.serves_built_in {
+                layered.add_beneath(built_in, Origin::BuiltIn);
+            }
+            layered.keep_for_extending(built_in);
+        }
+        layered
     }
 }
 
-/// Adds each built-in workflow whose name is free, if they `are_served`. Any other short one is kept for `extends`.
-pub fn join_built_in(sources: &mut Sources, built_in: &Sources, are_served: bool) {
-    let taken: Vec<_> = sources.top_names().into_iter().map(str::to_owned).collect();
-    // A corpus that extends nothing keeps its hash from one release to the next.
-    let may_extend = sources.files().any(|file| !file.path.ends_with(".md") && file.text.contains("extends"));
-    for file in built_in.files() {
-        if are_served && !taken.iter().any(|name| Some(name.as_str()) == top_name(&file.path)) {
-            sources.insert(file.clone());
-        } else if may_extend && !file.path.contains('/') {
-            sources.insert(Arc::new(SourceFile::new(format!("{BUILT_IN_FOLDER}/{}", file.path), &file.text)));
-        }
-    }
+#[derive(PartialEq)]
+struct Scans {
+    own: Scan,
+    personal: Option<Scan>,
 }
 
 /// Where a service finds the definitions that new runs start with.
@@ -93,7 +119,7 @@ pub struct OnDisk {
 
 struct Reading {
     version: Arc<Version>,
-    scan: Scan,
+    scans: Scans,
     scanned_at: Instant,
 }
 
@@ -111,12 +137,12 @@ impl Definitions for OnDisk {
             return fresh.version.clone();
         }
         let scanned_at = Instant::now();
-        let scan = Scan::of(&self.location.folder);
+        let scans = self.location.scan();
         let version = match last_read.take() {
-            Some(earlier) if earlier.scan == scan => earlier.version,
-            _ => Version::of(self.location.read(&scan)),
+            Some(earlier) if earlier.scans == scans => earlier.version,
+            _ => Version::of(self.location.read(&scans).sources),
         };
-        *last_read = Some(Reading { version: version.clone(), scan, scanned_at });
+        *last_read = Some(Reading { version: version.clone(), scans, scanned_at });
         version
     }
 

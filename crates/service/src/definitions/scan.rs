@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use walkdir::{DirEntry, WalkDir};
-use workflow_corpus::Sources;
+use workflow_corpus::{Sources, TESTS_FOLDER, has_scenario_extension};
 use workflow_syntax::SourceFile;
 
-const MAX_FILE_BYTES: u64 = 2 << 20;
+pub const MAX_FILE_BYTES: u64 = 2 << 20;
 const MAX_DEPTH: usize = 16;
 
 /// Two scans are equal if no file changed between them.
@@ -83,7 +83,8 @@ impl Scan {
 }
 
 pub fn is_definition(path: &str) -> bool {
-    [".md", ".yaml", ".yml"].iter().any(|extension| path.ends_with(extension))
+    let is_scenario = has_scenario_extension(path) && path.split('/').take(2).any(|folder| folder == TESTS_FOLDER);
+    is_scenario || [".md", ".yaml", ".yml"].iter().any(|extension| path.ends_with(extension))
 }
 
 fn stamp(entry: &DirEntry) -> Result<Stamp, String> {

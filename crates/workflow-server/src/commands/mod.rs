@@ -10,6 +10,7 @@ mod disconnect;
 mod doctor;
 mod explain;
 mod figures;
+mod git;
 mod graph;
 mod hook;
 mod init;

@@ -4,8 +4,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::project::{BINARY, Project, assert_has};
+
 fn run(folder: &Path, arguments: &[&str]) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_workflow-server"));
+    let mut command = Command::new(BINARY);
     command.current_dir(folder).args(arguments).env_remove("WORKFLOW_DIR").env_remove("WORKFLOWS_DIR");
     let output = command.output().unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
@@ -78,15 +80,16 @@ fn the_reference_corpus_has_these_findings() {
     for finding in serde_json::from_str::<Value>(&text).unwrap()["findings"].as_array().unwrap() {
         *counts.entry(finding["check"].as_str().unwrap().to_owned()).or_default() += 1;
     }
-    let expected = json!({"dead-output": 38, "orphan-input": 23, "read-resolution": 9, "qualifier-as-sub-bullet": 11,
+    let expected = json!({"dead-output": 38, "orphan-input": 23, "read-resolution": 4, "qualifier-as-sub-bullet": 11,
         "framing-outside-any-section": 104, "stale-triage": 1, "missing-file": 7, "unreachable-activity": 10,
-        "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 2});
+        "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 2,
+        "limit-leads-on": 7, "outside-sections": 3, "outside-entries": 1, "raw-braces": 2});
     assert_eq!((code, json!(counts)), (0, expected));
 }
 
 #[test]
 fn a_built_in_technique_resolves_where_a_server_would_have_it() {
-    let project = crate::project::Project::new();
+    let project = Project::new();
     project.run(&["init", "tidy"]);
     project.edit("workflows/tidy/activities/02-carry-out.yaml", "follow-plan", "feature::verify-change");
     for arguments in [&["check"][..], &["check", "workflows/tidy"]] {
@@ -94,4 +97,28 @@ fn a_built_in_technique_resolves_where_a_server_would_have_it() {
         assert!(code == 0 && text.contains("Checked 1 workflow"), "{text}");
     }
     assert_eq!(run(&project.root, &["check", "--workflow-dir", "workflows"]).0, 1);
+}
+
+#[test]
+fn annotations_are_relative_to_the_top_of_githubs_checkout() {
+    let project = Project::new();
+    misdirect(&project.root.join("tools"), "a", "x");
+    let mut command = project.command(BINARY);
+    command.current_dir(project.root.join("tools")).env("GITHUB_WORKSPACE", &project.root);
+    let printed = command.args(["check", "--format", "github"]).output().unwrap().stdout;
+    assert_has(&String::from_utf8(printed).unwrap(), &["::error file=tools/workflows/a/workflow.yaml,"]);
+}
+
+#[test]
+fn checking_one_workflow_says_nothing_of_a_broken_neighbour() {
+    let project = Project::new();
+    project.run(&["init", "long"]);
+    project.run(&["new", "short"]);
+    project.write("workflows/torn.yaml", "steps: [");
+    project.write("workflows/worn/workflow.yaml", "id: worn");
+    project.write("workflows/worn/techniques/mend.md", "No sections.");
+    for path in ["workflows/long", "workflows/short.yaml"] {
+        assert_eq!(project.exits_with(0, &["check", "--strict", path]), "Checked 1 workflow: no findings.\n");
+    }
+    assert_has(&project.exits_with(1, &["check"]), &["torn.yaml", "Some definitions do not load"]);
 }

@@ -10,7 +10,7 @@ use super::scope::bindings;
 pub(super) const DEAD: Check = Check::warning(
     "dead-output",
     "no other file of a related workflow reads, remaps or takes as input an output that has no artifact",
-    "use it in a later step, give it an artifact, or remove it",
+    "use it in a later step or give it an artifact; if it is only for a person to read, suppress this finding",
 );
 
 pub(super) fn run(context: &Context<'_>, reads: &[Read<'_>], report: &mut Report) {
@@ -24,6 +24,10 @@ pub(super) fn run(context: &Context<'_>, reads: &[Read<'_>], report: &mut Report
             consume(&input.id, &technique.workflow, &technique.file.path);
         }
     }
+    // A short workflow can `use` any technique, and its agent is told to report all that the technique gives.
+    let short_steps = context.short_workflows().flat_map(|it| &it.activities).flat_map(|it| it.all_steps());
+    let used_by_short: HashSet<_> =
+        short_steps.filter_map(|step| Some(&step.binding()?.resolved.as_ref().ok()?.technique.file.path)).collect();
     // Pairs of workflows between which values can pass.
     let mut related = HashSet::new();
     for workflow in context.workflows() {
@@ -40,6 +44,9 @@ pub(super) fn run(context: &Context<'_>, reads: &[Read<'_>], report: &mut Report
     }
     let whole: HashSet<_> = context.whole_workflows().map(|workflow| &workflow.name).collect();
     for technique in context.techniques().filter(|technique| whole.contains(&technique.workflow)) {
+        if used_by_short.contains(&technique.file.path) {
+            continue;
+        }
         let home = technique.workflow.as_str();
         let can_consume = |&(workflow, path): &(&str, &str)| {
             let is_related = related.contains(&(workflow, home)) || related.contains(&(home, workflow));

@@ -5,7 +5,7 @@ mod scope;
 use std::collections::HashSet;
 
 use workflow_corpus::Binding;
-use workflow_syntax::{SourceFile, Span};
+use workflow_syntax::{SourceFile, Span, misspelt};
 
 use super::prelude::*;
 use crate::query::{narrow, qualified};
@@ -20,7 +20,8 @@ pub(super) const RULE: Rule = Rule {
         bind. Order is ignored.\n\n\
         A read is a `{name}` outside a code fence, a variable in a condition, or the subject of a `validate`. Besides the\n\
         sources, it may name any input or output of the workflow's or `meta`'s techniques, or a `{$name}` in its own file.\n\
-        Common stand-ins such as `{name}`, `{path}` and `{n}` are not reads.",
+        Stand-ins such as `{name}` and `{n}` are not reads. Nor are the blanks of a template: `{Title}`, or in a technique\n\
+        a single word such as `{date}`, unless it is a slip away from a known name.",
     checks: &[RESOLUTION, CONFORMANCE, ORPHAN, READ, dead_output::DEAD],
     run,
 };
@@ -43,7 +44,7 @@ const ORPHAN: Check = Check::warning(
 pub(super) const READ: Check = Check::error(
     "read-resolution",
     "a read names nothing in scope; an error in a condition, a warning in text",
-    "declare it as a variable, an input or an output",
+    "have an earlier step produce it, or declare it as a `required` variable",
 );
 
 fn run(context: &Context<'_>, report: &mut Report) {
@@ -55,7 +56,10 @@ fn run(context: &Context<'_>, report: &mut Report) {
         let scope = Scope::of(context, workflow);
         orphans(&scope, report);
         let unresolved = |read: &&Read<'_>| {
-            read.workflow == workflow.name && read.origin != Origin::Command && !scope.resolves(read.file, read.name)
+            read.workflow == workflow.name
+                && read.origin != Origin::Command
+                && !scope.resolves(read.file, read.name)
+                && !is_blank_of_a_template(read, &scope)
         };
         for Read { file, span, name, origin, .. } in reads.iter().filter(unresolved) {
             let message = format!("nothing in `{}` declares or produces `{name}`", workflow.name);
@@ -64,6 +68,18 @@ fn run(context: &Context<'_>, report: &mut Report) {
         }
     }
     dead_output::run(context, &reads, report);
+}
+
+fn is_blank_of_a_template(read: &Read<'_>, scope: &Scope<'_>) -> bool {
+    let is_in_technique = read.file.path.ends_with(".md");
+    let is_slip = || misspelt(read.name, scope.sources.iter().copied()).is_some();
+    read.origin == Origin::Text
+        && match (read.name.starts_with(char::is_uppercase), read.name.contains('_')) {
+            (true, false) => is_in_technique || !is_slip(),
+            (true, true) => !is_slip(),
+            (false, false) => is_in_technique && !is_slip(),
+            (false, true) => false,
+        }
 }
 
 fn conformance(context: &Context<'_>, file: &SourceFile, step: &str, binding: &Binding, report: &mut Report) {

@@ -13,7 +13,7 @@ const MIN_SHARED_WORDS: f64 = 0.85;
 pub(super) const OF_FRAGMENT: Check = Check::error(
     "inline-duplicate-of-fragment",
     "a rule or checkpoint repeats a fragment; a warning for a rule that shares 85% of its words with one",
-    "replace it with a `ref`",
+    "if it says no more than the fragment, replace it with a `ref`; else suppress this finding",
 )
 .house_style();
 pub(super) const OF_RULE: Check =

@@ -6,7 +6,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result};
-use workflow_corpus::Corpus;
 use workflow_lint::{CONFIG_FILE, Config, Findings, Selection, Severity, TRIAGE_FILE};
 use workflow_syntax::SourceFile;
 
@@ -14,7 +13,7 @@ use super::Outcome;
 use crate::options::Options;
 use render::{Format, Printer};
 use revision::Revision;
-use target::Target;
+use target::{Compiled, Target};
 
 /// Find faults in workflow definitions before a run does
 #[derive(Debug, clap::Args)]
@@ -51,17 +50,16 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
-        let target =
-            Target::new(self.dir.clone().unwrap_or_else(|| options.authored_definitions()), &options.definitions())?;
+        let target = Target::new(self.dir.clone().unwrap_or_else(|| options.authored_definitions()), options)?;
         let config = self.config(|name| target.read(name))?;
-        let corpus = target.compile()?;
-        let mut findings = self.findings(&target, &corpus, &config)?;
+        let compiled = target.compile()?;
+        let mut findings = self.findings(&compiled, &config)?;
         let fixed = match &self.since {
             Some(name) => Some(findings.subtract(&self.findings_at(&target, name)?)),
             None => None,
         };
         let printer =
-            Printer { target: &target, corpus: &corpus, config: &config, show_suppressed: self.show_suppressed };
+            Printer { target: &target, compiled: &compiled, config: &config, show_suppressed: self.show_suppressed };
         printer.print(if self.json { Format::Json } else { self.format }, &findings, fixed, out)?;
         let has_failed = findings.reported.iter().any(|finding| self.strict || finding.severity == Severity::Error);
         Ok(if has_failed { Outcome::Failure } else { Outcome::Success })
@@ -79,11 +77,13 @@ impl Check {
         Config::parse(settings, SourceFile::new(TRIAGE_FILE, &read(TRIAGE_FILE)?)).map_err(Error::msg)
     }
 
-    fn findings(&self, target: &Target, corpus: &Corpus, config: &Config) -> Result<Findings> {
+    fn findings(&self, compiled: &Compiled, config: &Config) -> Result<Findings> {
         let selection = Selection::new(config, &self.only, self.house_style).map_err(Error::msg)?;
-        let mut findings = workflow_lint::check(corpus, config, &selection).map_err(Error::msg)?;
-        findings.reported.retain(|finding| target.includes(corpus, &finding.at.file));
-        findings.suppressed.retain(|finding| target.includes(corpus, &finding.at.file));
+        let mut findings = workflow_lint::check(&compiled.corpus, config, &selection).map_err(Error::msg)?;
+        let is_wanted = compiled.filter();
+        findings.reported.retain(|finding| is_wanted(&finding.at.file));
+        findings.suppressed.retain(|finding| is_wanted(&finding.at.file));
+        findings.unloaded.retain(|file| is_wanted(file));
         Ok(findings)
     }
 
@@ -91,8 +91,6 @@ impl Check {
         let base = Revision::read(&target.root, name)?;
         let config = self.config(|name| Ok(base.text(name)));
         // Where the base could not have been checked, nothing was known, so every finding is new.
-        Ok(config
-            .and_then(|config| self.findings(target, &target.compile_from(base.sources()), &config))
-            .unwrap_or_default())
+        Ok(config.and_then(|config| self.findings(&target.compile_from(base.sources()), &config)).unwrap_or_default())
     }
 }

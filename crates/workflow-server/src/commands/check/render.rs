@@ -5,11 +5,10 @@ use std::io::{IsTerminal, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::Result;
 use serde_json::json;
-use workflow_corpus::Corpus;
 use workflow_lint::{Config, Finding, Findings, Severity};
 use workflow_syntax::SourceFile;
 
-use super::target::Target;
+use super::target::{Compiled, Target};
 use crate::commands::figures::counted;
 use crate::commands::print_json;
 
@@ -25,7 +24,7 @@ pub(super) enum Format {
 
 pub(super) struct Printer<'a> {
     pub(super) target: &'a Target,
-    pub(super) corpus: &'a Corpus,
+    pub(super) compiled: &'a Compiled,
     pub(super) config: &'a Config,
     pub(super) show_suppressed: bool,
 }
@@ -89,7 +88,7 @@ impl Printer<'_> {
     }
 
     fn source(&self, path: &str) -> Option<&SourceFile> {
-        let definition = self.corpus.sources.get(path).and_then(|file| file.as_deref().ok());
+        let definition = self.compiled.corpus.sources.get(path).and_then(|file| file.as_deref().ok());
         definition.or_else(|| self.config.files().into_iter().find(|file| file.path == path))
     }
 
@@ -97,14 +96,14 @@ impl Printer<'_> {
         let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let level = if finding.is_suppressed() { "notice".to_owned() } else { finding.severity.to_string() };
-        let (file, title) = (property(&self.target.shown(&finding.at.file)), property(&name(finding)));
+        let (file, title) = (property(&self.target.shown_to_github(&finding.at.file)), property(&name(finding)));
         let text = data(&format!("{}\nhelp: {}", message(finding), finding.help));
         format!("::{level} file={file},line={},col={},title={title}::{text}", finding.at.line, finding.at.column)
     }
 
     fn summary(&self, findings: &Findings, fixed: Option<usize>) -> String {
         let errors = findings.reported.iter().filter(|finding| finding.severity == Severity::Error).count();
-        let workflows = self.corpus.workflows.keys().filter(|name| self.target.has(name)).count();
+        let workflows = self.compiled.workflows().count();
         let mut summary = format!("Checked {}: ", counted(workflows, "workflow"));
         summary += &match findings.reported.len() {
             0 => "no findings".to_owned(),
@@ -117,7 +116,7 @@ impl Printer<'_> {
             summary += &format!(" ({} suppressed)", findings.suppressed.len());
         }
         summary += ".";
-        if findings.load_faults > 0 {
+        if !findings.unloaded.is_empty() {
             summary += "\nSome definitions do not load, and were not checked further.";
         }
         if !findings.reported.is_empty() {

@@ -1,27 +1,37 @@
 //! What was asked to be checked: a whole corpus, or one workflow within it.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use workflow_corpus::{BUILT_IN_FOLDER, Corpus, META, Sources, top_name};
-use workflow_service::definitions::{Location, join_built_in};
+use workflow_corpus::{Corpus, Loaded, META, Sources, Workflow, top_name};
+use workflow_service::definitions::{Location, Origin, Origins};
 use workflow_syntax::SourceFile;
 
-use crate::built_in;
+use crate::environment::path_setting;
+use crate::options::Options;
 
 pub(super) struct Target {
     pub(super) root: PathBuf,
     workflow: Option<String>,
     /// Whether all of `root` is known to be workflows and their files.
     is_root_a_corpus: bool,
-    /// A server would serve the built-in workflows beside these, so their techniques resolve.
-    with_built_in: bool,
+    /// What a server would serve beside these, so that its techniques resolve.
+    surroundings: Location,
+}
+
+/// The target's definitions, among those that they can use.
+pub(super) struct Compiled {
+    pub(super) corpus: Corpus,
+    origins: Origins,
+    workflow: Option<String>,
+    passed_over: Vec<String>,
 }
 
 impl Target {
-    pub(super) fn new(path: PathBuf, served: &Location) -> Result<Self> {
+    pub(super) fn new(path: PathBuf, options: &Options) -> Result<Self> {
         let shown = path.display();
         let mut real = path.canonicalize().with_context(|| {
             format!("nothing to check in {shown}; name the folder that holds your workflows, or start one with `new`")
@@ -39,32 +49,38 @@ impl Target {
             false => is_workflow(&real).then_some(&*name),
         };
         let root = real.parent().filter(|_| workflow.is_some()).unwrap_or(&real).to_owned();
-        let is_served = served.folder.canonicalize().is_ok_and(|served| served == root);
+        let locations = [options.definitions(), options.personal_definitions()];
+        let served = locations.iter().find(|it| it.folder.canonicalize().is_ok_and(|folder| folder == root));
+        let alone = Location { built_in: locations[0].built_in, ..Location::only(&root) };
         Ok(Self {
-            is_root_a_corpus: is_served || workflow.is_none() || real.is_file(),
-            with_built_in: served.serves_built_in && is_served,
+            is_root_a_corpus: served.is_some() || workflow.is_none() || real.is_file(),
+            surroundings: served.cloned().unwrap_or(alone),
             workflow: workflow.map(str::to_owned),
             root,
         })
     }
 
-    pub(super) fn compile(&self) -> Result<Corpus> {
-        let corpus = self.compile_from(match self.is_root_a_corpus {
+    pub(super) fn compile(&self) -> Result<Compiled> {
+        let compiled = self.compile_from(match self.is_root_a_corpus {
             true => Location::only(&self.root).sources(),
             false => self.workflow_and_neighbours()?,
         });
-        if !corpus.workflows.keys().any(|name| self.has(name)) {
+        for path in compiled.passed_over.iter().filter(|path| compiled.is_asked_for(path)) {
+            eprintln!("warning: {} is not a workflow, so another is served by its name", self.shown(path));
+        }
+        if compiled.workflows().next().is_none() {
             let inner = self.root.join("workflows");
             let hint = if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
             let root = self.root.display();
             bail!("nothing to check: {root} has no NAME.yaml, and no folder with a workflow.yaml{hint}");
         }
-        Ok(corpus)
+        Ok(compiled)
     }
 
-    pub(super) fn compile_from(&self, mut sources: Sources) -> Corpus {
-        join_built_in(&mut sources, &built_in::SOURCES, self.with_built_in);
-        Corpus::compile(sources)
+    pub(super) fn compile_from(&self, sources: Sources) -> Compiled {
+        let layered = self.surroundings.with_own(sources);
+        let (origins, passed_over) = (layered.origins, layered.passed_over);
+        Compiled { corpus: Corpus::compile(layered.sources), origins, workflow: self.workflow.clone(), passed_over }
     }
 
     /// A workflow may borrow from those beside it, but the folder above it may hold anything else too.
@@ -94,28 +110,45 @@ impl Target {
         }
     }
 
-    /// Whether findings in this file are wanted: it is the target's own, or a fault of the target lies there.
-    pub(super) fn includes(&self, corpus: &Corpus, path: &str) -> bool {
-        let workflows = corpus.workflows.iter().filter(|(name, _)| self.has(name));
-        let mut faults = workflows.flat_map(|(_, loaded)| match loaded {
+    /// A corpus path as an editor started here would open it.
+    pub(super) fn shown(&self, path: &str) -> String {
+        self.shown_from(Path::new("."), path)
+    }
+
+    /// The same for GitHub, which finds a file from the top of the checkout, wherever the job's step runs.
+    pub(super) fn shown_to_github(&self, path: &str) -> String {
+        self.shown_from(&path_setting(&[], &["GITHUB_WORKSPACE"]).unwrap_or_else(|| ".".into()), path)
+    }
+
+    fn shown_from(&self, folder: &Path, path: &str) -> String {
+        let (full, folder) = (self.root.join(path), folder.canonicalize().unwrap_or_default());
+        full.strip_prefix(folder).unwrap_or(&full).to_string_lossy().into_owned()
+    }
+}
+
+impl Compiled {
+    /// Those that are being checked.
+    pub(super) fn workflows(&self) -> impl Iterator<Item = &Loaded<Workflow>> {
+        let is_own = |name: &str| self.corpus.sources.workflow_path(name).is_some_and(|path| self.is_own(path));
+        self.corpus.workflows.iter().filter(move |(name, _)| is_own(name)).map(|(_, loaded)| loaded)
+    }
+
+    /// Tells whether findings in a file are wanted: it is the target's own, or a fault of the target lies there.
+    pub(super) fn filter(&self) -> impl Fn(&str) -> bool {
+        let faults = self.workflows().flat_map(|loaded| match loaded {
             Ok(workflow) => workflow.short.as_ref().map_or(&[][..], |short| &short.doubts),
             Err(faults) => faults,
         });
-        self.has(top_name(path).unwrap_or(path)) || faults.any(|fault| fault.file == path)
+        let faulty: HashSet<_> = faults.map(|fault| fault.file.as_str()).collect();
+        move |path| self.is_own(path) || faulty.contains(path)
     }
 
-    pub(super) fn has(&self, top: &str) -> bool {
-        let is_on_disk =
-            || ["", ".yaml", ".yml"].iter().any(|ending| self.root.join(format!("{top}{ending}")).exists());
-        self.workflow.as_ref().is_none_or(|name| top == name)
-            && top != BUILT_IN_FOLDER
-            && (!self.with_built_in || !built_in::has_workflow(top) || is_on_disk())
+    fn is_own(&self, path: &str) -> bool {
+        self.origins.of_file(path) == Origin::Project && self.is_asked_for(path)
     }
 
-    /// A corpus path as an editor or a CI system started here would open it.
-    pub(super) fn shown(&self, path: &str) -> String {
-        let (full, here) = (self.root.join(path), Path::new(".").canonicalize().unwrap_or_default());
-        full.strip_prefix(here).unwrap_or(&full).to_string_lossy().into_owned()
+    fn is_asked_for(&self, path: &str) -> bool {
+        self.workflow.as_ref().is_none_or(|name| top_name(path) == Some(name))
     }
 }
 

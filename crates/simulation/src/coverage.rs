@@ -149,10 +149,10 @@ impl<'a> Survey<'_, 'a> {
     /// False if no exits lead there, or if variables that nothing ahead writes have closed the step's gate.
     fn could_reach(&self, run: &Rehearsal<'_>, (activity, place): Goal<'_>) -> bool {
         let (session, flow) = (run.session(), &self.simulator.workflow.data_flow);
-        let outlook = self.simulator.gates.activities.get(&session.header.current_activity);
-        let Some(outlook) = outlook.filter(|outlook| outlook.activities.contains(activity)) else { return false };
+        let horizon = self.simulator.gates.horizon(self.simulator.workflow, &session.header.current_activity);
+        let Some(horizon) = horizon.filter(|horizon| horizon.activities.contains(activity)) else { return false };
         let Some(step) = place.map(|place| self.remaining[activity].steps[place]) else { return true };
-        let is_fixed = |name: &str| !outlook.written.contains(name) && !flow.producers(name).is_empty();
+        let is_fixed = |name: &str| !horizon.written.contains(name) && !flow.producers(name).is_empty();
         let gate = if step.as_loop().is_some() { step.inline_gate() } else { step.gate() };
         gate.decide(&|test: &Test| is_fixed(root(&test.path)).then(|| test.holds(&session.variables))) != Ok(false)
     }

@@ -1,6 +1,7 @@
 //! What a workflow's conditions test, traced back to the variables that an agent reports.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 use workflow_corpus::{Activity, Exit, LoopType, Profile, Step, StepKind, Verb, Workflow, over_path};
@@ -25,25 +26,34 @@ pub(crate) struct Gates {
     pub(crate) reads: BTreeSet<String>,
     pub(crate) activities: BTreeMap<String, Outlook>,
     step_groups: BTreeMap<*const Step, usize>,
-    /// Each path that is given the value of another.
-    copies: Vec<(String, String)>,
+    /// The indices of `tests`, by path.
+    pub(crate) tests_at: BTreeMap<String, Vec<usize>>,
+    /// By variable, each path that is given the value of another.
+    copies: HashMap<String, Vec<(String, String)>>,
     /// The engine's own test of whether to ask a soft gate, if the corpus has a variable for that.
     headless: Option<Test>,
 }
 
-/// What lies ahead of a run that is in an activity.
+/// What a run that is in an activity meets there, and next.
 #[derive(Default)]
 pub(crate) struct Outlook {
+    groups: BTreeSet<usize>,
+    /// The variables tested in it, or in an activity directly after it.
+    pub(crate) tested_soon: BTreeSet<String>,
+    /// The tests of its own exits.
+    pub(crate) exit_group: Option<usize>,
+    /// It takes a walk of the whole workflow, and only a search needs it.
+    horizon: OnceCell<Horizon>,
+}
+
+/// All that lies ahead of a run that is in an activity.
+pub(crate) struct Horizon {
     /// The activities that exits and ways back can lead to, itself included.
     pub(crate) activities: BTreeSet<String>,
     /// The groups of all of them.
     pub(crate) groups: BTreeSet<usize>,
-    /// The variables tested in it, or in an activity directly after it.
-    pub(crate) tested_soon: BTreeSet<String>,
     /// The variables that the steps of all of them write.
     pub(crate) written: BTreeSet<String>,
-    /// The tests of its own exits.
-    pub(crate) exit_group: Option<usize>,
 }
 
 impl Gates {
@@ -62,20 +72,22 @@ impl Gates {
             let next = activity.exits().into_iter().map(|exit| exit.to.value.as_str()).chain([activity.id.as_str()]);
             let tests = next.flat_map(groups_of).flat_map(|group| &gates.groups[group]);
             let tested_soon = tests.map(|test| root(&gates.tests[*test].path).to_owned()).collect();
-            let activities = reachable(workflow, activity);
-            let groups = activities.iter().flat_map(|id| groups_of(id)).collect();
-            let steps =
-                activities.iter().filter_map(|id| workflow.find_activity(id)).flat_map(|ahead| ahead.all_steps());
-            let written = steps
-                .chain(&workflow.after_activity)
-                .flat_map(Step::produces)
-                .map(|(name, _)| name.to_owned())
-                .collect();
-            gates
-                .activities
-                .insert(activity.id.clone(), Outlook { activities, groups, tested_soon, written, exit_group });
+            let (groups, horizon) = (groups_of(&activity.id).collect(), OnceCell::new());
+            gates.activities.insert(activity.id.clone(), Outlook { groups, tested_soon, exit_group, horizon });
         }
         gates
+    }
+
+    pub(crate) fn horizon(&self, workflow: &Workflow, id: &str) -> Option<&Horizon> {
+        let (activity, outlook) = (workflow.find_activity(id)?, self.activities.get(id)?);
+        Some(outlook.horizon.get_or_init(|| {
+            let activities = reachable(workflow, activity);
+            let groups = activities.iter().flat_map(|id| &self.activities[id].groups).copied().collect();
+            let ahead = activities.iter().filter_map(|id| workflow.find_activity(id));
+            let steps = ahead.flat_map(|ahead| ahead.all_steps()).chain(&workflow.after_activity);
+            let written = steps.flat_map(Step::produces).map(|(name, _)| name.to_owned()).collect();
+            Horizon { activities, groups, written }
+        }))
     }
 
     /// The tests of a step's gate, and of the loops round it.
@@ -130,7 +142,7 @@ impl Gates {
         for path in activity.exit_reads() {
             self.reads.extend(self.origins(path));
         }
-        let place = |id: &str| workflow.activities.iter().position(|other| other.id == id);
+        let place = |id: &str| workflow.place_of(id);
         let goes_forward = |exit: &Exit<'_>| place(&exit.to.value).is_none_or(|to| Some(to) > place(&activity.id));
         let exits: Vec<_> = activity.exits().into_iter().filter(|exit| exit.chosen.is_none()).collect();
         let goes_on_anyway = exits.iter().any(|exit| (exit.is_default || !exit.is_gated()) && goes_forward(exit));
@@ -156,7 +168,9 @@ impl Gates {
     fn add_test(&mut self, test: &Test) -> Vec<usize> {
         let traced = self.origins(&test.path).into_iter().map(|path| Test { path, ..test.clone() });
         let indices = traced.map(|test| {
-            self.tests.iter().position(|known| *known == test).unwrap_or_else(|| {
+            let same_path = self.tests_at.entry(test.path.clone()).or_default();
+            same_path.iter().copied().find(|known| self.tests[*known] == test).unwrap_or_else(|| {
+                same_path.push(self.tests.len());
                 self.tests.push(test);
                 self.tests.len() - 1
             })
@@ -182,7 +196,7 @@ impl Gates {
         let mut paths = IndexSet::from([path.to_owned()]);
         for _ in 0..MAX_HANDOVERS {
             let sources = paths.iter().flat_map(|path| {
-                self.copies.iter().filter_map(move |(target, source)| {
+                self.copies.get(root(path)).into_iter().flatten().filter_map(move |(target, source)| {
                     let rest = path.strip_prefix(target).filter(|rest| rest.is_empty() || rest.starts_with('.'))?;
                     (root(source) != root(target)).then(|| format!("{source}{rest}"))
                 })
@@ -197,7 +211,7 @@ fn is_true(name: &str) -> Test {
     Test { path: name.to_owned(), operator: Operator::Equal, value: Some(true.into()), dialect: Dialect::Inline }
 }
 
-fn copies(workflow: &Workflow) -> Vec<(String, String)> {
+fn copies(workflow: &Workflow) -> HashMap<String, Vec<(String, String)>> {
     let mut copies = Vec::new();
     for step in workflow.activities.iter().flat_map(|activity| activity.all_steps()) {
         let sets = step.actions().iter().filter(|action| action.verb == Verb::Set);
@@ -209,7 +223,11 @@ fn copies(workflow: &Workflow) -> Vec<(String, String)> {
         let item = step.as_loop().and_then(|repeat| repeat.variable.as_ref().zip(repeat.over.as_ref()));
         copies.extend(item.map(|(item, over)| (item.clone(), format!("{}.0", over_path(over)))));
     }
-    copies
+    let mut by_variable = HashMap::<_, Vec<_>>::new();
+    for (target, source) in copies {
+        by_variable.entry(root(&target).to_owned()).or_default().push((target, source));
+    }
+    by_variable
 }
 
 fn reachable(workflow: &Workflow, from: &Activity) -> BTreeSet<String> {

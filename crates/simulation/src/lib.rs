@@ -9,20 +9,24 @@ mod acts;
 mod commands;
 pub mod cost;
 mod coverage;
+mod expectation;
 mod gates;
 mod moves;
+mod omissions;
 mod play;
 mod route;
 mod scenario;
 mod schema_values;
 mod search;
 mod server;
+pub mod suite;
 mod values;
 
 use workflow_corpus::{Corpus, Workflow};
 use workflow_engine::{Environment, Imagined, Settings};
 
 pub use coverage::{Count, Coverage, Unreached};
+pub use omissions::obstacles;
 pub use play::{Played, Setup, Totals, Turn, TurnKind, Worker};
 pub use route::Route;
 pub use scenario::Scenario;

@@ -115,8 +115,9 @@ impl<'a> Game<'_, 'a> {
         let Some(run) = &state.run else {
             let (inputs, defaults) = (&self.scenario.inputs, self.simulator.workflow.defaults());
             let free = self.simulator.values.tested_names().filter(|name| self.may_be_input(name));
-            let mut all = self.variations(inputs.clone(), &self.required_inputs(), free, &defaults);
-            all.retain(|(inputs, oddness)| *oddness == 0 || self.required_inputs().iter().all(has_value_in(inputs)));
+            let required = self.required_inputs();
+            let mut all = self.variations(inputs.clone(), &required, free, &defaults);
+            all.retain(|(inputs, oddness)| *oddness == 0 || required.iter().all(has_value_in(inputs)));
             // Inputs are set together, so each pair of changes is a start too, as far as the limit allows.
             let singles = || all.iter().enumerate().skip(1);
             let pairs = singles().flat_map(|(index, (first, _))| {

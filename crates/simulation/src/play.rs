@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
+use workflow_corpus::Workflow;
 use workflow_delivery::chars;
 use workflow_engine::guided::{self, Advance, AnswerCheckpoint, COORDINATOR, FetchMaterial, Start};
 use workflow_engine::machine::{Finding, MachineEvent, TurnNumber};
@@ -10,6 +11,7 @@ use workflow_engine::{Change, Environment, Event, History, Record, Refusal, Repl
 use workflow_syntax::variables::Variables;
 
 use crate::acts::Acts;
+use crate::omissions::{self, StepIds};
 use crate::server::{Answer, Asking, Server, note_for};
 use crate::{FOLDER, Route};
 
@@ -40,6 +42,12 @@ pub struct Played {
     pub totals: Totals,
     /// What the scenario says that the run never came to.
     pub unused: Vec<String>,
+    /// The steps that it did not come to. An activity, a loop or a group stands for all that is in it.
+    pub left_out: Vec<String>,
+    /// The variables at its end.
+    pub values: Variables,
+    #[serde(skip)]
+    pub(crate) ran: StepIds,
     #[serde(skip)]
     pub(crate) records: Vec<Record>,
 }
@@ -113,6 +121,17 @@ pub struct Worker {
 }
 
 impl TurnKind {
+    /// The ids of the steps that it holds.
+    pub fn steps(&self) -> &[String] {
+        match self {
+            Self::Work { steps, .. } => steps,
+            Self::Ask { checkpoint: id, .. } | Self::Form { checkpoint: id, .. } | Self::Command { step: id, .. } => {
+                std::slice::from_ref(id)
+            }
+            Self::Dispatch { .. } | Self::Stop | Self::Done { .. } => &[],
+        }
+    }
+
     /// Those that it starts or resumes.
     pub fn workers(&self) -> &[Worker] {
         if let Self::Dispatch { workers, .. } = self { workers } else { &[] }
@@ -139,7 +158,7 @@ enum Next {
 }
 
 struct Player<'p, 'a> {
-    workflow: &'p str,
+    workflow: &'p Workflow,
     server: Server<'a>,
     setup: Setup,
     acts: Acts<'p>,
@@ -148,6 +167,10 @@ struct Player<'p, 'a> {
     fetched: Vec<String>,
     /// How many records have been searched for the results of commands.
     records_read: usize,
+    /// How many entries to activities those records hold.
+    visits: usize,
+    /// Why no agent could do the turn in hand.
+    obstacle: Option<String>,
 }
 
 impl<'a> Route<'_, 'a> {
@@ -156,7 +179,7 @@ impl<'a> Route<'_, 'a> {
     }
 
     pub(crate) fn play_in(&self, env: Environment<'_>, setup: Setup) -> Played {
-        let (workflow, server) = (&self.simulator.workflow.name, Server::new(env, setup.asking));
+        let (workflow, server) = (self.simulator.workflow, Server::new(env, setup.asking));
         let mut player = Player {
             workflow,
             server,
@@ -165,10 +188,12 @@ impl<'a> Route<'_, 'a> {
             turns: Vec::new(),
             fetched: Vec::new(),
             records_read: 0,
+            visits: 0,
+            obstacle: None,
         };
         let ending = player.play(Start { delegate: setup.delegate, ..self.start.clone() });
-        let failure = player.server.failure();
-        let Player { turns, server: Server { records, .. }, .. } = player;
+        let (failure, values) = (player.server.failure(), player.server.variables());
+        let Player { turns, server: Server { records, .. }, obstacle, .. } = player;
         let count = |is_counted: fn(&TurnKind) -> bool| turns.iter().filter(|turn| is_counted(&turn.kind)).count();
         let dispatched = || turns.iter().flat_map(|turn| turn.kind.workers());
         let totals = Totals {
@@ -180,11 +205,20 @@ impl<'a> Route<'_, 'a> {
             workers: dispatched().filter(|worker| !worker.resume).count(),
             resumes: dispatched().filter(|worker| worker.resume).count(),
         };
+        // A rehearsal goes past a missing technique, and does not know of fixes.
+        let mut ran = if obstacle.is_none() { self.entered.clone() } else { StepIds::new() };
+        ran.extend(
+            turns.iter().flat_map(|turn| turn.kind.steps().iter().map(|id| (turn.activity.clone(), id.clone()))),
+        );
+        let path = path(&records);
         Played {
-            workflow: workflow.clone(),
-            reason: ending.clone().err().map(|fault| self.obstacle.clone().unwrap_or(fault)).or(failure),
+            workflow: workflow.name.clone(),
+            reason: ending.clone().err().map(|fault| obstacle.or(self.obstacle.clone()).unwrap_or(fault)).or(failure),
             status: ending.unwrap_or_else(|_| "stuck".to_owned()),
-            path: path(&records),
+            left_out: omissions::left_out(workflow, &path, &ran),
+            values,
+            ran,
+            path,
             inputs: self.start.inputs.clone(),
             turns,
             totals,
@@ -192,11 +226,6 @@ impl<'a> Route<'_, 'a> {
             records,
         }
     }
-}
-
-fn entries(records: &[Record]) -> impl Iterator<Item = &String> {
-    let entered = records.iter().filter(|record| matches!(record.history(), Some(History::ActivityEntered)));
-    entered.filter_map(|record| record.activity.as_ref())
 }
 
 impl Next {
@@ -250,7 +279,7 @@ impl Player<'_, '_> {
     fn play(&mut self, start: Start) -> Result<String, String> {
         let (mut next, mut crew) = (Next::Start(start), Crew::default());
         loop {
-            let (workflow, worker) = (self.workflow, next.worker());
+            let (workflow, worker) = (&self.workflow.name, next.worker());
             let mut answer = self.server.call(|change, cursor| next.make(change, workflow, cursor))?;
             self.note_commands();
             if answer.awaits_command {
@@ -273,7 +302,9 @@ impl Player<'_, '_> {
             }
             let number = answer.meta["turn"]["number"].as_u64();
             let mut kind = TurnKind::deserialize(&answer.meta["turn"]).map_err(|error| error.to_string())?;
+            self.obstacle = self.obstacle_in(kind.steps());
             let then = match &mut kind {
+                _ if self.obstacle.is_some() => Err(String::new()),
                 TurnKind::Work { steps, expects, material, outputs } => {
                     self.fetched = self.fetch(&worker, material)?;
                     self.acts.outputs(&branch, steps, expects).map(|reported| {
@@ -308,6 +339,12 @@ impl Player<'_, '_> {
         }
     }
 
+    fn obstacle_in(&self, ids: &[String]) -> Option<String> {
+        let own = self.workflow.find_activity(&self.server.activity())?.all_steps();
+        let steps = own.into_iter().chain(&self.workflow.after_activity);
+        steps.filter(|step| ids.contains(&step.id)).find_map(omissions::obstacle)
+    }
+
     fn fetch(&mut self, worker: &Option<String>, ids: &[String]) -> Result<Vec<String>, String> {
         if ids.is_empty() || !self.setup.reads_material {
             return Ok(Vec::new());
@@ -324,6 +361,7 @@ impl Player<'_, '_> {
     fn note_commands(&mut self) {
         let records = &self.server.records;
         for (place, record) in records.iter().enumerate().skip(self.records_read) {
+            self.visits += usize::from(matches!(record.history(), Some(History::ActivityEntered)));
             let Event::Machine(MachineEvent::Found(Finding::Command(finding))) = &record.event else { continue };
             let next = records.get(place + 1).map(|next| &next.event);
             let is_only_begun = matches!(next, Some(Event::Machine(MachineEvent::Leased(_))));
@@ -334,7 +372,7 @@ impl Player<'_, '_> {
                 number: None,
                 reader: COMMAND_RUNNER.to_owned(),
                 activity: finding.activity.clone(),
-                visit: entries(&records[..place]).count(),
+                visit: self.visits,
                 kind: TurnKind::Command {
                     step: finding.step.clone(),
                     command: finding.text.clone(),
@@ -354,7 +392,7 @@ impl Player<'_, '_> {
         let (activity, visit) = match (&kind, self.turns.last()) {
             // By the time that a worker is told to stop, the run may be in the next activity.
             (TurnKind::Stop, Some(last)) => (last.activity.clone(), last.visit),
-            _ => (self.server.activity(), entries(&self.server.records).count()),
+            _ => (self.server.activity(), self.visits),
         };
         self.turns.push(Turn {
             number,

@@ -11,8 +11,10 @@ use workflow_syntax::{SourceFile, Span, clip, did_you_mean};
 
 use crate::Simulator;
 use crate::commands::{FAIL, FAILURE_OPTIONS, PASS};
+use crate::expectation::Expectation;
 
-const KEYS: [&str; 6] = ["request", "inputs", "answers", "outputs", "steps", "commands"];
+const KEYS: [&str; 9] =
+    ["workflow", "description", "request", "inputs", "answers", "outputs", "steps", "commands", "expect"];
 const RESULT_KEYS: [&str; 3] = ["exit_code", "output", "json"];
 
 /// Whatever it leaves open takes a default.
@@ -21,6 +23,9 @@ pub struct Scenario {
     pub request: Option<String>,
     pub(crate) inputs: Variables,
     pub(crate) cues: Vec<Cue>,
+    /// It has no part in what a run costs.
+    #[serde(skip)]
+    pub(crate) expectation: Option<Expectation>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -46,7 +51,7 @@ pub(crate) enum Subject {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub(crate) struct StepName(pub(crate) String);
 
-type Fault = (Span, String);
+pub(crate) type Fault = (Span, String);
 
 impl StepName {
     pub(crate) fn is_qualified(&self) -> bool {
@@ -87,7 +92,7 @@ impl StepName {
 }
 
 /// The nearest names, else the first few.
-fn hint(wanted: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn hint(wanted: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let names: BTreeSet<_> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
     match did_you_mean(wanted, &names) {
         close if !close.is_empty() || names.is_empty() => close,
@@ -122,6 +127,12 @@ impl Simulator<'_> {
                     let text = value.as_str().ok_or((value.span, "`request` must be text.".to_owned()))?;
                     scenario.request = Some(text.to_owned());
                 }
+                "workflow" if value.as_str() != Some(&self.workflow.name) => {
+                    let named = value.to_json();
+                    return Err((value.span, format!("This scenario is for {named}, not `{}`.", self.workflow.name)));
+                }
+                "workflow" | "description" => {}
+                "expect" => scenario.expectation = Some(self.read_expectation(value)?),
                 "inputs" => scenario.inputs = self.variables(value, "`inputs`")?,
                 "answers" | "outputs" | "steps" | "commands" => {
                     for member in members(value, &format!("`{key}`"))? {
@@ -202,7 +213,7 @@ impl Simulator<'_> {
         Err(format!("Checkpoint `{}` has no option `{}`.{}", name.0, clip(&option), hint(&option, ids)))
     }
 
-    fn check_variable(&self, name: &str, value: &Value) -> Result<(), String> {
+    pub(crate) fn check_known(&self, name: &str) -> Result<(), String> {
         let workflow = self.workflow;
         let steps = workflow.activities.iter().flat_map(|activity| activity.all_steps());
         let mut known: BTreeSet<&str> = workflow.variables.iter().map(|variable| variable.name.as_str()).collect();
@@ -212,10 +223,16 @@ impl Simulator<'_> {
             let technique = step.binding().and_then(|binding| binding.resolved.as_ref().ok());
             known.extend(technique.into_iter().flat_map(|composed| composed.inputs()).map(|(_, input)| &*input.id));
         }
+        if known.contains(name) {
+            return Ok(());
+        }
+        Err(format!("`{}` has no variable `{}`.{}", workflow.name, clip(name), hint(name, known)))
+    }
+
+    fn check_variable(&self, name: &str, value: &Value) -> Result<(), String> {
+        let workflow = self.workflow;
+        self.check_known(name)?;
         match workflow.variable(name) {
-            _ if !known.contains(name) => {
-                Err(format!("`{}` has no variable `{}`.{}", workflow.name, clip(name), hint(name, known)))
-            }
             _ if workflow.data_flow.is_protected(name) => {
                 let checkpoint = base_id(&workflow.data_flow.producers(name)[0].step);
                 Err(format!("Only a checkpoint sets `{name}`. Answer `{checkpoint}` under `answers` instead."))
@@ -257,7 +274,7 @@ fn check_result(node: &Node) -> Result<(), Fault> {
 }
 
 /// A key with nothing after it is as good as an empty map.
-fn members<'n>(node: &'n Node, what: &str) -> Result<&'n [Member], Fault> {
+pub(crate) fn members<'n>(node: &'n Node, what: &str) -> Result<&'n [Member], Fault> {
     match &node.kind {
         Kind::Map(members) => Ok(members),
         Kind::Scalar(Value::Null) => Ok(&[]),

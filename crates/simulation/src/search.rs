@@ -100,7 +100,9 @@ impl<'a> Game<'_, 'a> {
             return false;
         };
         let (gates, session) = (&self.simulator.gates, run.session());
-        let Some(outlook) = gates.activities.get(&session.header.current_activity) else { return false };
+        let Some(horizon) = gates.horizon(self.simulator.workflow, &session.header.current_activity) else {
+            return false;
+        };
         let outcomes: Vec<_> = gates.tests.iter().map(|test| test.holds(&session.variables)).collect();
         let combination = |group: usize| {
             gates.groups[group].iter().fold(0, |bits: u64, test| bits.rotate_left(1) ^ u64::from(outcomes[*test]))
@@ -113,7 +115,7 @@ impl<'a> Game<'_, 'a> {
         let places = seen.len();
         let known = seen.entry((position, state.cues_used.clone(), focused)).or_default();
         let count = known.len();
-        known.extend(outlook.groups.iter().map(|&group| (group, combination(group))));
+        known.extend(horizon.groups.iter().map(|&group| (group, combination(group))));
         known.len() > count || seen.len() > places
     }
 }

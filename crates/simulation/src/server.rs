@@ -9,6 +9,7 @@ use workflow_engine::machine::{AgentId, Machine};
 use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Change, Decider, Draft, Environment, Record, Refusal, Reply, Run, Timestamp};
+use workflow_syntax::variables::Variables;
 
 use crate::acts::{Acts, Lineage};
 
@@ -56,12 +57,16 @@ impl<'a> Server<'a> {
     pub(crate) fn act<T>(&mut self, act: impl FnOnce(&mut Change<'_>) -> Result<T, Refusal>) -> Result<T, String> {
         // Just long enough for a person to have answered.
         self.now = self.now.plus_millis(self.env.settings.min_answer_millis);
-        let mut draft = Draft::new(self.run.clone(), self.now);
-        let result = act(&mut Change::new(&mut draft, INDEX, self.env)).map_err(|refusal| refusal.to_string())?;
+        let mut draft = Draft::disposable(std::mem::take(&mut self.run), self.now);
+        let result = act(&mut Change::new(&mut draft, INDEX, self.env)).map_err(|refusal| match refusal {
+            // There is no such run to make a next call on.
+            Refusal::OutOfTurn { fault, .. } => fault,
+            other => other.to_string(),
+        });
         let (run, records) = draft.into_parts();
         self.run = run;
         self.records.extend(records);
-        Ok(result)
+        result
     }
 
     /// Makes a call, and makes it again with each cursor that it returns.
@@ -118,6 +123,10 @@ impl<'a> Server<'a> {
 
     pub(crate) fn failure(&self) -> Option<String> {
         Some(self.machine()?.failure()?.to_owned())
+    }
+
+    pub(crate) fn variables(&self) -> Variables {
+        self.run.session(INDEX).map(|session| (*session.variables).clone()).unwrap_or_default()
     }
 
     pub(crate) fn activity(&self) -> String {

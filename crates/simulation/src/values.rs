@@ -14,6 +14,9 @@ use crate::schema_values;
 /// The longest list that is made up, whatever a test or a path asks for.
 pub(crate) const MAX_ITEMS: usize = 20;
 
+/// By a test and its outcome.
+type Counts = BTreeMap<(usize, bool), usize>;
+
 pub(crate) struct Values {
     /// A value for each variable that is declared or read.
     samples: Variables,
@@ -62,13 +65,16 @@ impl Values {
                 *whole = shaped;
             }
         }
-        let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        for (index, test) in gates.tests.iter().enumerate() {
-            by_path.entry(&test.path).or_default().push(index);
-        }
+        let merits = [&gates.loop_enders, &gates.way_forward].map(|outcomes| {
+            let mut counts = Counts::new();
+            for outcome in outcomes {
+                *counts.entry(*outcome).or_default() += 1;
+            }
+            counts
+        });
         let mut dials: BTreeMap<String, Vec<Dial>> = BTreeMap::new();
-        for (path, tests) in by_path {
-            dials.entry(root(path).to_owned()).or_default().push(Dial::of(workflow, gates, &samples, path, &tests));
+        for path in gates.tests_at.keys() {
+            dials.entry(root(path).to_owned()).or_default().push(Dial::of(workflow, gates, &merits, &samples, path));
         }
         for dials in dials.values_mut() {
             dials.sort_by_key(|dial| Reverse(dial.path.matches('.').count()));
@@ -107,7 +113,9 @@ impl Values {
 }
 
 impl Dial {
-    fn of(workflow: &Workflow, gates: &Gates, samples: &Variables, path: &str, indices: &[usize]) -> Self {
+    /// `merits` count the outcomes that end loops, and those that lead forward.
+    fn of(workflow: &Workflow, gates: &Gates, merits: &[Counts; 2], samples: &Variables, path: &str) -> Self {
+        let indices = &gates.tests_at[path];
         let (name, tests) = (root(path), indices.iter().map(|index| gates.tests[*index].clone()).collect::<Vec<_>>());
         let mut dial = Self { path: path.to_owned(), tests, settings: Vec::new() };
         let sampled = lookup(samples, path).map_or_else(|| placeholder(path), |value| value.into_owned());
@@ -122,11 +130,11 @@ impl Dial {
             let is_allowed = whole.is_null() || variable.is_none_or(|variable| may_replace(variable, &sample, &whole));
             let outcomes = dial.outcomes(&Variables::from_iter([(name.to_owned(), whole)]));
             if is_allowed && dial.settings.iter().all(|setting| setting.outcomes != outcomes) {
-                let agreeing = |wanted: &[(usize, bool)]| {
+                let agreeing = |wanted: &Counts| {
                     let own = indices.iter().copied().zip(outcomes.iter().copied());
-                    own.map(|outcome| wanted.iter().filter(|wanted| **wanted == outcome).count()).sum()
+                    own.filter_map(|outcome| wanted.get(&outcome)).sum()
                 };
-                let (loops_ended, ways_forward) = (agreeing(&gates.loop_enders), agreeing(&gates.way_forward));
+                let (loops_ended, ways_forward) = (agreeing(&merits[0]), agreeing(&merits[1]));
                 dial.settings.push(Setting { value, outcomes, loops_ended, ways_forward });
             }
         }

@@ -1,12 +1,14 @@
 //! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [PART]`.
 //!
 //! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
-//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks`, `--launcher` and `--search` measure that
-//! part alone.
+//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks`, `--launcher`, `--search` and `--authoring`
+//! measure that part alone.
 //! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
 
+#[path = "server/authoring.rs"]
+mod authoring;
 #[path = "server/branches.rs"]
 mod branches;
 #[path = "server/client.rs"]
@@ -38,6 +40,7 @@ const SAMPLES: usize = 41;
 const BATCH: usize = 50;
 const LOOP_ITEMS: usize = 1000;
 const CROWD: usize = 10_000;
+const CHAIN_ACTIVITIES: usize = 2000;
 const CHECKOUT_FILES: usize = 50_000;
 
 fn main() {
@@ -70,6 +73,10 @@ fn main() {
         search::measure(scratch, CROWD / scale);
         return;
     }
+    if std::env::args().any(|argument| argument == "--authoring") {
+        authoring::measure(scratch, CHAIN_ACTIVITIES / scale);
+        return;
+    }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let given = given.map(from_where_cargo_ran);
     let folder = given.unwrap_or_else(|| corpus::generate(scratch.join("corpus"), 16));
@@ -85,6 +92,7 @@ fn main() {
     hooks::measure(scratch);
     launcher::measure(scratch);
     search::measure(scratch, CROWD / scale);
+    authoring::measure(scratch, CHAIN_ACTIVITIES / scale);
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod classic;
+mod files;
 mod pieces;
 
 use std::cell::RefCell;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use workflow_delivery::chars;
 use workflow_engine::{Environment, Record, Settings};
 
-pub use baseline::{Baseline, Change, Comparison, Mode};
+pub use baseline::{Baseline, Change, Comparison, FileChange, Mode};
 pub use pieces::Piece;
 
 use crate::{Asking, Played, Route, Setup, TurnKind};
@@ -25,6 +26,10 @@ const CONTEXT_TOKENS: u64 = 200_000;
 pub struct Cost {
     pub workflow: String,
     pub path: Vec<String>,
+    /// The steps off that path, which are not priced.
+    pub left_out: Vec<String>,
+    /// The guided tools as they are unless the caller asks for another way.
+    pub mixed: Arm,
     pub arms: Vec<Arm>,
     /// The files that cost the fresh-worker arms most, heaviest first.
     pub heaviest: Vec<Piece>,
@@ -62,6 +67,8 @@ pub enum Topology {
     Batched,
     /// One context does everything.
     Solo,
+    /// One context does all but the fresh and parallel steps.
+    Mixed,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,29 +108,53 @@ impl Scales<'_> {
 impl Route<'_, '_> {
     /// Fails if the run does not complete, since the price of part of a run would pass for a saving.
     pub fn cost(&self, asking: Asking, tokenizer: &dyn Fn(&str) -> usize) -> Result<Cost, String> {
-        let (scales, env) = (Scales { tokenizer, counted: RefCell::default() }, self.simulator.environment());
-        let play = |topology| {
-            let most = if topology == Topology::Fresh { 1 } else { env.settings.batch_max_activities };
-            let settings = &Settings { batch_max_activities: most, ..env.settings.clone() };
-            let setup = Setup { delegate: Some(topology != Topology::Solo), asking, reads_material: true };
-            let played = self.play_in(Environment { settings, ..env }, setup);
-            if played.status != "completed" {
-                let reason = played.reason.unwrap_or_else(|| format!("It ends {}.", played.status));
-                return Err(format!("The simulated run of `{}` does not complete. {reason}", played.workflow));
-            }
-            Ok((topology, played))
-        };
+        let scales = Scales { tokenizer, counted: RefCell::default() };
+        let play = |topology| Ok::<_, String>((topology, self.play_to("completed", topology, asking)?));
         let runs = [play(Topology::Fresh)?, play(Topology::Batched)?, play(Topology::Solo)?];
         let (_, solo) = &runs[2];
-        let (path, visits) = (solo.path.clone(), classic::visits(&solo.records));
+        let (path, left_out, visits) = (solo.path.clone(), solo.left_out.clone(), classic::visits(&solo.records));
         let mut classic = Vec::new();
         for (topology, _) in &runs {
             classic.push(classic::replay(self, &visits, *topology, asking, &scales)?);
         }
         let guided = runs.map(|(topology, played)| Arm::guided(topology, played, &scales));
-        let heaviest = pieces::heaviest(self.simulator, [&guided[0].records, &classic[0].records], &scales);
+        let mixed = Arm::guided(Topology::Mixed, play(Topology::Mixed)?.1, &scales);
+        let records = [&guided[0], &classic[0], &mixed].map(|arm| &arm.records[..]);
+        let heaviest = pieces::heaviest(self.simulator, records, &scales);
         let arms = guided.into_iter().chain(classic).collect();
-        Ok(Cost { workflow: self.simulator.workflow.name.clone(), path, arms, heaviest })
+        Ok(Cost { workflow: self.simulator.workflow.name.clone(), path, left_out, mixed, arms, heaviest })
+    }
+
+    /// What is read in the mixed way, in a run that is to end with this status.
+    pub fn total(&self, status: &str, asking: Asking, tokenizer: &dyn Fn(&str) -> usize) -> Result<Size, String> {
+        let played = self.play_to(status, Topology::Mixed, asking)?;
+        Ok(Arm::guided(Topology::Mixed, played, &Scales { tokenizer, counted: RefCell::default() }).total)
+    }
+
+    fn play_to(&self, status: &str, topology: Topology, asking: Asking) -> Result<Played, String> {
+        let env = self.simulator.environment();
+        let most = if topology == Topology::Fresh { 1 } else { env.settings.batch_max_activities };
+        let settings = &Settings { batch_max_activities: most, ..env.settings.clone() };
+        let delegate = (topology != Topology::Mixed).then_some(topology != Topology::Solo);
+        let played = self.play_in(Environment { settings, ..env }, Setup { delegate, asking, reads_material: true });
+        if played.status == status {
+            return Ok(played);
+        }
+        let reason = played.reason.unwrap_or_else(|| format!("It ends {}.", played.status));
+        let fault = if status == "completed" { "complete".to_owned() } else { format!("end {status}") };
+        Err(format!("The simulated run of `{}` does not {fault}. {reason}", played.workflow))
+    }
+}
+
+impl Cost {
+    /// The way that these tools are used unless someone chooses another.
+    pub fn usual(&self, tools: Tools) -> &Arm {
+        let is_classic = |arm: &&Arm| (arm.tools, arm.topology) == (Tools::Classic, Topology::Batched);
+        self.arms.iter().find(is_classic).filter(|_| tools == Tools::Classic).unwrap_or(&self.mixed)
+    }
+
+    pub fn ways(&self) -> impl Iterator<Item = &Arm> {
+        [&self.mixed].into_iter().chain(&self.arms)
     }
 }
 

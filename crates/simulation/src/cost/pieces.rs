@@ -20,6 +20,8 @@ pub struct Piece {
     pub kind: &'static str,
     pub guided_tokens: u64,
     pub classic_tokens: u64,
+    /// In the mixed way instead.
+    pub mixed_tokens: u64,
     /// The most contexts that either tool set sends one part of it to.
     pub readers: u64,
 }
@@ -30,12 +32,18 @@ struct Origins<'a>(HashMap<ContentHash, (&'a str, &'static str, String)>);
 
 pub(super) fn heaviest(
     simulator: &Simulator<'_>,
-    [guided, classic]: [&[Record]; 2],
+    [guided, classic, mixed]: [&[Record]; 3],
     scales: &Scales<'_>,
 ) -> Vec<Piece> {
     let origins = Origins::of(simulator);
     let mut files: BTreeMap<&str, Piece> = BTreeMap::new();
-    for (records, is_guided) in [(guided, true), (classic, false)] {
+    type Figure = fn(&mut Piece) -> &mut u64;
+    let figures: [(_, Figure); 3] = [
+        (guided, |piece| &mut piece.guided_tokens),
+        (classic, |piece| &mut piece.classic_tokens),
+        (mixed, |piece| &mut piece.mixed_tokens),
+    ];
+    for (records, figure) in figures {
         let mut sent: BTreeMap<ContentHash, u64> = BTreeMap::new();
         for record in records {
             if let Event::Private(Private::Sent { pieces, .. } | Private::Offered { pieces, .. }) = &record.event {
@@ -46,10 +54,16 @@ pub(super) fn heaviest(
         }
         for (piece, readers) in sent {
             let Some((file, kind, text)) = origins.0.get(&piece) else { continue };
-            let blank = || Piece { file: (*file).to_owned(), kind, guided_tokens: 0, classic_tokens: 0, readers };
+            let blank = || Piece {
+                file: (*file).to_owned(),
+                kind,
+                guided_tokens: 0,
+                classic_tokens: 0,
+                mixed_tokens: 0,
+                readers,
+            };
             let entry = files.entry(file).or_insert_with(blank);
-            *if is_guided { &mut entry.guided_tokens } else { &mut entry.classic_tokens } +=
-                readers * scales.tokens(text);
+            *figure(entry) += readers * scales.tokens(text);
             entry.readers = entry.readers.max(readers);
         }
     }

@@ -69,7 +69,7 @@ pub(crate) fn read(folder: &Path) -> Sources {
         .collect()
 }
 
-fn write(path: &Path, text: &str) {
+pub(crate) fn write(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
 }

@@ -14,6 +14,7 @@ mod git;
 mod graph;
 mod hook;
 mod init;
+mod install;
 mod new;
 mod profile;
 mod report;
@@ -22,7 +23,9 @@ mod runs;
 mod scaffold;
 mod schema;
 pub(crate) mod serve;
+mod served;
 mod simulate;
+mod test;
 
 use std::io::Write;
 
@@ -68,6 +71,7 @@ pub(crate) enum Command {
     Check(check::Check),
     Explain(explain::Explain),
     Simulate(simulate::Simulate),
+    Test(test::Test),
     Cost(cost::Cost),
     Graph(graph::Graph),
     Schema(schema::Schema),
@@ -111,6 +115,7 @@ impl Command {
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),
             Self::Simulate(command) => command.run(options, out),
+            Self::Test(command) => command.run(options, out),
             Self::Cost(command) => command.run(options, out),
             Self::Graph(command) => command.run(options, out),
             Self::Schema(command) => command.run(out),
@@ -121,6 +126,13 @@ impl Command {
 
 fn print_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(out, "{}", printable_json(&serde_json::to_string_pretty(value)?))?)
+}
+
+/// Definitions may come from anyone, so their control characters stay off the terminal.
+fn print_text(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    Ok(writeln!(out, "{}", printable(&String::from_utf8(text)?))?)
 }
 
 /// What a command about runs has to say, in both forms.

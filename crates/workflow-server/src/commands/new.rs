@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use workflow_corpus::{Workflow, top_name};
+use workflow_corpus::{TESTS_FOLDER, Workflow, top_name};
 use workflow_service::definitions::Location;
+use workflow_syntax::{SourceFile, yaml};
 
+use super::served::Served;
 use super::{Outcome, print_json, scaffold};
 use crate::options::Options;
 use crate::schemas;
@@ -80,11 +82,13 @@ fn with_schema(path: &str, text: &str) -> String {
     format!("{SCHEMA_COMMENT}{}{SCHEMA_PATH}\n{rest}", "../".repeat(path.matches('/').count()))
 }
 
-/// The workflow's file and the definitions in its folder, under the new name.
+/// The workflow's file, the definitions in its folder and its scenarios, under the new name.
 fn copy(location: &Location, original: &str, name: &str) -> Result<Files> {
-    let corpus = Location { serves_built_in: true, ..location.clone() }.compile();
+    let served = Served::at(Location { serves_built_in: true, ..location.clone() });
+    let corpus = &served.corpus;
     let workflow = corpus.workflow(original).map_err(|message| anyhow!(message))?;
     let own = corpus.sources.files().filter(|file| top_name(&file.path) == Some(&workflow.name));
+    let own = own.filter(|file| !corpus.sources.is_scenario(&file.path));
     let copies = own.map(|file| {
         let path = format!("{name}{}", &file.path[workflow.name.len()..]);
         let text = match file.path == workflow.file.path {
@@ -94,7 +98,23 @@ fn copy(location: &Location, original: &str, name: &str) -> Result<Files> {
         };
         (path.into(), text)
     });
-    Ok(copies.collect())
+    let cases = served.cases_for(std::slice::from_ref(&workflow.name));
+    let scenarios = cases.iter().filter_map(|case| {
+        let rest = case.path.split('/').skip_while(|part| [TESTS_FOLDER, original].contains(part));
+        let path = [TESTS_FOLDER, name].into_iter().chain(rest).collect::<PathBuf>();
+        Some((path, retargeted(case.file.as_ref().ok()?, name)))
+            .filter(|(path, _)| !location.folder.join(path).exists())
+    });
+    Ok(copies.chain(scenarios).collect())
+}
+
+/// A scenario may name its workflow.
+fn retargeted(scenario: &SourceFile, name: &str) -> String {
+    let mut text = scenario.text.clone();
+    if let Some(span) = yaml::parse(scenario).ok().and_then(|tree| Some(tree.get("workflow")?.span)) {
+        text.replace_range(span.range(), &json!(name).to_string());
+    }
+    text
 }
 
 /// A long workflow names itself, and its copy has no successor.

@@ -1,13 +1,13 @@
 //! What `new` and `init` share: a free name, files that appear all at once, and what to try next.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use workflow_corpus::META;
+use workflow_corpus::{META, TESTS_FOLDER};
 use workflow_syntax::clip;
 
+use super::install::{File, install};
 use crate::options::Options;
 
 const MAX_NAME: usize = 64;
@@ -22,25 +22,19 @@ pub(super) fn check_name(corpus: &Path, name: &str) -> Result<()> {
         );
     }
     ensure!(name != META, "`{META}` holds what all workflows share. Choose another name");
+    ensure!(name != TESTS_FOLDER, "`{TESTS_FOLDER}` holds the workflows' scenarios. Choose another name");
     for taken in ["", ".yaml", ".yml"].map(|ending| corpus.join(format!("{name}{ending}"))) {
         ensure!(taken.symlink_metadata().is_err(), "{} already exists. Choose another name", taken.display());
     }
     Ok(())
 }
 
-/// Builds the files under a hidden name, so that a running server or a failure never meets half a workflow.
+/// The workflow's own file comes last, so that a running server never meets half a workflow.
 pub(super) fn create(corpus: &Path, files: &[(PathBuf, String)]) -> Result<()> {
-    fs::create_dir_all(corpus)?;
-    let staging = tempfile::tempdir_in(corpus)?;
-    for (path, text) in files {
-        fs::create_dir_all(staging.path().join(path.parent().unwrap_or(path)))?;
-        fs::write(staging.path().join(path), text)?;
-    }
-    for entry in fs::read_dir(staging.path())? {
-        let entry = entry?;
-        fs::rename(entry.path(), corpus.join(entry.file_name()))?;
-    }
-    Ok(())
+    let file = |text: &String| File { content: text.clone().into_bytes(), is_executable: false };
+    let mut files: Vec<_> = files.iter().map(|(path, text)| (path.to_string_lossy(), file(text))).collect();
+    files.sort_by_key(|(path, _)| !path.contains('/') || path.contains("/workflow.y"));
+    Ok(install(corpus, &Vec::from_iter(files.iter().map(|(path, file)| (&**path, Some(file)))))?)
 }
 
 pub(super) fn write_next_steps(name: &str, options: &Options, out: &mut dyn Write) -> Result<()> {

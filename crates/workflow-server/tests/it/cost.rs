@@ -1,13 +1,11 @@
 use serde_json::{Value, json};
 
-use crate::project::{BINARY, Project, assert_has};
+use crate::project::{Project, assert_has};
 use crate::simulate::{bakery, technique};
 
 /// The exit code, then standard output and error.
 fn gate(project: &Project, more: &[&str]) -> (i32, String) {
-    let arguments = [&["cost", "bake", "--baseline", "baseline.json", "--gate"], more].concat();
-    let output = project.command(BINARY).args(arguments).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    project.outcome(&[&["cost", "bake", "--baseline", "baseline.json", "--gate"], more].concat())
 }
 
 fn saved_bakery() -> Project {
@@ -49,7 +47,13 @@ fn it_prices_six_arms_and_names_the_heaviest_files() {
     let activity =
         files.as_array().unwrap().iter().find(|piece| piece["file"] == "bake/activities/02-oven.yaml").unwrap();
     assert!((1..figure(activity, "classic_tokens")).contains(&figure(activity, "guided_tokens")), "{activity}");
-    assert_has(&project.run(&["cost", "bake"]), &["o200k_base", "classic batched", "oven", "bake/resources/times.md"]);
+    assert_has(&project.run(&["cost", "bake", "--all-ways"]), &["classic batched", "oven", "bake/resources/times.md"]);
+
+    let usual = project.run(&["cost", "bake"]);
+    let tokens = workflow_insight::report::grouped(figure(&report["workflows"][0]["mixed"]["total"], "tokens"));
+    assert!(usual.starts_with(&format!("One simulated run of bake reads {tokens} tokens")), "{usual}");
+    assert_has(&usual, &["o200k_base", "bake/resources/times.md", "Left out: mix/flat-dough, oven/glaze"]);
+    assert!(!usual.contains("classic"), "{usual}");
 }
 
 #[test]
@@ -62,8 +66,8 @@ fn the_gate_passes_on_the_same_definitions_anywhere_and_fails_on_growth() {
     project.write("workflows/bake/techniques/bake.md", &technique(&"Bake the loaf. ".repeat(40), ""));
     let (code, said) = gate(&project, &[]);
     assert_eq!(code, 3, "{said}");
-    assert_has(&said, &["guided fresh", "grew", "corpus revision"]);
-    let (code, said) = gate(&project, &["--max-regression-pct", "99"]);
+    assert_has(&said, &["guided mixed", "grew", "corpus revision"]);
+    let (code, said) = gate(&project, &["--max-regression-pct", "999"]);
     assert!(code == 0 && said.contains("corpus revision"), "{said}");
 }
 
@@ -88,11 +92,19 @@ fn another_mode_never_passes_though_it_is_cheaper() {
 #[test]
 fn a_stored_baseline_is_read_and_one_that_cannot_vouch_fails() {
     let (project, stored) = (bakery(), include_str!("cost_baseline_1.json"));
-    project.write("baseline.json", &format!("\u{feff}{stored}"));
-    assert_eq!(gate(&project, &[]).0, 0);
+    project.write("workflows/tests/bake/again.yaml", "answers: { taste: [again, approve] }");
+    for (text, is_old) in [(stored, true), (include_str!("cost_baseline_2.json"), false)] {
+        project.write("baseline.json", &format!("\u{feff}{text}"));
+        let (code, said) = gate(&project, &[]);
+        assert_eq!((code, said.contains("Not compared until you --save again")), (0, is_old), "{said}");
+        project.edit("workflows/bake/techniques/bake.md", "Bake the loaf.", &"Bake it well. ".repeat(6000));
+        let (code, said) = gate(&project, &[]);
+        assert_eq!((code, said.contains("bake/techniques/bake.md grew")), (3, !is_old), "{said}");
+        project.edit("workflows/bake/techniques/bake.md", &"Bake it well. ".repeat(6000), "Bake the loaf.");
+    }
     for (text, code, part) in [
         (stored.replace("\"bake\"", "\"brew\""), 3, "no workflow `bake`"),
-        (stored.replace("\"format\": 1", "\"format\": 2"), 2, "format 2"),
+        (stored.replace("\"format\": 1", "\"format\": 3"), 2, "format 3"),
         (String::new(), 2, "--save"),
     ] {
         project.write("baseline.json", &text);
@@ -107,4 +119,61 @@ fn a_run_that_does_not_complete_has_no_price() {
     project.write("s.yaml", "answers: { taste: again }");
     let arguments = ["cost", "bake", "--scenario", "s.yaml", "--save", "baseline.json"];
     assert_has(&project.refusal(&arguments, 2), &["does not complete"]);
+}
+
+#[test]
+fn the_gate_names_a_file_that_grew_off_the_path() {
+    let project = bakery();
+    project.edit("workflows/bake/activities/01-mix.yaml", "  - kind: checkpoint\n    id: taste", SPARE_STEP);
+    project
+        .write("workflows/bake/techniques/scrape.md", &technique("Use the [tool](../../shed/resources/tool.md).", ""));
+    project.write("workflows/shed/resources/tool.md", "# Tool\n\nThe blunt one.\n");
+    assert_has(&project.run(&["cost", "--save", "baseline.json"]), &["Left out:", "mix/scrape"]);
+    for file in ["bake/techniques/scrape.md", "shed/resources/tool.md"] {
+        let path = format!("workflows/{file}");
+        let text = project.read(&path);
+        project.write(&path, &format!("{text}\nAnd then once more.\n"));
+        let (code, said) = gate(&project, &[]);
+        assert_eq!((code, said.matches(" grew from ").count()), (3, 1), "{said}");
+        assert_has(&said, &[&format!("{file} grew from")]);
+        project.write(&path, &text.replace('\n', "\r\n"));
+    }
+    assert_eq!(gate(&project, &["--max-regression-pct", "0"]).0, 0, "line endings cost nothing");
+}
+
+const SPARE_STEP: &str = "  - { kind: technique, id: scrape, technique: scrape, when: '!is_risen' }
+  - kind: checkpoint
+    id: taste";
+
+#[test]
+fn the_gate_covers_the_projects_own_workflows_and_their_scenarios() {
+    let project = Project::new();
+    let steps = "steps:
+  - { id: brew, do: Brew the tea. }
+  - { id: taste, ask: Good?, revise: brew }
+  - { id: wash, when: \"taste.note\", do: Wash up. }
+";
+    project.write("workflows/tea.yaml", steps);
+    project.write("workflows/tests/tea/again.yaml", "answers: { taste: [revise, approve] }");
+    project.write("workflows/tests/tea/cancel.yaml", "answers: { taste: cancel }\nexpect: { status: aborted }");
+    project.run(&["cost", "--save", "baseline.json"]);
+    let saved: Value = serde_json::from_str(&project.read("baseline.json")).unwrap();
+    let keys = |map: &Value| json!(Vec::from_iter(map.as_object().unwrap().keys()));
+    assert_eq!(keys(&saved["workflows"]), json!(["tea"]));
+    assert_eq!(keys(&saved["scenarios"]["tea"]), json!(["tests/tea/again.yaml", "tests/tea/cancel.yaml"]));
+
+    let gate = ["cost", "--baseline", "baseline.json", "--gate"];
+    project.edit("workflows/tea.yaml", "Wash up.", "Wash up. Wash up.");
+    assert_has(&project.exits_with(3, &gate), &["tea.yaml#wash grew from 8 to 17 characters"]);
+    project.write("workflows/tea.yaml", steps);
+    project.edit("workflows/tests/tea/again.yaml", "[revise,", "[revise, revise,");
+    assert_has(&project.exits_with(3, &gate), &["tests/tea/again.yaml", "grew"]);
+}
+
+#[test]
+fn a_project_with_no_workflows_is_held_to_those_of_its_baseline() {
+    let project = Project::new();
+    project.run(&["cost", "review", "--save", "baseline.json"]);
+    let said = project.exits_with(0, &["cost", "--baseline", "baseline.json", "--gate"]);
+    assert!(said.contains("review") && !said.contains("implement"), "{said}");
 }

@@ -1,4 +1,5 @@
 mod agents;
+mod authoring;
 mod bakery;
 mod built_ins;
 mod check;

@@ -103,10 +103,13 @@ fn run_page(page: &Path) -> usize {
             "yaml" if block.text.starts_with("# .github/") => {}
             "yaml" if block.save(&project) => {
                 let path = block.text.lines().next().unwrap().rsplit(' ').next().unwrap();
-                run_short_workflow(&project, path.split(['/', '.']).nth(1).unwrap(), &project.read(path));
+                match path.split(['/', '.']).nth(1).unwrap() {
+                    "tests" => assert_has(&project.run(&["test"]), &[&format!("ok      {path}")]),
+                    name => run_short_workflow(&project, name, &project.read(path)),
+                }
             }
             "yaml" if page.ends_with("definitions.md") => load_long_piece(block),
-            "yaml" if page.ends_with("simulating.md") => {
+            "yaml" if page.ends_with("scenarios.md") => {
                 project.write("scenario.yaml", &block.text);
                 assert_eq!(
                     project.json(&["simulate", "implement", "--scenario", "scenario.yaml"])["unused"],

@@ -32,6 +32,7 @@ fn a_copy_takes_the_path_of_its_original_and_its_files_with_it() {
     assert_has(&project.read("workflows/coffee/workflow.yaml"), &["=../.schemas/short.schema.json\n# Our own\n"]);
     assert!(!project.read("workflows/old/workflow.yaml").contains("supersededBy"));
     assert_has(&project.run(&["check", "--strict"]), &["5 workflows: no findings"]);
+    assert_has(&project.run(&["test", "build", "--every-option"]), &["workflows/tests/build/usual.yaml", " 0 failed"]);
 }
 
 #[test]
@@ -40,5 +41,6 @@ fn a_taken_name_and_an_unknown_original_change_nothing() {
     project.run(&["new", "tea"]);
     assert_has(&project.refusal(&["new", "tea"], 2), &["already exists"]);
     assert_has(&project.refusal(&["new", "../tea"], 2), &["cannot name a workflow"]);
+    assert_has(&project.refusal(&["new", "tests"], 2), &["scenarios"]);
     assert_has(&project.refusal(&["new", "coffee", "--from", "implment"], 2), &["implement"]);
 }

@@ -99,6 +99,7 @@ fn the_defaults_find_the_way_out_and_touch_nothing() {
     assert_eq!((&run["status"], &run["path"]), (&json!("completed"), &json!(["mix", "oven"])));
     assert_eq!(run["turns"][0]["outputs"]["loaf_list"].as_array().unwrap().len(), 1);
     assert_has(&project.run(&["simulate", "bake"]), &["taste → approve", "mix → oven", "Status: completed"]);
+    assert_eq!(run["left_out"], json!(["mix/flat-dough", "oven/glaze"]));
     assert_eq!(project.files(), before);
     assert_eq!(std::fs::read_dir(&project.home).unwrap().count(), 0);
 }
@@ -233,10 +234,23 @@ fn every_option_of_the_built_in_workflows_can_be_chosen_and_the_run_still_ends()
 }
 
 #[test]
-fn a_missing_technique_is_warned_of() {
-    let project = Project::new();
-    project.run(&["init", "tidy"]);
-    project.edit("workflows/tidy/activities/02-carry-out.yaml", "follow-plan", "folow-plan");
-    let output = project.command(BINARY).args(["simulate", "tidy"]).output().unwrap();
-    assert_has(&String::from_utf8_lossy(&output.stderr), &["blocked", "folow-plan"]);
+fn what_would_block_a_real_run_fails_simulate_and_cost() {
+    let (mix, oven) = ("workflows/bake/activities/01-mix.yaml", "workflows/bake/activities/02-oven.yaml");
+    for (file, from, to, cause) in [
+        (mix, "technique: weigh", "technique: wiegh", "wiegh"),
+        // The usual run does not come to this step.
+        (oven, "glaze, technique: bake", "glaze, technique: glaze", "step `glaze`"),
+        ("workflows/bake/techniques/knead.md", "## Capability", "## Ability", "step `knead`"),
+        (mix, "'!is_risen'", "it is flat", "it is flat"),
+        (mix, "label: Again }", "label: Again, transitionTo: mix }", "transitionTo"),
+        (oven, "loopType: forEach", "loopType: each", "02-oven.yaml"),
+    ] {
+        let project = bakery();
+        project.edit(file, from, to);
+        for command in ["simulate", "cost"] {
+            let (code, said) = project.outcome(&[command, "bake"]);
+            assert!(code != 0 && said.contains(cause), "{command} with `{to}`: {said}");
+            assert!(!said.contains("DRYRUN") && !said.contains("runs adopt"), "there is no such run: {said}");
+        }
+    }
 }

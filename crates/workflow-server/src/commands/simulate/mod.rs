@@ -1,14 +1,15 @@
-mod text;
+pub(super) mod text;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use workflow_corpus::{Corpus, META, Workflow};
-use workflow_simulation::{Asking, Route, Scenario, Setup, Simulator};
+use workflow_corpus::Workflow;
+use workflow_simulation::{Asking, Route, Scenario, Setup, Simulator, obstacles};
 use workflow_syntax::SourceFile;
 
-use super::{Outcome, print_json};
+use super::served::Served;
+use super::{Outcome, print_json, print_text};
 use crate::environment::engine_settings;
 use crate::options::Options;
 use crate::terminal::{one_line, printable};
@@ -79,50 +80,31 @@ impl Script {
     }
 }
 
-/// The workflow of that name, else all but `meta`, which only starts others.
-pub(super) fn workflows<'c>(corpus: &'c Corpus, name: Option<&str>) -> Result<Vec<&'c Workflow>> {
-    let all = corpus.workflows.keys().map(String::as_str).filter(|name| *name != META);
-    let names: Vec<_> = name.map_or_else(|| all.collect(), |name| vec![name]);
-    anyhow::ensure!(!names.is_empty(), "there are no workflows. Check --workflow-dir");
-    let workflows = names.into_iter().map(|name| corpus.workflow(name).map_err(anyhow::Error::msg));
-    let workflows = workflows.collect::<Result<Vec<_>>>()?;
-    for error in workflows.iter().flat_map(|workflow| &workflow.activity_errors) {
-        eprintln!("warning: activity `{}` does not load:\n{}", error.activity_id, error.message());
-    }
-    let steps = workflows.iter().flat_map(|workflow| &workflow.activities).flat_map(|activity| activity.all_steps());
-    for fault in steps.filter_map(|step| step.binding()?.resolved.as_ref().err()) {
-        eprintln!("warning: a real run would be blocked: {}", one_line(fault));
-    }
-    Ok(workflows)
-}
-
 pub(super) fn warn_of_unused(route: &Route<'_, '_>) {
     for unused in &route.unused {
         eprintln!("warning: the run had no use for {}", one_line(unused));
     }
 }
 
-/// Definitions may come from anyone, so their control characters stay off the terminal.
-fn print(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
-    let mut text = Vec::new();
-    write(&mut text)?;
-    Ok(writeln!(out, "{}", printable(&String::from_utf8(text)?))?)
-}
-
 impl Simulate {
     pub(super) fn run(self, options: &Options, out: &mut dyn Write) -> Result<Outcome> {
-        let (corpus, settings) = (options.definitions().compile(), engine_settings());
-        let workflows = workflows(&corpus, self.workflow.as_deref())?;
-        let study = |workflow| Simulator::new(&corpus, workflow, &settings);
+        let (served, settings) = (Served::read(options), engine_settings());
+        let workflows = served.workflows(&self.workflow.clone().map_or_else(|| served.names(), |name| vec![name]))?;
+        let study = |workflow| Simulator::new(&served.corpus, workflow, &settings);
         let is_success = match self.coverage {
             true => self.cover(&workflows, &study, out)?,
             false => self.walk(workflows[0], &study(workflows[0]), out)?,
         };
-        Ok(if is_success { Outcome::Success } else { Outcome::Failure })
+        let obstacles: Vec<_> = workflows.iter().flat_map(|workflow| obstacles(workflow)).collect();
+        for obstacle in &obstacles {
+            eprintln!("error: {}", printable(obstacle));
+        }
+        Ok(if is_success && obstacles.is_empty() { Outcome::Success } else { Outcome::Failure })
     }
 
     fn walk(&self, workflow: &Workflow, simulator: &Simulator<'_>, out: &mut dyn Write) -> Result<bool> {
-        let route = simulator.route(&self.script.scenario(simulator)?).map_err(anyhow::Error::msg)?;
+        let scenario = self.script.scenario(simulator)?;
+        let route = simulator.route(&scenario).map_err(anyhow::Error::msg)?;
         let mut played = route.play(Setup {
             delegate: self.delegate.then_some(true),
             asking: self.script.asking(),
@@ -135,10 +117,17 @@ impl Simulate {
         }
         match self.json {
             true => print_json(out, &played)?,
-            false => print(out, |text| text::write_run(text, workflow, &played))?,
+            false => print_text(out, |text| text::write_run(text, workflow, &played))?,
         }
-        warn_of_unused(&route);
-        Ok(played.status == "completed")
+        if !scenario.has_expectations() {
+            warn_of_unused(&route);
+            return Ok(played.status == "completed");
+        }
+        let failures = scenario.failures(&played);
+        for failure in &failures {
+            eprintln!("not as expected: {}", printable(failure));
+        }
+        Ok(failures.is_empty())
     }
 
     fn cover<'a>(
@@ -157,7 +146,7 @@ impl Simulate {
         });
         match self.json {
             true => print_json(out, &serde_json::json!({ "workflows": all }))?,
-            false => print(out, |text| text::write_coverage(text, &all))?,
+            false => print_text(out, |text| text::write_coverage(text, &all))?,
         }
         Ok(all.iter().all(|coverage| coverage.unreached.is_empty()))
     }

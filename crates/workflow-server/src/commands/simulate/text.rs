@@ -33,13 +33,27 @@ pub(super) fn write_run(out: &mut dyn Write, workflow: &Workflow, played: &Playe
             writeln!(out, "{:indent$}{line}", "", indent = width + 18)?;
         }
     }
-    writeln!(out, "\nPath:   {}", wrap(&played.path, " → ", 100).join("\n        "))?;
+    writeln!(out)?;
+    write_path(out, played)?;
     writeln!(out, "Total:  {}", totals(&played.totals))?;
     writeln!(out, "Status: {}", played.status)?;
     if let Some(reason) = &played.reason {
         writeln!(out, "{reason}")?;
     }
     Ok(())
+}
+
+pub(crate) fn write_path(out: &mut dyn Write, played: &Played) -> Result<()> {
+    write_list(out, "Path:", &played.path, " → ")?;
+    write_list(out, "Left out:", &played.left_out, ", ")
+}
+
+/// Nothing, if there are no items.
+pub(crate) fn write_list(out: &mut dyn Write, label: &str, items: &[String], separator: &str) -> Result<()> {
+    if items.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{label:7} {}", wrap(items, separator, 100).join("\n        "))
 }
 
 fn write_text(out: &mut dyn Write, turn: &Turn) -> Result<()> {

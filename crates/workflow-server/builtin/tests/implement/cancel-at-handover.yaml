@@ -1,0 +1,2 @@
+answers: { handover: cancel }
+expect: { status: aborted, ran: [build-task], skipped: [deliver] }

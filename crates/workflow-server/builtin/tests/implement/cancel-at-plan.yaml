@@ -1,0 +1,2 @@
+answers: { plan-approval: cancel }
+expect: { status: aborted, ran: [plan], skipped: [build] }

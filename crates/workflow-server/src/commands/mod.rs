@@ -1,5 +1,6 @@
 //! The subcommands, a file each. An error from one means that it could not run.
 
+mod add;
 mod allow;
 mod check;
 mod completions;
@@ -68,6 +69,7 @@ pub(crate) enum Command {
     Hook(hook::Hook),
     New(new::New),
     Init(init::Init),
+    Add(add::Add),
     Check(check::Check),
     Explain(explain::Explain),
     Simulate(simulate::Simulate),
@@ -112,6 +114,7 @@ impl Command {
             Self::Hook(command) => Ok(command.run(options, out)),
             Self::New(command) => command.run(options, out),
             Self::Init(command) => command.run(options, out),
+            Self::Add(command) => command.run(options, out),
             Self::Check(command) => command.run(options, out),
             Self::Explain(command) => command.run(out),
             Self::Simulate(command) => command.run(options, out),

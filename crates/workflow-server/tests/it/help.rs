@@ -2,9 +2,21 @@ use crate::project::{Project, assert_has};
 
 #[test]
 fn help_gives_examples() {
-    for command in
-        ["allow", "completions", "connect", "dashboard", "graph", "hook", "init", "new", "profile", "report", "runs"]
-    {
+    for command in [
+        "add",
+        "allow",
+        "completions",
+        "connect",
+        "dashboard",
+        "graph",
+        "hook",
+        "init",
+        "new",
+        "profile",
+        "report",
+        "runs",
+        "test",
+    ] {
         assert_has(&Project::new().run(&[command, "--help"]), &["Examples:", &format!("  workflow-server {command} ")]);
     }
 }

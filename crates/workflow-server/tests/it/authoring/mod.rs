@@ -1,5 +1,6 @@
 //! Testing workflows, sharing them, and having one written.
 
+mod add;
 mod doubling;
 mod layers;
 mod scenarios;

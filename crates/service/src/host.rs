@@ -124,10 +124,13 @@ impl Host for Checkout {
     }
 
     fn run(&self, order: &Order, log: &Path, should_stop: &mut dyn FnMut() -> bool) -> Option<Outcome> {
+        // A client may have started us by a path that a command's `PATH` does not have.
+        let own_path = std::env::current_exe().ok().filter(|path| path.is_file());
+        let own_path = own_path.and_then(|path| Some(("WORKFLOW_SERVER".to_owned(), path.to_str()?.to_owned())));
         let spec = process::Spec {
             text: order.text.clone(),
             directory: self.workspace.clone(),
-            env: order.env.clone(),
+            env: own_path.into_iter().chain(order.env.clone()).collect(),
             hidden_env: HIDDEN_ENV.map(str::to_owned).into(),
             timeout: Duration::from_millis(order.timeout_millis),
             log: log.to_owned(),

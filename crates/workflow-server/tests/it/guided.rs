@@ -208,7 +208,7 @@ fn each_workflow_is_a_prompt() {
     let mut server = project.serve();
     let listed = server.request("prompts/list", json!({}));
     let names: Vec<_> = listed["result"]["prompts"].as_array().unwrap().iter().map(|prompt| &prompt["name"]).collect();
-    assert_eq!(names, ["bugfix", "code-review", "feature", "fix", "implement", "review", "tea"]);
+    assert_eq!(names, ["bugfix", "code-review", "feature", "fix", "implement", "new-workflow", "review", "tea"]);
     let prompt = server.request("prompts/get", json!({ "name": "tea", "arguments": { "request": "A \"big\" pot" } }));
     assert_has(
         prompt["result"]["messages"][0]["content"]["text"].as_str().unwrap(),

@@ -38,7 +38,7 @@ pub(crate) fn misfit_with_schema(project: &Project, name: &str, text: &str) -> O
 #[test]
 fn the_schema_takes_the_built_in_workflows_and_refuses_mistakes() {
     let project = Project::new();
-    for name in ["implement", "fix", "code-review"] {
+    for name in ["implement", "fix", "code-review", "new-workflow"] {
         let text = project.read(format!("{}/builtin/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
         assert_eq!(misfit_with_schema(&project, "short", &text), None);
     }

@@ -4,10 +4,14 @@ use anyhow::{Error, Result};
 use indexmap::{IndexMap, IndexSet};
 use workflow_checkout::consent::{Allowed, Consents};
 use workflow_checkout::settings_file;
+use workflow_corpus::{CommandSource, Workflow};
+use workflow_engine::jobs::command_steps;
 use workflow_engine::machine::TurnNumber;
 use workflow_engine::questions::CONSENT;
 use workflow_service::Service;
 use workflow_store::journal::Filter;
+
+use crate::built_in;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -29,6 +33,7 @@ impl Survey {
         if named.is_none() {
             for name in corpus.workflows.keys() {
                 match corpus.workflow(name) {
+                    Ok(workflow) if is_no_concern_of_the_project(workflow) => {}
                     Ok(workflow) => workflows.push(workflow),
                     Err(_) => eprintln!("warning: workflow {name:?} does not load. See workflow-server check"),
                 }
@@ -79,4 +84,10 @@ impl Survey {
             self.commands.entry(command).or_default().insert(place);
         }
     }
+}
+
+/// A built-in workflow that runs none of the project's commands. Its own are asked about when it is named, or run.
+fn is_no_concern_of_the_project(workflow: &Workflow) -> bool {
+    built_in::SOURCES.files().any(|file| *file == workflow.file)
+        && command_steps(workflow).all(|(_, command)| matches!(command.source, CommandSource::Text(_)))
 }

@@ -3,6 +3,7 @@
 mod add;
 mod doubling;
 mod layers;
+mod new_workflow;
 mod scenarios;
 
 use crate::project::Project;

@@ -1,0 +1,3 @@
+outputs: { open_questions: [Who approves a release?] }
+answers: { interview: cancel }
+expect: { status: aborted, skipped: [write] }

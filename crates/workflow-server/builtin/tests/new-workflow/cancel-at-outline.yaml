@@ -1,0 +1,2 @@
+answers: { outline-approval: cancel }
+expect: { status: aborted, skipped: [write] }

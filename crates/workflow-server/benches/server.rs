@@ -1,8 +1,7 @@
 //! Measures the server as a client meets it: `cargo bench --bench server -- [CORPUS] [--quick] [PART]`.
 //!
 //! Without a folder of workflows it generates one. `--quick` makes the long histories, the crowd, the long loop and the
-//! checkout a tenth the size. `--loops`, `--evidence`, `--hooks`, `--launcher`, `--search` and `--authoring`
-//! measure that part alone.
+//! checkout a tenth the size. A `PART` is one of the flags in `main`, and measures that alone.
 //! `BENCH_BINARY` names another build of the server to measure.
 //! Times are medians, with durable writes on. Memory is read from `/proc`.
 #![expect(clippy::print_stdout, reason = "the figures are this program's output")]
@@ -17,6 +16,8 @@ mod client;
 mod corpus;
 #[path = "server/evidence.rs"]
 mod evidence;
+#[path = "server/growth.rs"]
+mod growth;
 #[path = "server/hooks.rs"]
 mod hooks;
 #[path = "server/launcher.rs"]
@@ -38,6 +39,8 @@ const STARTS: usize = 7;
 const SAMPLES: usize = 41;
 /// Calls in flight at once while a history or a crowd is built.
 const BATCH: usize = 50;
+const EVENTS: usize = 50_000;
+const CHILDREN: usize = 3000;
 const LOOP_ITEMS: usize = 1000;
 const CROWD: usize = 10_000;
 const CHAIN_ACTIVITIES: usize = 2000;
@@ -52,30 +55,20 @@ fn main() {
     // It may lie in this project's own checkout, which is not what is being measured.
     std::fs::write(scratch.join(".git"), "").unwrap();
     let scale = if std::env::args().any(|argument| argument == "--quick") { 10 } else { 1 };
-    if std::env::args().any(|argument| argument == "--loops") {
-        loops::measure(scratch, LOOP_ITEMS / scale);
-        branches::measure(scratch, LOOP_ITEMS / scale);
-        return;
-    }
-    if std::env::args().any(|argument| argument == "--evidence") {
-        evidence::measure(scratch, CHECKOUT_FILES / scale);
-        return;
-    }
-    if std::env::args().any(|argument| argument == "--hooks") {
-        hooks::measure(scratch);
-        return;
-    }
-    if std::env::args().any(|argument| argument == "--launcher") {
-        launcher::measure(scratch);
-        return;
-    }
-    if std::env::args().any(|argument| argument == "--search") {
-        search::measure(scratch, CROWD / scale);
-        return;
-    }
-    if std::env::args().any(|argument| argument == "--authoring") {
-        authoring::measure(scratch, CHAIN_ACTIVITIES / scale);
-        return;
+    let parts: [(&str, &dyn Fn()); _] = [
+        ("--loops", &|| {
+            loops::measure(scratch, LOOP_ITEMS / scale);
+            branches::measure(scratch, LOOP_ITEMS / scale);
+        }),
+        ("--growth", &|| growth::measure(scratch, EVENTS / scale, CHILDREN / scale)),
+        ("--evidence", &|| evidence::measure(scratch, CHECKOUT_FILES / scale)),
+        ("--hooks", &|| hooks::measure(scratch)),
+        ("--launcher", &|| launcher::measure(scratch)),
+        ("--search", &|| search::measure(scratch, CROWD / scale)),
+        ("--authoring", &|| authoring::measure(scratch, CHAIN_ACTIVITIES / scale)),
+    ];
+    if let Some((_, measure)) = parts.iter().find(|(flag, _)| std::env::args().any(|argument| argument == *flag)) {
+        return measure();
     }
     let given = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let given = given.map(from_where_cargo_ran);
@@ -84,15 +77,11 @@ fn main() {
 
     loading(&folder, scratch);
     delivering(&folder, scratch);
-    long_history(&small, scratch, 50_000 / scale);
+    long_history(&small, scratch, EVENTS / scale);
     crowd(&small, scratch, CROWD / scale);
-    loops::measure(scratch, LOOP_ITEMS / scale);
-    branches::measure(scratch, LOOP_ITEMS / scale);
-    evidence::measure(scratch, CHECKOUT_FILES / scale);
-    hooks::measure(scratch);
-    launcher::measure(scratch);
-    search::measure(scratch, CROWD / scale);
-    authoring::measure(scratch, CHAIN_ACTIVITIES / scale);
+    for (_, measure) in parts {
+        measure();
+    }
 }
 
 /// Cargo starts a benchmark in its crate, which is not where a relative path was typed.
@@ -178,9 +167,7 @@ const ON_ONE_RUN: [Probe; 5] = [
     ("get_activity", |subject| subject.call("get_activity", json!({ "context_tokens": 200_000 }))),
     ("get_workflow_status", |subject| subject.call("get_workflow_status", json!({}))),
     ("advance", Subject::advance),
-    ("next_activity (writes session.json)", |subject| {
-        subject.call("next_activity", json!({ "activity_id": subject.other_activity() }))
-    }),
+    ("next_activity", |subject| subject.call("next_activity", json!({ "activity_id": subject.other_activity() }))),
 ];
 
 const STARTING: [Probe; 3] = [

@@ -146,4 +146,9 @@ impl Stamp {
     pub fn is_absent(&self) -> bool {
         self.state == FileStamp::Absent
     }
+
+    /// The size of `session.json` in bytes, or 0.
+    pub fn length(&self) -> u64 {
+        if let FileStamp::Present { length, .. } = self.state { length } else { 0 }
+    }
 }

@@ -9,8 +9,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::{AtFlags, statat};
+
 use super::error::LayoutError;
 use super::names::Slug;
+use crate::folder::STATE_FILE;
 
 /// A directory with fewer subdirectories is cheap to search afresh.
 const CROWD: usize = 64;
@@ -61,6 +64,11 @@ impl Crowds {
             let (stamp, mut contents) = (Stamp::of(directory), read(directory)?);
             let Some(stamp) = stamp.filter(|_| contents.onward.len() >= CROWD) else { return Ok(contents) };
             settled.retain(|name| contents.onward.get(name) == Some(&Way::Directory));
+            if slug.is_some() {
+                let unsettled =
+                    contents.onward.iter().filter(|(name, way)| **way == Way::Directory && !settled.contains(*name));
+                settled.extend(plain_session_folders(directory, unsettled.map(|(name, _)| name)));
+            }
             contents.onward.retain(|name, _| !settled.contains(name));
             self.0.insert(directory.to_owned(), Crowd { stamp, contents, settled });
         }
@@ -96,6 +104,15 @@ impl Crowds {
     fn unchanged(&mut self, directory: &Path) -> Option<&mut Crowd> {
         self.0.get_mut(directory).filter(|crowd| Stamp::of(directory) == Some(crowd.stamp))
     }
+}
+
+/// Tells them without opening them. Where a file system counts subdirectories, one with none has two links.
+fn plain_session_folders<'n>(directory: &Path, names: impl Iterator<Item = &'n OsString>) -> Vec<OsString> {
+    let Ok(directory) = fs::File::open(directory) else { return Vec::new() };
+    let stat = |path: &Path| statat(&directory, path, AtFlags::SYMLINK_NOFOLLOW);
+    let is_plain =
+        |name: &Path| stat(name).is_ok_and(|folder| folder.st_nlink == 2) && stat(&name.join(STATE_FILE)).is_ok();
+    names.filter(|name| is_plain(name.as_ref())).cloned().collect()
 }
 
 impl Stamp {

@@ -6,6 +6,7 @@ use workflow_engine::{Event, Private, Record, Run};
 use workflow_syntax::clip;
 
 use super::body::{Body, FORMAT, Snapshot};
+use super::pacing::LastSnapshot;
 use super::{Runs, StoreError};
 use crate::folder::Stamp;
 use crate::journal::{Entry, Tail};
@@ -19,7 +20,7 @@ pub(super) struct Replica {
     pub(super) mac: String,
     /// The entry after which the chain starts: 0, unless the run was rebuilt from its folder.
     pub(super) base: u64,
-    pub(super) snapshot_at: u64,
+    pub(super) snapshot: LastSnapshot,
     /// Read when first needed, and kept up from then on.
     pub(super) records: Option<Vec<Record>>,
     /// The folder's files when they were last found to hold nothing that the journal lacks.
@@ -36,7 +37,7 @@ impl Replica {
             head: 0,
             mac: String::new(),
             base: 0,
-            snapshot_at: 0,
+            snapshot: LastSnapshot::default(),
             records: None,
             stamp: None,
             owes_mirror: false,
@@ -121,8 +122,8 @@ impl Runs {
         }
         if let Some(entry) = self.journal.snapshot(self.run_key(&replica.id))? {
             let Snapshot { base, mac, run } = self.decode(&replica.id, SNAPSHOT_LINK, &entry)?;
-            *replica =
-                Replica { run, head: entry.number, mac, base, snapshot_at: entry.number, ..Replica::new(&replica.id) };
+            let snapshot = LastSnapshot::at(entry.number, Some(&entry));
+            *replica = Replica { run, head: entry.number, mac, base, snapshot, ..Replica::new(&replica.id) };
         }
         self.apply_tail(replica)
     }
@@ -133,6 +134,7 @@ impl Runs {
             for record in &records {
                 replica.run.apply(record);
             }
+            replica.snapshot.follow_with(&entry);
             (replica.head, replica.mac) = (entry.number, entry.mac);
             if let Some(kept) = &mut replica.records {
                 kept.extend(records.into_iter().filter(is_read_back));

@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use workflow_engine::machine::{Finding, MachineEvent};
-use workflow_engine::{Draft, Event, History, Private, Record, Session, document};
+use workflow_engine::{Draft, Event, Private, Session, document};
 
 use super::body;
 use super::chain::{Replica, is_read_back};
 use super::listing::listing;
+use super::pacing::LastSnapshot;
 use super::{Runs, StoreError, lock, storable};
 use crate::canonical;
 use crate::folder::{Folder, FolderLock};
 use crate::journal::{ActivityDuration, Append, Appended};
-
-/// Opening a run replays at most this many entries.
-const ENTRIES_PER_SNAPSHOT: u64 = 128;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Committed {
@@ -23,33 +20,9 @@ pub(super) enum Committed {
     Again,
 }
 
-/// A start, a transition, a checkpoint, a note from the user, or a command, which no copy of the run may repeat unasked.
-pub(super) fn is_worth_mirroring(record: &Record) -> bool {
-    use History::*;
-    match &record.event {
-        Event::History(event) => {
-            matches!(
-                event,
-                WorkflowStarted
-                    | WorkflowCompleted
-                    | WorkflowAborted
-                    | WorkflowTriggered { .. }
-                    | ActivityEntered
-                    | CheckpointReached
-                    | CheckpointResponse(_)
-            )
-        }
-        // A resumed session, or a transition reported again, perhaps with other variables.
-        Event::Private(Private::Amended(amendment)) => amendment.agent_id.is_some() || amendment.condition.is_some(),
-        Event::Private(event) => matches!(event, Private::Housed { .. }),
-        Event::Machine(event) => matches!(event, MachineEvent::Noted(_) | MachineEvent::Found(Finding::Command(_))),
-    }
-}
-
 impl Runs {
     pub(super) fn commit(&self, replica: &mut Replica, mut draft: Draft) -> Result<Committed, StoreError> {
-        let is_due = draft.records().iter().any(|record| replica.owes_mirror || is_worth_mirroring(record));
-        let Some(path) = draft.run().folder.as_ref().filter(|_| is_due) else {
+        let Some(path) = draft.run().folder.as_ref().filter(|_| self.is_mirror_due(replica, &draft)) else {
             return self.append(replica, draft);
         };
         let folder = self.folders.open(path.as_ref());
@@ -120,7 +93,7 @@ impl Runs {
         let entry = self.encode(&replica.id, &replica.mac, replica.head + 1, &body::grouped(draft.records()));
         storable::check(&entry.body, &draft)?;
         let is_rebuilt = replica.base > 0 && replica.base == replica.head;
-        let is_due = is_rebuilt || entry.number - replica.snapshot_at >= ENTRIES_PER_SNAPSHOT;
+        let is_due = is_rebuilt || replica.snapshot.is_outgrown_at(entry.number);
         let snapshot = if is_due { self.encode_snapshot(replica, draft.run(), &entry)? } else { None };
         let is_changed = |session: &&Arc<Session>| {
             let before = replica.run.session(&session.index).filter(|_| replica.run.slug == draft.run().slug);
@@ -158,10 +131,11 @@ impl Runs {
         }
         let (run, records) = draft.into_parts();
         (self.observer)(&replica.run, &run, &records);
-        (replica.run, replica.head, replica.mac) = (run, entry.number, entry.mac);
-        if is_due {
-            replica.snapshot_at = replica.head;
+        match is_due {
+            true => replica.snapshot = LastSnapshot::at(entry.number, snapshot.as_ref()),
+            false => replica.snapshot.follow_with(&entry),
         }
+        (replica.run, replica.head, replica.mac) = (run, entry.number, entry.mac);
         if let Some(kept) = &mut replica.records {
             kept.extend(records.into_iter().filter(is_read_back));
         }

@@ -11,6 +11,7 @@ mod import;
 mod listing;
 mod memos;
 mod mirror;
+mod pacing;
 mod pins;
 mod refiling;
 mod reseal;
@@ -34,7 +35,8 @@ use crate::journal::{Filter, Journal, Listing, RunKey};
 use crate::key::Key;
 use crate::layout::Folders;
 use chain::Replica;
-use commit::{Committed, is_worth_mirroring};
+use commit::Committed;
+use pacing::is_worth_mirroring;
 
 /// Beyond this many, idle runs are dropped from memory.
 const MAX_CACHED_RUNS: usize = 256;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use workflow_engine::{Draft, histories};
 
 use super::chain::Replica;
+use super::pacing::LastSnapshot;
 use super::{Runs, StoreError, lock};
 use crate::canonical;
 
@@ -38,7 +39,8 @@ impl Runs {
             Err(StoreError::Tampered { .. }) => {
                 let head =
                     self.journal.read(self.run_key(&replica.id), u64::from(u32::MAX))?.map_or(0, |tail| tail.head);
-                *replica = Replica { head, base: head, snapshot_at: head, ..Replica::new(&replica.id) };
+                *replica =
+                    Replica { head, base: head, snapshot: LastSnapshot::at(head, None), ..Replica::new(&replica.id) };
             }
             caught_up => caught_up?,
         }

@@ -180,3 +180,19 @@ fn names_take_their_usual_forms_and_no_others() {
         assert_mentions(Slug::parse(text).unwrap_err(), &["one folder name"]);
     }
 }
+
+#[test]
+fn a_first_lookup_in_a_crowd_finds_what_lies_inside_its_members() {
+    let (_guard, root) = scratch();
+    let plans = root.join("work").join(PLANS);
+    for number in 0..100 {
+        plant(plans.join(format!("job-{number}")), "session.json");
+    }
+    let nested = plant(plans.join("job-7/fix"), "session.json");
+    let linked = plant(root.join("work/kept/renamed"), "session.json");
+    symlink(&linked, plant(plans.join("shortcuts"), "README.md").join("alias")).unwrap();
+
+    for (name, folder) in [("fix", nested), ("alias", linked), ("job-8", plans.join("job-8"))] {
+        assert_eq!(layout(&root, "work").find_slug(&slug(name)).unwrap(), [folder]);
+    }
+}

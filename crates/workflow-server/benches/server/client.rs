@@ -91,6 +91,13 @@ impl Server {
         kib.unwrap_or(f64::NAN) / 1024.0
     }
 
+    /// All that the process has written, to files and to us.
+    pub(crate) fn written_megabytes(&self) -> f64 {
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.process.id())).unwrap_or_default();
+        let bytes = counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok());
+        bytes.unwrap_or(f64::NAN) / 1e6
+    }
+
     fn send(&mut self, method: &str, params: Value) {
         self.last_id += 1;
         self.write(&json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));

@@ -4,6 +4,7 @@ mod contention;
 mod crashes;
 mod folders;
 mod journal;
+mod large_runs;
 mod listings;
 mod moving_in;
 mod phases;

@@ -146,6 +146,12 @@ pub fn standing(session: &Session, agent: AgentId) -> Standing {
     }
 }
 
+/// Whether some worker is to run a command in the server's place.
+pub fn is_a_command_left_to_a_worker(session: &Session) -> bool {
+    let mut waits = session.guided.iter().flat_map(|machine| &machine.branches).map(|branch| &branch.wait);
+    waits.any(|wait| matches!(wait, Wait::Report(plan) if plan.items.iter().any(|item| matches!(item, Item::Run(_)))))
+}
+
 /// A turn that only asks for values has no steps, and goes by its activity.
 fn step_names(plan: &Plan, session: &Session) -> Vec<String> {
     if plan.steps.is_empty() { vec![session.header.current_activity.clone()] } else { plan.steps.clone() }

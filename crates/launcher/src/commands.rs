@@ -60,6 +60,10 @@ impl Commands {
             (self.office.clone(), job.clone(), self.is_called_off.clone(), has_ended.clone());
         let thread = std::thread::spawn(move || {
             office.service.run_job_unless(&theirs, &|| is_called_off.load(Ordering::Relaxed));
+            if is_called_off.load(Ordering::Relaxed) {
+                // Its lock must end with this process. One that was let go would leave the lease to run out by the clock.
+                std::mem::forget(theirs);
+            }
             ended.store(true, Ordering::Release);
             office.send(Mail::Moved);
         });

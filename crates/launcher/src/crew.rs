@@ -27,6 +27,9 @@ use crate::worker::{Shift, Worker};
 /// Whatever made a worker give up may pass.
 const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
 
+/// A worker that is refused this often in one turn is going round in circles, at the user's cost.
+const MAX_REFUSALS: usize = 25;
+
 /// What every worker is started with.
 pub(crate) struct Outfit<'o> {
     pub(crate) program: &'o dyn Program,
@@ -92,7 +95,14 @@ impl<'c> Crew<'c> {
         if let Err(error) = self.try_start(assignment, session, watcher) {
             let (agent, what) = (assignment.agent, format!("could not be started ({error})"));
             self.returned.push((agent, Return::Cut));
-            self.trouble.get_or_insert(Trouble { agent, what, is_hung: false, last_words: Vec::new(), log: None });
+            self.trouble.get_or_insert(Trouble {
+                agent,
+                what,
+                is_hung: false,
+                last_refusal: None,
+                last_words: Vec::new(),
+                log: None,
+            });
         }
     }
 
@@ -226,14 +236,17 @@ impl<'c> Crew<'c> {
         watcher.event(&Event::WorkerEnded { agent, ms, usage, said: worker.said.clone(), goes_on: seat.wants_restart });
 
         let was_stopped = matches!(ending, Ok(Ending::Stopped));
-        let fault = fault_of(ending, &account, shift.hung_for);
+        let last_refusal = seat.last_refusal.clone().filter(|_| seat.refusals >= MAX_REFUSALS);
+        let circling = last_refusal.is_some().then(|| format!("had {MAX_REFUSALS} calls refused in one turn"));
+        let fault = circling.or_else(|| fault_of(ending, &account, shift.hung_for));
         let can_resume = worker.conversation.is_some() && fault.is_none() && !was_stopped;
         match fault {
             _ if seat.wants_restart => self.between_shifts.push(agent),
             Some(what) if has_left_work => {
                 self.returned.push((agent, Return::Cut));
                 let (is_hung, log) = (shift.hung_for.is_some(), Some(shift.log));
-                self.trouble.get_or_insert(Trouble { agent, what, is_hung, last_words: account.last_words(), log });
+                let last_words = account.last_words();
+                self.trouble.get_or_insert(Trouble { agent, what, is_hung, last_refusal, last_words, log });
             }
             None if has_left_work && !was_stopped => {
                 self.returned.push((agent, Return::Clean { can_resume }));
@@ -257,7 +270,8 @@ impl<'c> Crew<'c> {
                 shift.hung_for = idle_limit;
             }
             let has_outstayed = shift.leaving_since.is_some_and(|since| since.elapsed() > self.outfit.program.grace());
-            if standing == Standing::Overtaken || has_outstayed || shift.hung_for.is_some() {
+            let is_stuck = shift.hung_for.is_some() || seat.refusals >= MAX_REFUSALS;
+            if standing == Standing::Overtaken || has_outstayed || is_stuck {
                 shift.process.stop();
             }
         }

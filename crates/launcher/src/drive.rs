@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
+use workflow_engine::launch::is_a_command_left_to_a_worker;
 use workflow_engine::questions::Question;
 use workflow_engine::{Run, Session, Status};
 use workflow_mcp::Handler;
@@ -23,6 +24,10 @@ use crate::questions::{Audience, Questions};
 const TICK: Duration = Duration::from_millis(100);
 /// Workers go on while the journal is away for less than this.
 const OUTAGE: Duration = Duration::from_secs(60);
+
+const NOT_ALLOWED: &str = "Nobody has allowed a command, so a worker is asked to run it. Its client may deny that, and the \
+    result is only its word. For the server to run it, pass --allow-commands, and name the project's commands in \
+    workflow-server.toml.";
 
 pub struct Launcher<'l> {
     pub service: Arc<Service>,
@@ -81,6 +86,7 @@ struct Drive<'d> {
     began: Instant,
     failing_since: Option<Instant>,
     halt: Option<Halt>,
+    has_warned_of_commands: bool,
 }
 
 impl Launcher<'_> {
@@ -123,6 +129,7 @@ impl<'d> Drive<'d> {
             began: Instant::now(),
             failing_since: None,
             halt: None,
+            has_warned_of_commands: false,
         })
     }
 
@@ -203,6 +210,10 @@ impl<'d> Drive<'d> {
         self.questions.note_answers(&self.office, &run, self.watcher);
         for text in orders.messages {
             self.watcher.event(&Event::Message { text });
+        }
+        if self.launcher.is_unattended && !self.has_warned_of_commands && is_a_command_left_to_a_worker(&session) {
+            self.has_warned_of_commands = true;
+            self.watcher.event(&Event::Message { text: NOT_ALLOWED.to_owned() });
         }
         for assignment in &orders.assignments {
             self.crew.start(assignment, &session, self.watcher);

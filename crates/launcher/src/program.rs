@@ -77,6 +77,8 @@ pub struct Trouble {
     /// Completes "The program …".
     pub what: String,
     pub is_hung: bool,
+    /// If it was stopped for being refused again and again.
+    pub last_refusal: Option<String>,
     pub last_words: Vec<String>,
     pub log: Option<PathBuf>,
 }

@@ -29,6 +29,9 @@ pub(crate) struct State {
     work: Option<Work>,
     pub(crate) open_calls: usize,
     pub(crate) last_call: Option<Instant>,
+    /// Since it last moved on.
+    pub(crate) refusals: usize,
+    pub(crate) last_refusal: Option<String>,
     pub(crate) is_told_to_stop: bool,
     /// It was told so with work in hand, which a new process is to go on with.
     pub(crate) wants_restart: bool,
@@ -45,15 +48,17 @@ impl workflow_mcp::Seat for Seat {
     }
 
     fn call(&self, call: &ToolCall, mut caller: Caller, patience: &Patience) -> Result<Reply, Failure> {
-        self.admit(call)?;
         // The prompt went to the first window, before the client had named it.
         if matches!(&caller.memory, Memory::Window(window) if window.ends_with(":0")) {
             caller.memory = Memory::Kept;
         }
         caller.form_millis = None;
         self.state().open_calls += 1;
-        let reply = self.reply(call, caller, patience);
+        let reply = self.admit(call).and_then(|()| self.reply(call, caller, patience));
         let mut state = self.state();
+        if let Err(refusal) = &reply {
+            (state.refusals, state.last_refusal) = (state.refusals + 1, Some(refusal.to_string()));
+        }
         (state.open_calls, state.last_call) = (state.open_calls - 1, Some(Instant::now()));
         self.office.send(Mail::Moved);
         reply
@@ -160,6 +165,7 @@ impl Seat {
         let work = if let Standing::Working(work) = launch::standing(&session, self.agent) { Some(work) } else { None };
         let before = std::mem::replace(&mut self.state().work, work.clone());
         if let Some(before) = before.as_ref().filter(|_| before != work) {
+            self.state().refusals = 0;
             let outcome = match launch::was_done(machine, self.agent, before.turn) {
                 Some(true) => StepOutcome::Done,
                 Some(false) => StepOutcome::Blocked,

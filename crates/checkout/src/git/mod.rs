@@ -20,7 +20,7 @@ use listing::Listing;
 
 pub use diff::{ChangedFile, MAX_TEXT_BYTES, Version};
 pub use repository::{Worktree, has_recent_folder, home_of, tracks_any};
-pub use worktrees::NewWorktree;
+pub use worktrees::{NewWorktree, is_a_runs_branch, project_on};
 
 #[derive(Debug, Clone)]
 pub struct Files {

@@ -9,6 +9,8 @@ use super::call::{command, git};
 use super::{Worktree, home_of};
 use crate::disk;
 
+const BRANCHES: &str = "workflow-server/";
+
 #[derive(Debug)]
 pub struct NewWorktree {
     /// The project's folder in it.
@@ -36,8 +38,7 @@ impl NewWorktree {
             let _ = fs::remove_dir(&top);
             return Err(format!("git could not make a worktree: {}", String::from_utf8_lossy(&added.stderr).trim()));
         }
-        let below = disk::real_path(project);
-        let project = top.iter().chain(below.strip_prefix(&origin).unwrap_or(Path::new(""))).collect();
+        let project = same_place_in(&top, project, &origin);
         Ok(Self { project, branch, files_left_behind: count_changes(&origin, left_out), top, origin })
     }
 
@@ -49,12 +50,29 @@ impl NewWorktree {
     }
 }
 
+/// Whether a worktree was made for it, to keep a run's edits apart from the user's.
+pub fn is_a_runs_branch(branch: &str) -> bool {
+    branch.starts_with(BRANCHES)
+}
+
+/// The project's folder in whichever checkout has the branch.
+pub fn project_on(project: &Path, branch: &str) -> Option<PathBuf> {
+    let origin = Worktree::around(project)?.top;
+    let top = git(&origin, &["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")])?;
+    let top = PathBuf::from(String::from_utf8_lossy(&top).trim_end_matches('\n'));
+    top.is_dir().then(|| same_place_in(&top, project, &origin))
+}
+
+fn same_place_in(top: &Path, project: &Path, origin: &Path) -> PathBuf {
+    top.iter().chain(disk::real_path(project).strip_prefix(origin).unwrap_or(Path::new(""))).collect()
+}
+
 /// Making the folder settles who has the name, when two runs begin at once.
 fn claim(origin: &Path, folder: &Path, wanted: &str) -> std::io::Result<(PathBuf, String)> {
     fs::create_dir_all(folder)?;
     let (mut name, mut number) = (wanted.to_owned(), 1);
     loop {
-        let (top, branch) = (folder.join(&name), format!("workflow-server/{name}"));
+        let (top, branch) = (folder.join(&name), format!("{BRANCHES}{name}"));
         if git(origin, &["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_none() {
             match fs::create_dir(&top) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}

@@ -234,6 +234,11 @@ impl Machine {
         Some(&self.footing.as_ref()?.latest.checkout)
     }
 
+    /// The git branch that it had then.
+    pub fn git_branch(&self) -> Option<&str> {
+        self.footing.as_ref()?.latest.branch.as_deref()
+    }
+
     /// The highest number that an agent or a person may have been given.
     pub(crate) fn highest_turn(&self) -> TurnNumber {
         self.question_turns().map_or(self.last_turn, |turns| *turns.end())

@@ -101,6 +101,10 @@ impl Agent {
 
     /// What to do about it, as far as its last words tell.
     pub(super) fn advice(&self, trouble: &Trouble) -> String {
+        if let Some(refusal) = &trouble.last_refusal {
+            let refusal = refusal.lines().next().unwrap_or_default();
+            return format!("The last refusal was: {refusal}\nResume with a new worker, perhaps on a larger model.");
+        }
         let words = trouble.last_words.join(" ").to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
         match &self.kind {

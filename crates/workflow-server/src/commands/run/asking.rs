@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::process::getpgrp;
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::{Decider, Offer, duration_text};
 
@@ -81,8 +82,8 @@ impl Asking {
 
     pub(super) fn prompt(&self) -> String {
         match &self.chosen {
-            Some(option) => format!("Your note for `{}` (nothing goes back): ", one_line(option)),
-            None => "Your choice, and any note after it: ".to_owned(),
+            Some(option) => format!("Your note for `{}` (or Enter to choose again): ", one_line(option)),
+            None => "Your choice, or CHOICE: NOTE > ".to_owned(),
         }
     }
 
@@ -101,7 +102,10 @@ impl Asking {
                 Some((offer, note)) => (offer.id.clone(), note),
                 None => {
                     let ids: Vec<_> = self.question.options.iter().map(|offer| one_line(&offer.id)).collect();
-                    return Typed::Again(vec![format!("Type a number, or one of: {}.", ids.join(", "))]);
+                    return Typed::Again(vec![format!(
+                        "Type a number, or one of: {}. Put a colon before a note.",
+                        ids.join(", ")
+                    )]);
                 }
             },
         };
@@ -115,9 +119,17 @@ impl Asking {
             self.question.option(self.question.option_meant(name)).ok().or_else(by_number)
         };
         let (first, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        let by_first_word = || Some((named(first.trim_end_matches(['.', ':', ',']))?, rest.trim()));
+        let name = first.trim_end_matches(['.', ':', ',']);
+        // "Cancel button should stay" and "1 more thing" choose nothing.
+        let is_meant = |offer: &&Offer| offer.needs_note || name != first;
+        let by_first_word = || Some((named(name).filter(is_meant)?, rest.trim()));
         named(typed).map(|offer| (offer, "")).or_else(by_first_word)
     }
+}
+
+/// A process in the background would be suspended for touching the terminal.
+pub(super) fn is_in_background() -> bool {
+    tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp())
 }
 
 /// Whatever was typed before a question was shown is no answer to it.

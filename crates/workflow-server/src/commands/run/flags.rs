@@ -33,6 +33,9 @@ pub(crate) struct Run {
     /// What you want done, in quotes
     #[arg(allow_hyphen_values = true)]
     request: Option<String>,
+    /// The same, for text from elsewhere: whatever it looks like, it is not taken for a flag
+    #[arg(long = "request", value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["request", "resume"])]
+    named_request: Option<String>,
     /// Go on with this run
     #[arg(long, value_name = "RUN", value_parser = run_index, conflicts_with_all = ["workflow", "input", "worktree"])]
     pub(super) resume: Option<String>,
@@ -95,7 +98,7 @@ impl Run {
     fn request(&self) -> Result<Option<String>> {
         let word = self.request.as_deref().filter(|request| !request.contains(char::is_whitespace));
         let Some(word) = word.and_then(|word| word.split('=').next()?.strip_prefix('-')) else {
-            return Ok(self.request.clone());
+            return Ok(self.request.clone().or_else(|| self.named_request.clone()));
         };
         let cli = Cli::command();
         let own = cli.find_subcommand("run").into_iter().flat_map(clap::Command::get_arguments);

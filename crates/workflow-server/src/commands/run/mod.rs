@@ -42,7 +42,7 @@ impl Run {
         let run = wheel.run.clone();
         let again = self.resume_command(&run, &agent, options, None);
         runtime.spawn(signals.follow(is_interrupted.clone(), again, scratch.path().to_owned()));
-        let mut view = View::new(self.json, service.real_folder(&service.runs()?.view(&run)?), is_interrupted.clone());
+        let mut view = View::new(&self, service.real_folder(&service.runs()?.view(&run)?), is_interrupted.clone());
         let status = service.status(&run)?;
         view.begin(&run, status["workflow"].as_str().unwrap_or_default(), &agent.name(), worktree.as_ref(), &remarks);
 

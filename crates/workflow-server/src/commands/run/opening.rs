@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use workflow_checkout::git::{self, NewWorktree};
 use workflow_checkout::settings_file;
-use workflow_engine::{CommandPolicy, ToolSet};
+use workflow_engine::machine::Machine;
+use workflow_engine::{CommandPolicy, Status, ToolSet};
 use workflow_service::{Service, Wheel};
 
 use super::Run;
@@ -73,17 +74,36 @@ fn bring_settings(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A run's edits are in the checkout that it last worked in, so it goes on there while that exists.
 fn resume(flags: &Run, options: &Options, run: &str) -> Result<Opened> {
     let here = service(flags, options, None)?;
     let (stored, project) = (here.runs()?.view(run)?, here.world.folders.workspace().to_owned());
-    let checkout = stored.session(run).and_then(|session| session.guided.as_ref()?.checkout()).map(Path::new);
-    let elsewhere =
-        checkout.filter(|path| *path != project && path.is_dir() && git::home_of(path) == git::home_of(&project));
+    let running = stored.session(run).filter(|session| session.header.status == Status::Running);
+    let (checkout, remarks) = match running.and_then(|session| session.guided.as_deref()) {
+        Some(machine) => checkout_of(machine, &project)?,
+        None => (project.clone(), Vec::new()),
+    };
+    let elsewhere = (checkout != project).then_some(&*checkout);
     let service = if elsewhere.is_some() { service(flags, options, elsewhere)? } else { here };
     let branch = |path| git::Worktree::around(path)?.branch();
     let worktree = elsewhere.map(|path| Worktree { path: path.to_owned(), branch: branch(path) });
-    Ok(Opened { wheel: service.take_over(run, flags.unattended)?, service, worktree, remarks: Vec::new() })
+    Ok(Opened { wheel: service.take_over(run, flags.unattended)?, service, worktree, remarks })
+}
+
+/// A run's edits are in the checkout that it last worked in, so it goes on there. It comes with remarks for the user.
+fn checkout_of(machine: &Machine, project: &Path) -> Result<(PathBuf, Vec<String>)> {
+    let last = machine.checkout().map_or(project, Path::new);
+    if last.is_dir() && git::home_of(last) == git::home_of(project) {
+        return Ok((last.to_owned(), Vec::new()));
+    }
+    let (branch, last) = (machine.git_branch(), last.display());
+    match (branch.and_then(|branch| git::project_on(project, branch)), branch) {
+        (Some(checkout), _) => Ok((checkout, vec![format!("It last worked in {last}, and follows its branch.")])),
+        (None, Some(branch)) if git::is_a_runs_branch(branch) => bail!(
+            "its worktree {last} has gone, with any edits that were not committed. To go on, check out a branch named \
+             {branch}, as with `git worktree add FOLDER {branch}`"
+        ),
+        (None, _) => Ok((project.to_owned(), vec![format!("It last worked in {last}, and goes on here.")])),
+    }
 }
 
 /// In another checkout, the workflows are still those that the user has before them.

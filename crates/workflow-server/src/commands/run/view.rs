@@ -19,6 +19,7 @@ use crate::terminal::{printable, printable_json};
 pub(super) struct View {
     screen: Screen,
     is_json: bool,
+    can_ask: bool,
     planning_folder: PathBuf,
     is_interrupted: Arc<AtomicBool>,
     asking: Option<Asking>,
@@ -28,13 +29,15 @@ pub(super) struct View {
 }
 
 impl View {
-    pub(super) fn new(is_json: bool, planning_folder: PathBuf, is_interrupted: Arc<AtomicBool>) -> Self {
+    pub(super) fn new(flags: &super::Run, planning_folder: PathBuf, is_interrupted: Arc<AtomicBool>) -> Self {
         let (screen, held_back) = (Screen::new(), Vec::new());
-        Self { screen, is_json, planning_folder, is_interrupted, asking: None, held_back, is_at_prompt: false }
+        let is_at_terminal = io::stdin().is_terminal() && io::stdout().is_terminal() && !asking::is_in_background();
+        let (is_json, can_ask) = (flags.json, is_at_terminal && !flags.json && !flags.unattended);
+        Self { screen, is_json, can_ask, planning_folder, is_interrupted, asking: None, held_back, is_at_prompt: false }
     }
 
     pub(super) fn can_ask(&self) -> bool {
-        !self.is_json && io::stdin().is_terminal() && io::stdout().is_terminal()
+        self.can_ask
     }
 
     pub(super) fn begin(

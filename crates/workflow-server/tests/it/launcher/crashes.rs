@@ -59,6 +59,12 @@ fn an_interrupt_ends_every_worker_and_command_and_says_how_to_go_on() {
         let ending = launcher.end(4, "stopped");
         tether.assert_all_ended();
         assert!(project.home.join("tidied").exists());
+        let mut again = Launcher::resume(&project, &launcher.run, &["--allow-commands"]);
+        worker(&project, 2).finish(json!({}));
+        again.next("worker_ended");
+        assert_eq!(again.all("command_started", "step"), json!(["tests"]), "it waited for the lease");
+        again.signal(signal);
+        again.end(4, "stopped");
         assert_has(
             ending["resume"].as_str().unwrap(),
             &[&format!("run --resume {} ", launcher.run), "--allow-commands"],

@@ -124,3 +124,36 @@ fn what_cannot_run_exits_with_2_and_starts_nothing() {
     }
     assert_eq!((project.json(&["runs", "list"])["runs"].take(), workers_started(&project).len()), (json!([]), 0));
 }
+
+#[test]
+fn a_worker_that_goes_round_in_circles_is_stopped() {
+    let project = with_workflow("steps: [{ id: count, do: Count., out: { books: number } }]");
+    let mut launcher = Launcher::start(&project, &["--unattended"]);
+    let mut counter = worker(&project, 1);
+    for _ in 0..24 {
+        counter.server.refusal("advance", counter.citing(json!({ "outputs": { "books": "many" } })));
+    }
+    counter.send(json!({ "outputs": { "books": "many" } }));
+
+    assert_has(launcher.end(4, "stopped")["error"].as_str().unwrap(), &["25 calls refused", "last refusal", "books"]);
+    assert_eq!(workers_started(&project).len(), 1);
+}
+
+#[test]
+fn a_named_request_is_never_a_flag() {
+    let project = with_workflow("steps: [do: 'Do: {request}']");
+    for (number, request) in (1..).zip(["--full-access", "--agent-command=touch ran", "--", "--help"]) {
+        let mut launcher = Launcher::start(&project, &["--request", request]);
+        let doer = worker(&project, number);
+        assert_has(&doer.prompt, &[&format!("Do: {request}\n")]);
+        doer.finish(json!({}));
+        launcher.end(0, "completed");
+    }
+}
+
+#[test]
+fn an_unattended_run_says_when_it_leaves_a_command_to_a_worker() {
+    let project = with_workflow("steps: [{ id: tests, check: 'true' }]");
+    let mut launcher = Launcher::start(&project, &["--unattended"]);
+    assert_has(launcher.next("message")["text"].as_str().unwrap(), &["only its word", "--allow-commands"]);
+}

@@ -95,8 +95,10 @@ fn a_question_comes_with_its_document_and_only_what_is_typed_after_it_counts() {
 
     terminal.type_in("?\n");
     terminal.shows(&["│ Board 40", PROMPT]);
-    terminal.type_in("yes\n");
-    terminal.shows(&["one of: approve, revise, cancel", PROMPT]);
+    for no_choice in ["yes\n", "Cancel button should stay\n", "1 more thing\n"] {
+        terminal.type_in(no_choice);
+        terminal.shows(&["one of: approve, revise, cancel", PROMPT]);
+    }
     terminal.type_in("2\n");
     terminal.shows(&["Your note for `revise`"]);
     terminal.type_in("Fewer boards\n");
@@ -140,4 +142,12 @@ fn an_answer_from_elsewhere_closes_the_prompt_and_the_end_of_input_stops() {
     terminal.type_in("\u{4}");
     terminal.shows(&["interrupted", "To go on"]);
     assert_eq!((terminal.exit_code(), &the_run(&project)["waiting"]["checkpoint"]), (Some(4), &json!("second")));
+}
+
+#[test]
+fn an_unattended_run_asks_nothing_even_there() {
+    let project = with_workflow("steps: [{ id: first, ask: One? }]");
+    let mut terminal = Terminal::run(&project, &["--unattended"]);
+    terminal.shows(&["One?", "is waiting", "To answer"]);
+    assert_eq!(terminal.exit_code(), Some(4));
 }

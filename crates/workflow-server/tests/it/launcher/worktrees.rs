@@ -77,3 +77,26 @@ fn a_run_that_cannot_start_leaves_no_worktree_or_branch() {
         ["*", "main", "1", "2"]
     );
 }
+
+#[test]
+#[ignore = "needs git"]
+fn a_run_follows_its_worktree_and_never_falls_back_on_the_users_checkout() {
+    let project = repository(APPROVAL);
+    let mut launcher = Launcher::start(&project, &["--worktree"]);
+    worker(&project, 1).finish(json!({}));
+    let worktree = launcher.end(4, "waiting")["worktree"].take();
+    let [path, branch] = ["path", "branch"].map(|member| worktree[member].as_str().unwrap());
+    project.run(&["runs", "answer", &launcher.run, "approve"]);
+
+    sh(&project, &format!("git worktree move {} ~/moved", shlex::try_quote(path).unwrap()));
+    let mut again = Launcher::resume(&project, &launcher.run, &[]);
+    assert!(worker(&project, 2).read("folder").ends_with("/moved\n"));
+    again.signal(rustix::process::Signal::INT);
+    assert_has(again.end(4, "stopped")["documents"].as_str().unwrap(), &["/moved/"]);
+
+    sh(&project, "git worktree remove --force ~/moved");
+    let refused =
+        run_command(&project, &["--resume", &launcher.run, "--agent-command", "exec puppet"]).output().unwrap();
+    assert_eq!((refused.status.code(), workers_started(&project).len()), (Some(2), 2));
+    assert_has(&String::from_utf8_lossy(&refused.stderr), &["has gone", &format!("git worktree add FOLDER {branch}")]);
+}

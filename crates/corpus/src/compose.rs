@@ -1,18 +1,19 @@
 //! Finds the technique that a reference names, and what it inherits.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use workflow_syntax::{Diagnostic, clip, did_you_mean};
 
-use crate::{Entry, META, ProtocolBlock, Rule, Sources, Technique};
+use crate::sources::home_and_stem;
+use crate::{Entry, LazyMap, META, ProtocolBlock, Rule, Sources, Technique};
 
 /// Every technique file of the corpus.
 #[derive(Debug)]
 pub struct Library {
     /// By path.
-    pub files: BTreeMap<String, Result<Arc<Technique>, Diagnostic>>,
+    pub files: LazyMap<Result<Arc<Technique>, Diagnostic>>,
     /// The workflows that have a `techniques` folder, which a reference can name.
     homes: BTreeSet<String>,
 }
@@ -41,21 +42,18 @@ pub(crate) struct Address<'a> {
 }
 
 impl Library {
-    pub(crate) fn new(sources: &Sources) -> Self {
-        let (mut files, mut homes) = (BTreeMap::new(), BTreeSet::new());
-        for (path, source) in sources.iter() {
-            let Some((workflow, rest)) = path.split_once('/') else { continue };
-            let Some(stem) = rest.strip_prefix("techniques/").and_then(|rest| rest.strip_suffix(".md")) else {
-                continue;
-            };
-            homes.insert(workflow.to_owned());
-            if stem.rsplit('/').next() == Some("README") {
-                continue;
-            }
+    pub(crate) fn new(sources: &Arc<Sources>) -> Self {
+        let places: Vec<_> =
+            sources.iter().filter_map(|(path, _)| Some((path, home_and_stem(path, "techniques/")?))).collect();
+        let homes = places.iter().map(|(_, (home, _))| (*home).to_owned()).collect();
+        let paths = places.iter().filter(|(_, (_, stem))| stem.rsplit('/').next() != Some("README"));
+        let sources = sources.clone();
+        let files = LazyMap::new(paths.map(|(path, _)| *path), move |path| {
+            let (file, (workflow, stem)) =
+                sources.get(path).zip(home_and_stem(path, "techniques/")).expect("it is a technique's path");
             let name = if stem == "TECHNIQUE" { "" } else { stem.strip_suffix("/TECHNIQUE").unwrap_or(stem) };
-            let parsed = source.clone().and_then(|file| Technique::parse(&file, workflow, &name.replace('/', "::")));
-            files.insert(path.to_owned(), parsed.map(Arc::new));
-        }
+            Technique::parse(&file.clone()?, workflow, &name.replace('/', "::")).map(Arc::new)
+        });
         Self { files, homes }
     }
 

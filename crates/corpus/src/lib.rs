@@ -2,7 +2,7 @@
 //!
 //! Invariants: nothing here reads a file; callers pass [`Sources`]. Compiling never fails: a broken file leaves a
 //! diagnostic where its definition would be, and hurts only what uses it. Every lookup is a key into the snapshot,
-//! so no id can reach outside it.
+//! so no id can reach outside it. Each part is compiled when it is first wanted, to the same result in any order.
 
 mod activity;
 mod activity_text;
@@ -12,6 +12,7 @@ mod compile;
 mod compose;
 mod data_flow;
 pub mod fault;
+mod lazy;
 mod lower;
 mod material;
 mod profile;
@@ -35,6 +36,7 @@ pub use bundle::{Artifact, Bundle};
 pub use command::{Command, CommandSource, OnFail, Purpose};
 pub use compose::{Composed, Library, Owned};
 pub use data_flow::{DataFlow, Producer, ProducerKind, is_path, over_path};
+pub use lazy::{Lazy, LazyMap};
 pub use lower::IgnoredKey;
 pub use material::{Link, Material};
 pub use profile::{Profile, StandIn};
@@ -70,20 +72,38 @@ pub struct Corpus {
     /// Changes whenever any file does.
     pub hash: ContentHash,
     /// By the name of the folder or loose file, `meta` included.
-    pub workflows: BTreeMap<String, Loaded<Workflow>>,
-    /// What `list_workflows` shows: every workflow but `meta`, in name order.
-    pub listing: Vec<Result<Summary, Diagnostic>>,
+    pub workflows: Arc<LazyMap<Loaded<Workflow>>>,
     /// Every activity file, by path, whether or not a workflow uses it.
-    pub activity_files: BTreeMap<String, Loaded<Arc<Activity>>>,
-    pub library: Library,
+    pub activity_files: Lazy<BTreeMap<String, Loaded<Arc<Activity>>>>,
+    pub library: Arc<Library>,
     pub profile: Profile,
     /// By path.
-    pub resources: BTreeMap<String, Resource>,
+    pub resources: LazyMap<Resource>,
+    compiler: Arc<compile::Compiler>,
+}
+
+/// A workflow as lists show it.
+pub struct Listed<'c> {
+    pub name: &'c str,
+    pub summary: Summary,
+    pub description: Option<&'c str>,
 }
 
 impl Corpus {
     pub fn compile(sources: Sources) -> Self {
         compile::compile(sources)
+    }
+
+    /// Every workflow but `meta`, in name order. A long one is here even if its activities do not load.
+    pub fn listing(&self) -> impl Iterator<Item = Result<Listed<'_>, Diagnostic>> {
+        self.workflows.keys().filter(|name| *name != META).filter_map(|name| {
+            let whole = || {
+                let workflow = self.workflows.get(name)?.as_ref().map_err(|faults| faults[0].clone());
+                Some(workflow.map(|workflow| (workflow.summary.clone(), workflow.description.as_deref())))
+            };
+            let listed = self.compiler.long_summary(name).or_else(whole)?;
+            Some(listed.map(|(summary, description)| Listed { name, summary, description }))
+        })
     }
 
     /// The workflow, or a message that says why there is none.

@@ -122,11 +122,7 @@ impl Corpus {
     fn find_resource(&self, workflow: &str, stem: &str) -> Option<&Resource> {
         let folder = format!("{workflow}/resources/");
         self.resources.get(&format!("{folder}{stem}.md")).or_else(|| {
-            let mut siblings = self
-                .resources
-                .range(folder.clone()..)
-                .take_while(|(path, _)| path.starts_with(&folder))
-                .map(|(_, resource)| resource);
+            let mut siblings = self.sources.paths_under(&folder).filter_map(|path| self.resources.get(path));
             siblings.find(|resource| resource.stem != "README" && resource.name.as_deref() == Some(stem))
         })
     }

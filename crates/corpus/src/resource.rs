@@ -6,6 +6,9 @@ use std::sync::Arc;
 use workflow_syntax::markdown::{self, GithubSlugs};
 use workflow_syntax::{ContentHash, SourceFile};
 
+use crate::sources::home_and_stem;
+use crate::{LazyMap, Sources};
+
 #[derive(Debug)]
 pub struct Resource {
     pub file: Arc<SourceFile>,
@@ -44,10 +47,18 @@ pub struct ResourcePart<'a> {
 }
 
 impl Resource {
-    /// `None` unless the file lies in a `resources` folder.
-    pub(crate) fn parse(file: &Arc<SourceFile>) -> Option<Self> {
-        let (workflow, rest) = file.path.split_once('/')?;
-        let stem = rest.strip_prefix("resources/")?.strip_suffix(".md")?;
+    /// Each file in a `resources` folder, by path.
+    pub(crate) fn all(sources: &Arc<Sources>) -> LazyMap<Self> {
+        let (paths, files) = (sources.files().map(|file| file.path.as_str()), sources.clone());
+        LazyMap::new(paths.filter(|path| home_and_stem(path, "resources/").is_some()), move |path| {
+            let file = files.get(path).and_then(|file| file.as_ref().ok());
+            let (file, (workflow, stem)) =
+                file.zip(home_and_stem(path, "resources/")).expect("it is a resource's path");
+            Self::parse(file, workflow, stem)
+        })
+    }
+
+    fn parse(file: &Arc<SourceFile>, workflow: &str, stem: &str) -> Self {
         let (front, body) = markdown::front_matter(&file.text).unwrap_or(("", 0));
         let top_level =
             |key| front.lines().filter(|line| !line.starts_with(' ')).find_map(|line| markdown::field(line, key));
@@ -76,7 +87,7 @@ impl Resource {
                 segments: first..first + 1 + nested,
             }
         });
-        Some(Self {
+        Self {
             file: file.clone(),
             workflow: workflow.to_owned(),
             stem: stem.to_owned(),
@@ -84,7 +95,7 @@ impl Resource {
             version: version.map(str::to_owned),
             segments: segments.collect(),
             sections: sections.collect(),
-        })
+        }
     }
 
     pub fn section(&self, anchor: &str) -> Option<&Section> {

@@ -92,6 +92,12 @@ impl<P: Into<String>, T: AsRef<str>> FromIterator<(P, T)> for Sources {
     }
 }
 
+/// The workflow of a Markdown file in this `folder/` of it, and the rest of its path without `.md`.
+pub(crate) fn home_and_stem<'p>(path: &'p str, folder: &str) -> Option<(&'p str, &'p str)> {
+    let (home, rest) = path.split_once('/')?;
+    Some((home, rest.strip_prefix(folder)?.strip_suffix(".md")?))
+}
+
 /// The corpus path that `relative` names from the folder of `file`. `None` if it leaves the corpus.
 pub fn join_path(file: &str, relative: &str) -> Option<String> {
     if relative.starts_with('/') {

@@ -1,7 +1,7 @@
 //! What the server offers: its instructions, its tools, a prompt for each workflow, and the schemas.
 
 use serde_json::{Value, json};
-use workflow_corpus::{Corpus, META, Workflow};
+use workflow_corpus::{Corpus, Listed, Workflow};
 use workflow_engine::ToolSet;
 use workflow_service::tools::Tool;
 
@@ -61,20 +61,19 @@ pub(super) fn instructions(tools: ToolSet) -> &'static str {
 
 /// Gemini CLI drops the words after a command unless an argument is required, and then takes none at all too.
 pub(super) fn prompts(corpus: &Corpus, client: Client) -> Value {
-    let workflows = corpus.workflows.values().flatten().filter(|workflow| workflow.name != META);
-    let prompt = |workflow: &Workflow| {
-        let description = match &workflow.summary.superseded_by {
+    let prompt = |Listed { name, summary, description }| {
+        let description = match &summary.superseded_by {
             Some(successor) => format!("Superseded by {successor}."),
-            None => workflow.description.as_ref().unwrap_or(&workflow.summary.title).clone(),
+            None => description.unwrap_or(&summary.title).to_owned(),
         };
         json!({
-            "name": workflow.name,
-            "title": workflow.summary.title,
+            "name": name,
+            "title": summary.title,
             "description": description,
             "arguments": [{ "name": "request", "description": "What you want done", "required": client == Client::Gemini }],
         })
     };
-    workflows.map(prompt).collect()
+    corpus.listing().flatten().map(prompt).collect()
 }
 
 pub(super) fn prompt(workflow: &Workflow, request: Option<&str>, tools: ToolSet, client: Client) -> Value {

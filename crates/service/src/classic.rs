@@ -40,8 +40,8 @@ impl Service {
 
     pub(crate) fn list_workflows(&self, cursor: Option<&str>, caller: &Caller) -> Result<Reply, Failure> {
         let corpus = self.current_corpus();
-        let workflows: Vec<_> = corpus.listing.iter().flatten().collect();
-        let faults = corpus.listing.iter().filter_map(|entry| entry.as_ref().err());
+        let workflows: Vec<_> = corpus.listing().flatten().map(|listed| listed.summary).collect();
+        let faults = corpus.listing().filter_map(Result::err);
         let errors: Vec<_> = faults.map(|fault| json!({ "file": fault.file, "error": fault.to_string() })).collect();
         let listing =
             if errors.is_empty() { json!(workflows) } else { json!({ "workflows": workflows, "load_errors": errors }) };
@@ -54,7 +54,7 @@ impl Service {
             "status": "healthy",
             "server": name,
             "version": version,
-            "workflows_available": self.current_corpus().listing.iter().flatten().count(),
+            "workflows_available": self.current_corpus().listing().flatten().count(),
             "uptime_seconds": self.now().millis_since(self.started) / 1000,
             "repo_binding": "required_on_start_session",
         });

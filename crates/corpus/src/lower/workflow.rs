@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -9,7 +9,8 @@ use super::activity::{Scope, inline_activity};
 use super::condition::condition;
 use super::step::{CHECKPOINT_BODY, bare_step, checkpoint_body};
 use super::{Faults, Field};
-use crate::compile::ActivityFiles;
+use crate::compile::{Compiler, Trees};
+use crate::lazy::LazyMap;
 use crate::{
     Activity, CheckpointFragment, DataFlow, Fragments, Loaded, META, Schema, Summary, Variable, VariableType, Workflow,
     fault,
@@ -19,15 +20,16 @@ use crate::{
 type BadRef = (&'static str, String);
 
 /// The valid `fragments` block of each workflow.
-#[derive(Default)]
-pub(crate) struct FragmentIndex(BTreeMap<String, Fragments>);
+#[derive(Debug)]
+pub(crate) struct FragmentIndex(LazyMap<Option<Fragments>>);
 
 impl FragmentIndex {
-    pub(crate) fn add(&mut self, workflow: &str, file: &Arc<SourceFile>, tree: &Node) {
-        let faults = Faults::new(file);
-        if let Ok(valid) = faults.finish(faults.root(tree).optional("fragments", fragments)) {
-            self.0.insert(workflow.to_owned(), valid);
-        }
+    pub(crate) fn new(trees: Arc<Trees>) -> Self {
+        Self(LazyMap::new(trees.clone().keys().map(String::as_str), move |workflow| {
+            let (file, tree) = trees.get(workflow)?.as_ref().ok()?;
+            let faults = Faults::new(file);
+            faults.finish(faults.root(tree).optional("fragments", fragments)).ok()
+        }))
     }
 
     pub(crate) fn checkpoint(&self, workflow: &str, reference: &str) -> Result<&CheckpointFragment, BadRef> {
@@ -48,7 +50,7 @@ impl FragmentIndex {
                 return Err((fault::MALFORMED_REF, why));
             }
         };
-        let declared = || homes.iter().filter_map(|home| self.0.get(*home)).map(kind);
+        let declared = || homes.iter().filter_map(|home| self.0.get(home)?.as_ref()).map(kind);
         declared().find_map(|fragments| fragments.get(name)).ok_or_else(|| {
             let hint = did_you_mean(name, declared().flat_map(IndexMap::keys));
             let homes = homes.join(" or ");
@@ -82,12 +84,7 @@ pub(crate) fn summary(file: &Arc<SourceFile>, tree: &Node) -> Result<Summary, Di
     faults.finish(read()).map_err(|mut faults| faults.remove(0))
 }
 
-pub(crate) fn workflow(
-    file: &Arc<SourceFile>,
-    tree: Node,
-    scope: Scope<'_>,
-    files: &mut ActivityFiles<'_>,
-) -> Loaded<Workflow> {
+pub(crate) fn workflow(file: &Arc<SourceFile>, tree: Node, scope: Scope<'_>, files: &Compiler) -> Loaded<Workflow> {
     let faults = Faults::new(file);
     let workflow = faults.finish(lower(&faults.root(&tree), file, scope, files))?.indexed();
     for activity in &workflow.activities {
@@ -96,12 +93,7 @@ pub(crate) fn workflow(
     Ok(Workflow { ignored_keys: faults.ignored_keys(&tree), misplaced_keys: faults.misplaced_keys(), tree, ..workflow })
 }
 
-fn lower(
-    root: &Field<'_>,
-    file: &Arc<SourceFile>,
-    scope: Scope<'_>,
-    files: &mut ActivityFiles<'_>,
-) -> Option<Workflow> {
+fn lower(root: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>, files: &Compiler) -> Option<Workflow> {
     root.members()?;
     let id = root.required("id", Field::string);
     let version = root.required("version", Field::version);
@@ -161,12 +153,7 @@ fn lower(
 }
 
 /// An entry of `activities`: a file of this workflow, a borrowed one, or an activity written in place.
-fn listed(
-    item: &Field<'_>,
-    file: &Arc<SourceFile>,
-    scope: Scope<'_>,
-    files: &mut ActivityFiles<'_>,
-) -> Option<Arc<Activity>> {
+fn listed(item: &Field<'_>, file: &Arc<SourceFile>, scope: Scope<'_>, files: &Compiler) -> Option<Arc<Activity>> {
     let Some(entry) = item.node.as_str() else { return inline_activity(item, file, scope).map(Arc::new) };
     let (home, rest) = entry.split_once('/').unwrap_or((scope.workflow, entry));
     let path = format!("{home}/activities/{}", rest.strip_prefix("activities/").unwrap_or(rest));

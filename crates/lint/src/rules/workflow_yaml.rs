@@ -51,7 +51,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
     }
     names(context, report);
     let mut owners = HashMap::new();
-    for (path, activity) in &context.corpus.activity_files {
+    for (path, activity) in context.corpus.activity_files.iter() {
         let (Ok(activity), [home, "activities", name]) = (activity, &path.split('/').collect::<Vec<_>>()[..]) else {
             continue;
         };

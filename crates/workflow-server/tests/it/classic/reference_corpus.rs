@@ -21,7 +21,7 @@ fn every_activity_step_technique_and_linked_resource_is_delivered() {
         .collect();
     let (corpus, project) = (Corpus::compile(sources), Project::new());
     let mut server = Server::start(project.server_command().env("WORKFLOW_DIR", &root), json!({}));
-    assert_eq!(corpus.workflows.len(), 17);
+    assert_eq!(corpus.workflows.keys().len(), 17);
 
     for workflow in corpus.workflows.values().map(|workflow| workflow.as_ref().unwrap()) {
         let index = server.call("start_session", json!({ "workflow_id": workflow.name })).index();

@@ -18,7 +18,7 @@ FINDINGS: dict[str, Any] = {"implementation_plan": {"tasks": [{"id": "one", "des
 
 
 class GuidedWalk:
-    """One run: checkpoints are answered in forms, each loop has one item, and all material on offer is read."""
+    """One run: checkpoints are answered in forms, each loop has one item, and every resource on offer is read."""
 
     def __init__(self, shared: Path, binary: str, walk_name: str = "work-package-short") -> None:
         sys.path.insert(0, str(shared / "bench"))
@@ -75,10 +75,15 @@ class GuidedWalk:
     def work(self, run: str, agent: str, turn: dict[str, Any], text: str) -> None:
         while turn["kind"] == "work":
             self.workers_by_activity.setdefault(turn["activity"], set()).add(agent)
-            if turn["material"]:
-                self.call(agent, "fetch_material", run=run, agent=agent, ids=turn["material"], whole=True)
+            if resources := [name for name in turn["material"] if self.is_resource(name)]:
+                self.call(agent, "fetch_material", run=run, agent=agent, ids=resources, whole=True)
             outputs = {name: self.output(turn["activity"], name, text) for name in turn["expects"]}
             turn, text = self.call(agent, "advance", run=run, agent=agent, turn=turn["number"], outputs=outputs)
+
+    def is_resource(self, name: str) -> bool:
+        """The recorded run read every resource that its steps link to, and no technique but their own."""
+        home, _, stem = name.partition("#")[0].rpartition("/")
+        return any((self.corpus / (home or self.walk["workflow"])).glob(f"resources/{stem}.md"))
 
     def output(self, activity: str, name: str, text: str) -> Any:
         """What the recorded run had; else a placeholder, but a flag keeps its default."""

@@ -1,6 +1,6 @@
 //! The conventions of the reference server's corpus, which mean nothing in any other.
 
-use crate::{Composed, Rule, Sources, Technique};
+use crate::{Activity, Composed, Rule, Sources, Technique};
 
 /// The names that a corpus gives a special meaning. Empty for every corpus but the reference server's.
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,6 +50,17 @@ impl Profile {
     pub fn is_for_classic_roles(&self, owner: &Technique, rule: &Rule) -> bool {
         self.conduct == Some(owner.name.as_str())
             && self.classic_rule_prefixes.iter().any(|prefix| rule.name.starts_with(prefix))
+    }
+
+    /// The name for a new file of an artifact. A folder's README, and a name with a number of its own, get no prefix.
+    pub fn artifact_name(&self, activity: &Activity, name: &str) -> String {
+        let is_fixed = name == "README.md" || name.starts_with(|c: char| c.is_ascii_digit());
+        // One step may draft what another saves.
+        let steps = activity.all_steps();
+        let mut techniques = steps.iter().filter_map(|step| step.binding()?.resolved.as_ref().ok());
+        let prefix =
+            activity.artifact_prefix.as_ref().filter(|_| !is_fixed && techniques.any(|it| self.numbers_artifacts(it)));
+        prefix.map_or_else(|| name.to_owned(), |prefix| format!("{prefix}-{name}"))
     }
 
     /// Whether its text asks for the activity's number. Unasked, that would read as an order to rename files.

@@ -57,7 +57,7 @@ impl Corpus {
             }
         }
         search.follow_links();
-        search.uses.workflows.retain(|name| *name != workflow.name && self.workflows.contains_key(*name));
+        search.uses.workflows.retain(|name| *name != workflow.name && self.workflows.contains_key(name));
         search.uses
     }
 

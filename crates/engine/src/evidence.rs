@@ -109,14 +109,20 @@ impl<'s> Documents<'s> {
     }
 
     pub(crate) fn find(&self, document: &DocumentFinding) -> Option<ContentHash> {
-        let numbered = || {
-            let is_numbered = |name: &&String| {
-                let prefix = name.strip_suffix(&document.name).and_then(|prefix| prefix.strip_suffix('-'));
-                prefix.is_some_and(|prefix| prefix.bytes().all(|byte| byte.is_ascii_digit()))
-            };
-            self.names().iter().filter(is_numbered).find_map(|name| self.content(name))
-        };
+        let numbered = || self.numbered(&document.name).find_map(|name| self.content(name));
         self.content(&document.name).or_else(|| document.is_artifact.then(numbered)?)
+    }
+
+    /// The name that an artifact's file has, if there is one.
+    pub(crate) fn artifact_named<'n>(&'n self, name: &'n str) -> Option<&'n str> {
+        self.numbered(name).min().or_else(|| self.names().iter().any(|known| known == name).then_some(name))
+    }
+
+    fn numbered<'n>(&'n self, bare: &'n str) -> impl Iterator<Item = &'n str> {
+        self.names().iter().map(String::as_str).filter(move |name| {
+            let prefix = name.strip_suffix(bare).and_then(|prefix| prefix.strip_suffix('-'));
+            prefix.is_some_and(|prefix| prefix.bytes().all(|byte| byte.is_ascii_digit()))
+        })
     }
 }
 

@@ -94,14 +94,13 @@ impl Reader {
 
     /// Writes the material under a heading, and returns the event that records it.
     pub(crate) fn deliver_material(&self, composer: &mut Composer<'_>, id: &str, material: &Material<'_>) -> History {
+        composer.heading(material_heading(id, material), id);
         match material {
             Material::Resource(part) => {
-                composer.heading(resource_heading(id) + &resource_identity(part), id);
                 let delivery = self.deliver(composer, |composer| composer.resource(part));
                 History::ResourceFetched(Delivery { resource_id: Some(id.to_owned()), ..delivery })
             }
             Material::Technique(composed) => {
-                composer.heading(format!("▼ technique {id}"), id);
                 let delivery = self.deliver(composer, |composer| composer.technique(composed, Rules::Included));
                 History::TechniqueFetched(Delivery { technique_id: Some(composed.id.clone()), ..delivery })
             }
@@ -119,6 +118,13 @@ impl Delivery {
             delivery: Extent::Unchanged,
             ..Self::default()
         }
+    }
+}
+
+pub(crate) fn material_heading(id: &str, material: &Material<'_>) -> String {
+    match material {
+        Material::Resource(part) => resource_heading(id) + &resource_identity(part),
+        Material::Technique(_) => format!("▼ technique {id}"),
     }
 }
 

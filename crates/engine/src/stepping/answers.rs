@@ -1,6 +1,9 @@
 //! Takes a branch past a question. It is left ready, and the next call steps on from there.
 
+use std::borrow::Cow;
+
 use workflow_corpus::Step;
+use workflow_syntax::clip;
 
 use super::approvals::{self, Scope};
 use super::asking::{self, ABORT, RETRY, RUN};
@@ -115,12 +118,13 @@ fn briefing(
 ) -> Result<Option<Briefing>, Refusal> {
     let offer = question.option(&decision.option)?;
     let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
-    let text = if change.workflow()?.is_short() && !matches!(reason, Reason::Blocked(_)) {
-        format!("{by} at {}: {}", question.checkpoint, offer.label)
-    } else {
-        // Many options have no effect but that the agent reads them, so it gets every word.
-        let description = offer.description.as_ref().map(|text| format!(" — {text}")).unwrap_or_default();
-        format!("Question: {}\n{by}: {}{description}", question.message, offer.label)
+    // Many options have no effect but that the agent reads them, so it gets every word.
+    let description = offer.description.as_ref().map(|text| format!(" — {text}")).unwrap_or_default();
+    let text = match reason {
+        // Whoever tries again must know what went wrong.
+        Reason::Blocked(_) => format!("Question: {}\n{by}: {}{description}", question.message, offer.label),
+        _ if change.workflow()?.is_short() => format!("{by} at {}: {}", question.checkpoint, offer.label),
+        _ => format!("{by} to \"{}\": {}{description}", opening_of(&question.message), offer.label),
     };
     let mut position = None;
     if let Some(text) = decision.note() {
@@ -148,4 +152,10 @@ fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
         change.emit(MachineEvent::Waiting(Wait::Report(plan)));
     }
     Ok(())
+}
+
+/// Enough of a question to know it by: the start of the line that asks, or else of its first.
+fn opening_of(message: &str) -> Cow<'_, str> {
+    let lines = || message.lines().map(str::trim).filter(|line| !line.is_empty());
+    clip(lines().rfind(|line| line.ends_with('?')).or_else(|| lines().next()).unwrap_or_default())
 }

@@ -15,11 +15,17 @@ use crate::change::Change;
 use crate::evidence;
 use crate::machine::{CommandEvent, Item, MachineEvent, Next, Plan, StepIndex};
 use crate::refusal::Refusal;
-use crate::state::{Source, Writer};
+use crate::state::{Session, Source, Writer};
 use crate::variables::{self, SetFault};
 
 /// What any context needs to make sense of a step. The server sets them when the run starts.
 pub(crate) const RUN_VARIABLES: [&str; 2] = ["user_request", "planning_folder_path"];
+
+/// Whether the server has set it, so that there is nothing for the agent to find out.
+pub(crate) fn is_given(session: &Session, name: &str) -> bool {
+    let is_set = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
+    RUN_VARIABLES.contains(&name) && session.variables.get(name).is_some_and(is_set)
+}
 
 pub(super) fn plan(
     change: &Change<'_>,
@@ -30,7 +36,7 @@ pub(super) fn plan(
     let (workflow, session) = (script.workflow, change.session());
     let produced = items.iter().flat_map(|item| script.produced_by(item));
     let needed = produced.filter(|name| workflow.variable(name).is_some() || workflow.data_flow.is_read(name));
-    let mut expects: IndexSet<_> = needed.map(str::to_owned).collect();
+    let mut expects: IndexSet<_> = needed.filter(|name| !is_given(&session, name)).map(str::to_owned).collect();
 
     let mut asks_for = IndexSet::new();
     if let Some(Item::Gather(names)) = items.first() {

@@ -4,6 +4,7 @@
 
 mod command_text;
 mod dispatch_text;
+mod material;
 mod prompt_text;
 pub(crate) mod stand_ins;
 pub(crate) mod standing;

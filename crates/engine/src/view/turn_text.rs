@@ -10,6 +10,7 @@ use super::standing::{self, Role, paragraph};
 use super::work_text::WorkText;
 use super::{Body, TurnView, dispatch_text, prompt_text};
 use crate::change::Change;
+use crate::evidence::Documents;
 use crate::machine::{AgentId, Briefing, DispatchOrder, Hire, Machine, Note, Plan};
 use crate::next_call::{self, call_text};
 use crate::questions::{self, Question};
@@ -162,7 +163,14 @@ impl TurnText<'_, '_> {
     fn write_work(&mut self, plan: &Plan, unfinished_children: &[&Session]) -> Result<Value, Refusal> {
         let script = Script::current(self.change)?;
         let fetch_call = call_text("fetch_material", self.change.index, self.view.agent, ",\"ids\":[…]");
-        let text = WorkText::new(&mut self.composer, &mut self.authored, self.change.corpus(), &script, self.session);
+        let text = WorkText::new(
+            &mut self.composer,
+            &mut self.authored,
+            self.change.corpus(),
+            &script,
+            self.session,
+            Documents::of(self.change),
+        );
         let material = text.write(plan, self.view.turn.branch, &fetch_call);
         self.write_children(unfinished_children);
         self.write_closing(if self.is_short { "Then:" } else { "When done, call" })?;

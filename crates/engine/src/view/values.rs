@@ -57,6 +57,23 @@ impl<'v> Values<'v> {
         }
     }
 
+    /// The variable whose whole value a binding stands for, if that is worth pointing at.
+    pub(super) fn long_variable_in<'b>(&self, bound: &'b Value) -> Option<&'b str> {
+        let text = bound.as_str()?;
+        let name = template::lone(text).or((!self.workflow.is_short()).then_some(text))?;
+        (self.scratch.variables.get(name)?.to_string().len() > SHORT_VALUE_BYTES).then_some(name)
+    }
+
+    /// The line for a bound input. A long value is spelt out once, under `source` if it has one.
+    pub(super) fn bound_line(&mut self, id: &str, value: String, source: Option<&str>) -> String {
+        let earlier = self.listed.insert(id.to_owned(), value.clone());
+        match source {
+            Some(name) => format!("{id} = the value of {name}"),
+            None if value.len() > SHORT_VALUE_BYTES && earlier.as_ref() == Some(&value) => format!("{id} unchanged"),
+            None => format!("{id} = {value}"),
+        }
+    }
+
     fn is_variable(&self, name: &str) -> bool {
         self.workflow.variable(name).is_some() || !self.workflow.data_flow.producers(name).is_empty()
     }

@@ -3,21 +3,23 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use workflow_corpus::{Action, Binding, Composed, Corpus, Link, ProducerKind, Step, StepKind, Variable, Verb, flatten};
-use workflow_delivery::{Composer, Linked, Presence, Rules, Snippet};
+use workflow_delivery::{Composer, Rules, Snippet};
 use workflow_syntax::expr::{Expr, parse_when};
 use workflow_syntax::variables::root;
 use workflow_syntax::{ContentHash, template};
 
 use super::command_text;
+use super::material::TurnMaterial;
 use super::prompt_text::PromptText;
 use super::stand_ins::Authored;
 use super::standing::{paragraph, without_stepping_contract, write_list};
 use super::values::{Need, Values};
+use crate::evidence::Documents;
 use crate::fetch::step_heading;
 use crate::machine::{BranchId, Item, Plan};
 use crate::state::Session;
 use crate::stepping::script::Script;
-use crate::stepping::work::RUN_VARIABLES;
+use crate::stepping::work::{RUN_VARIABLES, is_given};
 
 pub(super) struct WorkText<'w, 'c, 'a> {
     composer: &'w mut Composer<'c>,
@@ -26,7 +28,8 @@ pub(super) struct WorkText<'w, 'c, 'a> {
     script: &'w Script<'a>,
     session: &'w Session,
     values: Values<'w>,
-    linked: Linked<'a>,
+    material: TurnMaterial<'a>,
+    documents: Documents<'w>,
 }
 
 impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
@@ -36,6 +39,7 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         corpus: &'a Corpus,
         script: &'w Script<'a>,
         session: &'w Session,
+        documents: Documents<'w>,
     ) -> Self {
         Self {
             composer,
@@ -44,7 +48,8 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
             script,
             session,
             values: Values::new(script.workflow, session),
-            linked: Linked::default(),
+            material: TurnMaterial::default(),
+            documents,
         }
     }
 
@@ -61,7 +66,8 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
             );
         }
         self.write_lacking_members(plan);
-        let material = self.write_material(fetch_call);
+        let home = (self.corpus, self.script.workflow.name.as_str());
+        let material = self.material.write(self.composer, self.authored, home, fetch_call);
         self.write_expectations(plan);
         material
     }
@@ -143,22 +149,51 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
         };
         self.composer.heading(step_heading(&step.id, &composed.id), format!("step {}", step.id));
         self.authored.record(self.composer, |composer| composer.technique(&composed, Rules::Included));
-        self.linked.add(self.corpus, &composed);
+        // One step may draft what another saves.
+        let is_for_a_document = self.script.steps.iter().any(|step| writes_a_document(step));
+        self.material.add(self.corpus, &composed, is_for_a_document);
         for text in binding.inputs.values().filter_map(|bound| bound.value.as_str()) {
             self.note_links(step, text);
             if let Some(technique) = self.corpus.technique_named(&self.script.activity.source_workflow, text) {
-                self.linked.add_link(Link::Technique(technique));
+                self.material.linked.add_link(Link::Technique(technique));
             }
         }
+        self.write_artifact_prefix(&composed);
         self.write_technique_values(step, binding, &composed);
         for (id, target) in &binding.outputs {
             self.composer.line(format!("Report output `{id}` as `{}`.", target.value));
+        }
+        self.write_artifact_paths(&composed);
+    }
+
+    /// One that an earlier step wrote keeps its name.
+    fn write_artifact_paths(&mut self, composed: &Composed) {
+        let artifacts = composed.technique.outputs.iter().flat_map(|output| &output.artifact);
+        // A name with a part that only the agent knows has no path yet.
+        for name in artifacts.map(|name| self.values.fill(name)).filter(|name| !name.contains('{')).collect::<Vec<_>>()
+        {
+            let numbered = || self.corpus.profile.artifact_name(self.script.activity, &name);
+            let file = self.documents.artifact_named(&name).map_or_else(numbered, str::to_owned);
+            let path = template::fill("{planning_folder_path}/", &self.session.variables) + &file;
+            if self.values.listed.insert(format!("artifact {name}"), path.clone()).is_none() {
+                self.composer.line(format!("artifact, unless the step names another folder: {path}"));
+            }
+        }
+    }
+
+    /// It holds until the next activity begins.
+    fn write_artifact_prefix(&mut self, composed: &Composed) {
+        let Some(prefix) = &self.script.activity.artifact_prefix else { return };
+        let visit = self.session.tally.count("activity_entered").to_string();
+        let piece = ContentHash::of(["artifact_prefix", prefix, &visit]);
+        if self.corpus.profile.numbers_artifacts(composed) && self.composer.is_new(piece) {
+            self.composer.place(piece, format!("In this activity, artifact_prefix = {}", Value::from(prefix.as_str())));
         }
     }
 
     fn note_links(&mut self, step: &Step, text: &str) {
         for link in self.corpus.links_in(&step.file, text) {
-            self.linked.add_link(link);
+            self.material.linked.add_link(link);
         }
     }
 
@@ -182,12 +217,6 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
 
     fn write_technique_values(&mut self, step: &Step, binding: &Binding, composed: &Composed) {
         let mut lines = Vec::new();
-        if let Some(prefix) = &self.script.activity.artifact_prefix
-            && self.corpus.profile.numbers_artifacts(composed)
-            && self.values.listed.insert("artifact_prefix".to_owned(), prefix.clone()).is_none()
-        {
-            lines.push(format!("artifact_prefix = {}", Value::from(prefix.as_str())));
-        }
         let mut variables = IndexMap::new();
         for (id, bound) in &binding.inputs {
             let names_a_variable = binding
@@ -200,8 +229,12 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 self.authored.add(text);
                 variables.extend(names_a_variable.then_some((text, Need::Mention)));
             }
-            lines.push(format!("{id} = {value}"));
-            self.values.listed.insert(id.clone(), value);
+            let source = self
+                .values
+                .long_variable_in(&bound.value)
+                .filter(|name| !is_as_written && !binding.inputs.contains_key(*name));
+            variables.extend(source.map(|name| (name, Need::Input)));
+            lines.push(self.values.bound_line(id, value, source));
         }
         for (owner, input) in composed.inputs() {
             variables.insert(&input.id, if composed.is_own(owner) { Need::Input } else { Need::Mention });
@@ -252,6 +285,9 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
                 let tests = condition.into_iter().chain(&inline).flat_map(|expr| expr.tests());
                 self.values.write(self.composer, Vec::new(), tests.map(|test| (root(&test.path), Need::Input)));
             }
+            Verb::Set if is_given(self.session, target) => {
+                self.values.write(self.composer, Vec::new(), [(target, Need::Input)])
+            }
             Verb::Set => {
                 self.composer.line(format!("Work out `{target}`. {words}").trim_end());
                 self.values.write(self.composer, Vec::new(), [(root(target), Need::Input)]);
@@ -271,21 +307,6 @@ impl<'w, 'c, 'a> WorkText<'w, 'c, 'a> {
             members.join(", ")
         ));
         self.values.write(self.composer, Vec::new(), names.into_iter().map(|name| (name, Need::Input)));
-    }
-
-    fn write_material(&mut self, fetch_call: &str) -> Vec<String> {
-        let (composer, workflow) = (&*self.composer, &self.script.workflow.name);
-        let parts = self.linked.parts.iter().filter(|part| composer.resource_presence(part) == Presence::New);
-        let techniques = self.linked.techniques.iter().filter(|it| !self.corpus.profile.teaches_stepping(it));
-        let (ids, offers): (Vec<_>, Vec<_>) = parts
-            .map(|part| (part.id(workflow), composer.offer(part)))
-            .chain(techniques.filter_map(|technique| composer.technique_offer(technique)))
-            .unzip();
-        if !offers.is_empty() {
-            let offers = offers.join(", ");
-            paragraph(self.composer, &format!("material (characters), for {fetch_call} as a step needs it: {offers}"));
-        }
-        ids
     }
 
     fn write_expectations(&mut self, plan: &Plan) {
@@ -360,4 +381,10 @@ fn check_text(target: &str, condition: Option<&Expr>) -> String {
         }
         Some(only_if) => format!("Only if `{only_if}`, check `{target}`"),
     }
+}
+
+fn writes_a_document(step: &Step) -> bool {
+    let composed = step.binding().and_then(|binding| binding.resolved.as_ref().ok());
+    let mut outputs = composed.into_iter().flat_map(|composed| &composed.technique.outputs);
+    !step.writes.is_empty() || outputs.any(|output| output.artifact.is_some())
 }

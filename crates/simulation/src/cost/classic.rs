@@ -72,7 +72,7 @@ pub(super) fn replay(
         simulator,
         scales,
         server: Server::new(simulator.environment(), asking),
-        arm: Arm::new(Tools::Classic, topology),
+        arm: Arm::new(Tools::Classic, topology, simulator.environment().settings),
         agent_id: ORCHESTRATOR.to_owned(),
         has_worked: false,
         resources: BTreeSet::new(),
@@ -94,13 +94,21 @@ pub(super) fn replay(
 }
 
 impl Replay<'_, '_> {
+    /// A call of whoever does the work.
     fn call(
         &mut self,
         call: impl Fn(&mut Change<'_>, Option<String>) -> Result<Reply, Refusal>,
     ) -> Result<(Answer, Size), String> {
+        self.call_as(&self.agent_id.clone(), call)
+    }
+
+    fn call_as(
+        &mut self,
+        agent: &str,
+        call: impl Fn(&mut Change<'_>, Option<String>) -> Result<Reply, Refusal>,
+    ) -> Result<(Answer, Size), String> {
         let answer = self.server.call(call)?;
-        let size = self.scales.weigh(&answer.pages);
-        self.arm.add(&self.server.activity(), size);
+        let size = self.arm.add(agent, &self.server.activity(), &answer.pages, self.scales);
         Ok((answer, size))
     }
 
@@ -109,7 +117,8 @@ impl Replay<'_, '_> {
         if self.arm.topology == Topology::Batched && self.has_worked {
             (request.agent_id, request.context_tokens) = (Some(self.agent_id.clone()), Some(CONTEXT_TOKENS));
         }
-        let (moved, _) = self.call(|change, _| classic::next_activity(change, &request, Some(FOLDER), &[]))?;
+        let (moved, _) =
+            self.call_as(ORCHESTRATOR, |change, _| classic::next_activity(change, &request, Some(FOLDER), &[]))?;
         let goes_on = moved.meta.get("batch").is_some_and(|batch| batch["may_continue"] == true);
         if self.arm.topology != Topology::Solo && !(goes_on && request.agent_id.is_some()) {
             (self.agent_id, self.has_worked) = (format!("worker-{}", self.arm.fresh.count + 1), false);
@@ -199,8 +208,8 @@ impl Replay<'_, '_> {
         }
         let note = note_for(&self.server.question()?, option);
         let response = RespondCheckpoint { option_id: Some(option.to_owned()), note, ..RespondCheckpoint::default() };
-        self.call(|change, cursor| classic::present_checkpoint(change, cursor.as_deref()))?;
-        self.call(|change, _| classic::respond_checkpoint(change, &response))?;
+        self.call_as(ORCHESTRATOR, |change, cursor| classic::present_checkpoint(change, cursor.as_deref()))?;
+        self.call_as(ORCHESTRATOR, |change, _| classic::respond_checkpoint(change, &response))?;
         let (_, resuming) = self.call(|change, _| classic::resume_checkpoint(change))?;
         if self.arm.topology != Topology::Solo {
             let (_, retaking) = self.take_activity()?;

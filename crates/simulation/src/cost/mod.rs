@@ -1,6 +1,7 @@
 //! Prices one route under each tool set and topology, and compares the price with an earlier one.
 
 mod baseline;
+mod bill;
 mod classic;
 mod files;
 mod pieces;
@@ -15,6 +16,7 @@ use workflow_delivery::chars;
 use workflow_engine::{Environment, Record, Settings};
 
 pub use baseline::{Baseline, Change, Comparison, FileChange, Mode};
+pub use bill::{Assumptions, Bill};
 pub use pieces::Piece;
 
 use crate::{Asking, Played, Route, Setup, TurnKind};
@@ -41,6 +43,7 @@ pub struct Arm {
     pub tools: Tools,
     pub topology: Topology,
     pub total: Size,
+    pub billed: Bill,
     /// Every visit to one is added up. What is read before the first is under `(start)`.
     pub activities: IndexMap<String, Size>,
     /// The first reply to each new worker.
@@ -109,6 +112,7 @@ impl Route<'_, '_> {
     /// Fails if the run does not complete, since the price of part of a run would pass for a saving.
     pub fn cost(&self, asking: Asking, tokenizer: &dyn Fn(&str) -> usize) -> Result<Cost, String> {
         let scales = Scales { tokenizer, counted: RefCell::default() };
+        let settings = self.simulator.environment().settings;
         let play = |topology| Ok::<_, String>((topology, self.play_to("completed", topology, asking)?));
         let runs = [play(Topology::Fresh)?, play(Topology::Batched)?, play(Topology::Solo)?];
         let (_, solo) = &runs[2];
@@ -117,8 +121,8 @@ impl Route<'_, '_> {
         for (topology, _) in &runs {
             classic.push(classic::replay(self, &visits, *topology, asking, &scales)?);
         }
-        let guided = runs.map(|(topology, played)| Arm::guided(topology, played, &scales));
-        let mixed = Arm::guided(Topology::Mixed, play(Topology::Mixed)?.1, &scales);
+        let guided = runs.map(|(topology, played)| Arm::guided(topology, played, settings, &scales));
+        let mixed = Arm::guided(Topology::Mixed, play(Topology::Mixed)?.1, settings, &scales);
         let records = [&guided[0], &classic[0], &mixed].map(|arm| &arm.records[..]);
         let heaviest = pieces::heaviest(self.simulator, records, &scales);
         let arms = guided.into_iter().chain(classic).collect();
@@ -128,7 +132,13 @@ impl Route<'_, '_> {
     /// What is read in the mixed way, in a run that is to end with this status.
     pub fn total(&self, status: &str, asking: Asking, tokenizer: &dyn Fn(&str) -> usize) -> Result<Size, String> {
         let played = self.play_to(status, Topology::Mixed, asking)?;
-        Ok(Arm::guided(Topology::Mixed, played, &Scales { tokenizer, counted: RefCell::default() }).total)
+        Ok(Arm::guided(
+            Topology::Mixed,
+            played,
+            self.simulator.environment().settings,
+            &Scales { tokenizer, counted: RefCell::default() },
+        )
+        .total)
     }
 
     fn play_to(&self, status: &str, topology: Topology, asking: Asking) -> Result<Played, String> {
@@ -159,16 +169,18 @@ impl Cost {
 }
 
 impl Arm {
-    fn new(tools: Tools, topology: Topology) -> Self {
+    fn new(tools: Tools, topology: Topology, settings: &Settings) -> Self {
         let (total, activities, fresh, resumed, records) = Default::default();
-        Self { tools, topology, total, activities, fresh, resumed, records }
+        Self { tools, topology, total, billed: Bill::new(settings), activities, fresh, resumed, records }
     }
 
-    fn guided(topology: Topology, played: Played, scales: &Scales<'_>) -> Self {
-        let mut arm = Self { records: played.records, ..Self::new(Tools::Guided, topology) };
+    fn guided(topology: Topology, played: Played, settings: &Settings, scales: &Scales<'_>) -> Self {
+        let mut arm = Self { records: played.records, ..Self::new(Tools::Guided, topology, settings) };
         let mut is_resuming = HashMap::new();
         for turn in played.turns.iter().filter(|turn| !matches!(turn.kind, TurnKind::Command { .. })) {
-            arm.add(&turn.activity, scales.weigh(&turn.text) + scales.weigh(&turn.material_text));
+            for pages in [&turn.text, &turn.material_text] {
+                arm.add(&turn.reader, &turn.activity, pages, scales);
+            }
             match is_resuming.remove(&turn.reader) {
                 Some(true) => arm.resumed.add(scales.weigh(&turn.text)),
                 Some(false) => arm.fresh.add(scales.weigh(&turn.text)),
@@ -184,9 +196,14 @@ impl Arm {
         format!("{:?} {:?}", self.tools, self.topology).to_lowercase()
     }
 
-    fn add(&mut self, activity: &str, size: Size) {
+    fn add(&mut self, reader: &str, activity: &str, pages: &[String], scales: &Scales<'_>) -> Size {
+        for page in pages {
+            self.billed.add_reply(reader, scales.tokens(page));
+        }
+        let size = scales.weigh(pages);
         self.total += size;
         *self.activities.entry(if activity.is_empty() { "(start)" } else { activity }.to_owned()).or_default() += size;
+        size
     }
 }
 

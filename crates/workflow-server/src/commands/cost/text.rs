@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{Result, Write};
 
 use workflow_insight::report::grouped;
-use workflow_simulation::cost::{Arm, Change, Comparison, Cost, Dispatches, Piece, Tools};
+use workflow_simulation::cost::{Arm, Assumptions, Change, Comparison, Cost, Dispatches, Piece, Tools};
 
 use super::TOKENIZER;
 use crate::commands::figures::counted;
@@ -33,10 +33,18 @@ fn by_way(label: &str, cost: &Cost, figure: impl Fn(&Arm) -> String) -> [String;
     std::array::from_fn(|_| cells.next().unwrap_or_default())
 }
 
-fn totals(label: String, arm: &Arm) -> [String; 5] {
-    let [tokens, chars, calls, workers] =
-        [arm.total.tokens, arm.total.chars, arm.total.calls, arm.fresh.count].map(grouped);
-    [label, tokens, chars, calls, workers]
+fn assumptions(Assumptions { base_tokens, cache_write_price, cache_read_price }: &Assumptions) -> String {
+    format!(
+        "That assumes that each agent starts with {} tokens and reads all that it holds at each call, and that the cache\n\
+         stays warm, at {cache_write_price} times the price of input to write and {cache_read_price} to read. The agents' own work comes on top.",
+        grouped(*base_tokens)
+    )
+}
+
+fn totals(label: String, arm: &Arm) -> [String; 6] {
+    let [tokens, chars, calls, workers, billed] =
+        [arm.total.tokens, arm.total.chars, arm.total.calls, arm.fresh.count, arm.billed.tokens].map(grouped);
+    [label, tokens, chars, calls, workers, billed]
 }
 
 impl View {
@@ -57,6 +65,13 @@ impl View {
             cost.workflow
         )?;
         writeln!(out, "That is for {}. Tokens are {TOKENIZER}.\n", self.way())?;
+        let bill = &arm.billed;
+        let [billed, written, read] = [bill.tokens, bill.cache_write_tokens, bill.cache_read_tokens].map(grouped);
+        writeln!(
+            out,
+            "It is billed like {billed} tokens of input: {written} written to the prompt cache, and {read} read from it."
+        )?;
+        writeln!(out, "{}\n", assumptions(&bill.assumes))?;
         if self.all_ways {
             self.write_ways(out, cost)?;
         } else {
@@ -89,9 +104,17 @@ impl View {
         };
         let arms = cost.ways().map(|arm| {
             let [chars, tokens, calls] = [arm.total.chars, arm.total.tokens, arm.total.calls].map(grouped);
-            [arm.name(), chars, tokens, calls, each(&arm.fresh), each(&arm.resumed)]
+            [arm.name(), chars, tokens, calls, each(&arm.fresh), each(&arm.resumed), grouped(arm.billed.tokens)]
         });
-        let heading = ["tools and topology", "characters", "tokens", "calls", "starts × tokens", "resumes × tokens"];
+        let heading = [
+            "tools and topology",
+            "characters",
+            "tokens",
+            "calls",
+            "starts × tokens",
+            "resumes × tokens",
+            "billed like",
+        ];
         writeln!(out, "{}\n\n{WAYS}\n", headed(heading, arms, 1))?;
 
         let activities = cost.arms.last().into_iter().flat_map(|arm| arm.activities.keys()).map(|activity| {
@@ -119,10 +142,14 @@ impl View {
         }
         writeln!(out, "What is read in one simulated run, for {}. Tokens are {TOKENIZER}.\n", self.way())?;
         let rows = costs.iter().map(|cost| totals(cost.workflow.clone(), cost.usual(self.tools)));
-        writeln!(out, "{}\n", headed(["workflow", "tokens", "characters", "calls", "workers"], rows, 1))?;
         writeln!(
             out,
-            "Name one for its heaviest files and the steps left out. --all-ways compares the other ways to run them."
+            "{}\n",
+            headed(["workflow", "tokens", "characters", "calls", "workers", "billed like"], rows, 1)
+        )?;
+        writeln!(
+            out,
+            "Name one for its bill, its heaviest files and the steps left out. --all-ways compares the other ways to run them."
         )
     }
 

@@ -177,3 +177,24 @@ fn a_project_with_no_workflows_is_held_to_those_of_its_baseline() {
     let said = project.exits_with(0, &["cost", "--baseline", "baseline.json", "--gate"]);
     assert!(said.contains("review") && !said.contains("implement"), "{said}");
 }
+
+#[test]
+fn the_bill_counts_each_workers_start_and_reads_the_context_again_at_each_call() {
+    let project = Project::new();
+    project.write("workflows/job.yaml", "steps: [{ id: draft, do: Draft. }, { id: review, do: Review., fresh: true }]");
+    let mixed = |base_tokens: &str| {
+        let mut command = project.command(crate::project::BINARY);
+        let output = command.args(["cost", "job", "--json"]).env("WORKER_BASE_TOKENS", base_tokens).output().unwrap();
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["workflows"][0]["mixed"].take()
+    };
+    let [small, large] = ["1000", "3000"].map(mixed);
+    let figure = |arm: &serde_json::Value, group: &str, name: &str| arm[group][name].as_f64().unwrap();
+    let [written, read] = ["cache_write_tokens", "cache_read_tokens"].map(|name| figure(&small, "billed", name));
+    let calls = figure(&small, "total", "calls");
+
+    assert_eq!(written, figure(&small, "total", "tokens") + 1000.0);
+    assert!(read > calls * 1000.0, "earlier replies are read again: {small}");
+    assert_eq!(figure(&large, "billed", "cache_read_tokens") - read, calls * 2000.0);
+    assert_eq!(figure(&small, "billed", "tokens"), (written * 1.25 + read * 0.1).round());
+    assert_has(&project.run(&["cost", "job"]), &["It is billed like", "assumes that each agent starts with 30,000"]);
+}

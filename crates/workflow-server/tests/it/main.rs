@@ -22,6 +22,7 @@ mod http;
 mod init;
 mod kiln;
 mod launcher;
+mod lean_turns;
 mod manual;
 mod new;
 mod notify;

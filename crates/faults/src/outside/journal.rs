@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use workflow_service::Storage;
-use workflow_store::journal::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail};
+use workflow_store::journal::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail};
 use workflow_store::key::{Key, KeyError};
 
 use super::shared::{Injected, Outside, State};
@@ -50,7 +50,7 @@ impl Journal for MemoryJournal {
         Ok(listings.into_iter().skip(filter.offset as usize).take(filter.limit.unwrap_or(u64::MAX) as usize).collect())
     }
 
-    fn count(&self, _: &str, _: &Filter) -> Result<Vec<Count>, JournalError> {
+    fn hits(&self, _: &str, _: &Filter) -> Result<Vec<Hit>, JournalError> {
         unreachable!("a schedule opens no dashboard")
     }
 

@@ -46,8 +46,8 @@ pub trait Journal: Send + Sync {
     /// Sessions of the workspace: those waiting for an answer first, then the most recently changed.
     fn list(&self, workspace: &str, filter: &Filter) -> Result<Vec<Listing>, JournalError>;
 
-    /// How many sessions the filter finds, whatever its limit and offset.
-    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError>;
+    /// A little about every session that the filter finds, whatever its limit and offset, in no order.
+    fn hits(&self, workspace: &str, filter: &Filter) -> Result<Vec<Hit>, JournalError>;
 
     /// How long the activity took, in milliseconds, when it last finished in this workspace.
     fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError>;
@@ -179,6 +179,8 @@ pub struct Filter {
     pub only_guided: bool,
     pub only_waiting: bool,
     pub only_children: bool,
+    /// Only these sessions, unless it is empty.
+    pub indexes: Vec<String>,
     /// From [`words_of`]. Each must be part of a word of the session's request, index or workflow.
     pub words: BTreeSet<String>,
     pub offset: u64,
@@ -186,12 +188,13 @@ pub struct Filter {
     pub limit: Option<u64>,
 }
 
-/// The number of sessions that are alike in these two ways.
+/// Enough of a session to count it and to place it in a list.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Count {
+pub struct Hit {
+    pub index: String,
     pub status: String,
     pub is_waiting: bool,
-    pub sessions: u64,
+    pub updated_at: i64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! What both databases have in common: their tables have the same shape, so most queries are the same.
 
+use std::cmp::Reverse;
+
 use super::{Append, Filter, JournalError, Listing};
 
 pub(super) const LOCATE: &str = "SELECT run FROM sessions WHERE workspace = $1 AND session = $2";
@@ -44,19 +46,24 @@ pub(super) fn conditions(filter: &Filter) -> Vec<(&'static str, &str)> {
 
 /// The parameters that the filter's tests take, in order.
 pub(super) fn values(filter: &Filter) -> Vec<String> {
-    let pattern = |word: &String| format!(r#"%"words":"%{}%"#, word.replace('%', "{%").replace('_', "{_"));
+    let pattern = |word: &String| format!(r#"%words":"%{}%"#, word.replace('%', "{%").replace('_', "{_"));
     let columns = conditions(filter).into_iter().map(|(_, value)| value.to_owned());
-    columns.chain(filter.words.iter().map(pattern)).collect()
+    // A long word is likely to be rare, and so to spare a row the other tests.
+    let mut words = Vec::from_iter(&filter.words);
+    words.sort_by_key(|word| Reverse(word.len()));
+    columns.chain(words.into_iter().map(pattern)).chain(filter.indexes.iter().cloned()).collect()
 }
 
 /// A column of its own for `guided` or `words` would shut earlier releases out. No text in a listing can pass for
-/// either key, since its quotes are escaped.
+/// either key, since its quotes are escaped. A pattern that began with a quote would have many more false starts.
 fn tests(dialect: &Dialect<'_>, filter: &Filter, first_parameter: usize) -> String {
-    let words = format!(r#"CASE WHEN listing LIKE '%"words":"%' THEN listing ELSE {} END"#, dialect.older_words);
+    let words = format!(r#"CASE WHEN listing LIKE '%words":"%' THEN listing ELSE {} END"#, dialect.older_words);
     let (mut parameters, escape) = (first_parameter.., dialect.brace);
     let mut tests = vec!["workspace = $1".to_owned()];
     tests.extend(conditions(filter).iter().zip(&mut parameters).map(|((column, _), at)| format!("{column} = ${at}")));
-    tests.extend(filter.words.iter().zip(parameters).map(|(_, at)| format!("{words} LIKE ${at} ESCAPE {escape}")));
+    tests.extend(filter.words.iter().zip(&mut parameters).map(|(_, at)| format!("{words} LIKE ${at} ESCAPE {escape}")));
+    let indexes: Vec<_> = parameters.take(filter.indexes.len()).map(|at| format!("${at}")).collect();
+    tests.extend((!indexes.is_empty()).then(|| format!("session IN ({})", indexes.join(", "))));
     let flags = [
         (filter.only_guided, r#"listing LIKE '%,"guided":true,%'"#),
         (filter.only_waiting, "waiting = TRUE"),
@@ -75,9 +82,9 @@ pub(super) fn list(dialect: &Dialect<'_>, filter: &Filter) -> String {
 }
 
 /// Its parameters are the workspace, and then the [`values`].
-pub(super) fn count(dialect: &Dialect<'_>, filter: &Filter) -> String {
+pub(super) fn hits(dialect: &Dialect<'_>, filter: &Filter) -> String {
     let (table, tests) = (dialect.table, tests(dialect, filter, 2));
-    format!("SELECT status, waiting, count(*) FROM {table} WHERE {tests} GROUP BY status, waiting")
+    format!("SELECT session, status, waiting, updated_at FROM {table} WHERE {tests}")
 }
 
 pub(super) fn limit_and_offset(filter: &Filter) -> (i64, i64) {

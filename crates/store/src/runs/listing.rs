@@ -7,7 +7,7 @@ use workflow_engine::{Run, Session, Timestamp};
 use workflow_syntax::clip;
 
 use super::{Runs, StoreError};
-use crate::journal::{Count, Filter, Listing, words_of};
+use crate::journal::{Filter, Hit, Listing, words_of};
 
 const FORMAT: u32 = 2;
 
@@ -66,8 +66,11 @@ impl Runs {
         }
     }
 
-    pub fn count(&self, filter: &Filter) -> Result<Vec<Count>, StoreError> {
-        Ok(self.journal.count(self.folders.scope(), filter)?)
+    /// In the order of a list. One pass over the sessions so gives both a search's counts and any of its pages.
+    pub fn hits(&self, filter: &Filter) -> Result<Vec<Hit>, StoreError> {
+        let mut hits = self.journal.hits(self.folders.scope(), filter)?;
+        hits.sort_by(|a, b| (b.is_waiting, b.updated_at, &a.index).cmp(&(a.is_waiting, a.updated_at, &b.index)));
+        Ok(hits)
     }
 }
 

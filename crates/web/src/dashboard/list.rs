@@ -8,15 +8,15 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use workflow_engine::Timestamp;
 use workflow_service::Service;
-use workflow_store::journal::{Count, Filter};
-use workflow_store::runs::{Found, Row};
+use workflow_store::journal::{Filter, Hit};
+use workflow_store::runs::Row;
 
 use super::address::{query_string, run_url};
 use super::page::{Page, Reply};
 use super::problem::Problem;
 use super::{standing, times, welcome};
 
-const PAGE_SIZE: u64 = 50;
+const PAGE_SIZE: usize = 50;
 const TABS: [(&str, &str); 6] = [
     ("", "All"),
     ("waiting", "Waiting"),
@@ -35,19 +35,20 @@ pub(super) struct Query {
 }
 
 pub(super) fn page(service: &Service, query: &Query) -> Result<Reply, Problem> {
-    let (runs, number) = (service.runs()?, query.page.map_or(1, |number| u64::from(number.get())));
+    let (runs, number) = (service.runs()?, query.page.map_or(1, |number| number.get() as usize));
     let filter =
         Filter::of_search(&query.status, &query.q).map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
-    let counts = runs.count(&Filter { words: filter.words.clone(), ..Filter::default() })?;
-    let (total, waiting) = (count_of(&counts, &query.status), count_of(&counts, "waiting"));
+    let hits = runs.hits(&Filter { words: filter.words.clone(), ..Filter::default() })?;
+    let (total, waiting) = (in_tab(&hits, &query.status).count(), in_tab(&hits, "waiting").count());
     let offset = (number - 1) * PAGE_SIZE;
-    // Knowing how many are left, a search can stop at the last of them.
-    let limit = total.saturating_sub(offset).min(PAGE_SIZE);
-    let rows = match limit {
+    let on_page = in_tab(&hits, &query.status).skip(offset).take(PAGE_SIZE);
+    let indexes: Vec<_> = on_page.map(|hit| hit.index.clone()).collect();
+    let shown = indexes.len();
+    let rows = match shown {
         0 => Vec::new(),
-        _ => runs.find(&Filter { offset, limit: Some(limit), ..filter }).map(|Found { rows, .. }| rows)?,
+        _ => runs.find(&Filter { indexes, ..filter })?.rows,
     };
-    let is_new_project = counts.is_empty() && query.q.trim().is_empty();
+    let is_new_project = hits.is_empty() && query.q.trim().is_empty();
     let content = html! {
         header #heading .heading {
             div {
@@ -61,12 +62,12 @@ pub(super) fn page(service: &Service, query: &Query) -> Result<Reply, Problem> {
         @if is_new_project {
             (welcome::how_to_start())
         } @else {
-            (finder(query, &counts))
+            (finder(query, &hits))
             @if rows.is_empty() { (nothing_found(query, total)) } @else { ul #runs .panel.runs { (families(&rows, service.now())) } }
             nav #pages .pages aria-label="Pages" {
                 @if number > 1 { a #newer rel="prev" href=(url(&query.status, &query.q, number - 1)) { "← Newer" } }
-                @if limit > 0 && total > PAGE_SIZE { span .aside { (offset + 1) "–" (offset + limit) " of " (total) } }
-                @if offset + limit < total { a #older rel="next" href=(url(&query.status, &query.q, number + 1)) { "Older →" } }
+                @if shown > 0 && total > PAGE_SIZE { span .aside { (offset + 1) "–" (offset + shown) " of " (total) } }
+                @if offset + shown < total { a #older rel="next" href=(url(&query.status, &query.q, number + 1)) { "Older →" } }
             }
         }
     };
@@ -74,23 +75,22 @@ pub(super) fn page(service: &Service, query: &Query) -> Result<Reply, Problem> {
     Ok(Reply::Page(Page { title, url: Some(url(&query.status, &query.q, number)), content }))
 }
 
-fn url(status: &str, search: &str, number: u64) -> String {
+fn url(status: &str, search: &str, number: usize) -> String {
     let number = (number > 1).then(|| number.to_string());
     format!("/{}", query_string(&[("status", Some(status)), ("q", Some(search)), ("page", number.as_deref())]))
 }
 
-fn count_of(counts: &[Count], tab: &str) -> u64 {
-    let is_in_tab = |count: &&Count| tab.is_empty() || tab == count.status || (tab == "waiting" && count.is_waiting);
-    counts.iter().filter(is_in_tab).map(|count| count.sessions).sum()
+fn in_tab<'h>(hits: &'h [Hit], tab: &'h str) -> impl Iterator<Item = &'h Hit> {
+    hits.iter().filter(move |hit| tab.is_empty() || tab == hit.status || (tab == "waiting" && hit.is_waiting))
 }
 
-fn finder(query: &Query, counts: &[Count]) -> Markup {
+fn finder(query: &Query, hits: &[Hit]) -> Markup {
     html! {
         div #finder .finder {
             nav .tabs aria-label="Status" {
                 @for (status, name) in TABS {
                     a href=(url(status, &query.q, 1)) aria-current=[(status == query.status).then_some("page")] {
-                        (name) " " span .count { (count_of(counts, status)) }
+                        (name) " " span .count { (in_tab(hits, status).count()) }
                     }
                 }
             }
@@ -103,7 +103,7 @@ fn finder(query: &Query, counts: &[Count]) -> Markup {
     }
 }
 
-fn nothing_found(query: &Query, total: u64) -> Markup {
+fn nothing_found(query: &Query, total: usize) -> Markup {
     let search = query.q.trim();
     html! {
         p #empty .panel.empty {

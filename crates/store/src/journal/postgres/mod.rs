@@ -14,7 +14,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::Severity;
 use tokio_postgres::types::ToSql;
 
-use super::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
+use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, sql};
 use address::Address;
 use pool::Pool;
 
@@ -103,10 +103,15 @@ impl Journal for PostgresJournal {
         self.rows(&sql::list(&DIALECT, filter), &parameters, |row| Ok(sql::decode_listing(&text(row, 0)?)?))
     }
 
-    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError> {
+    fn hits(&self, workspace: &str, filter: &Filter) -> Result<Vec<Hit>, JournalError> {
         let values: Vec<_> = [workspace.to_owned()].into_iter().chain(sql::values(filter)).map(Vec::from).collect();
-        self.rows(&sql::count(&DIALECT, filter), &column(&values, |value| value as Parameter<'_>), |row| {
-            Ok(Count { status: text(row, 0)?, is_waiting: row.try_get(1)?, sessions: unsigned(row, 2)? })
+        self.rows(&sql::hits(&DIALECT, filter), &column(&values, |value| value as Parameter<'_>), |row| {
+            Ok(Hit {
+                index: text(row, 0)?,
+                status: text(row, 1)?,
+                is_waiting: row.try_get(2)?,
+                updated_at: row.try_get(3)?,
+            })
         })
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row, ToSql, params, params_from_iter};
 
-use super::{Append, Appended, Count, Entry, Filter, Journal, JournalError, Listing, RunKey, Tail, sql};
+use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, sql};
 use writer::Writer;
 
 /// Bounds how long the first writer of a group waits, and how long other processes are kept out.
@@ -127,16 +127,15 @@ impl Journal for SqliteJournal {
         })
     }
 
-    fn count(&self, workspace: &str, filter: &Filter) -> Result<Vec<Count>, JournalError> {
+    fn hits(&self, workspace: &str, filter: &Filter) -> Result<Vec<Hit>, JournalError> {
         let table = "sessions INDEXED BY sessions_by_status";
-        let query = sql::count(&sql::Dialect { table, ..DIALECT }, filter);
+        let query = sql::hits(&sql::Dialect { table, ..DIALECT }, filter);
         let parameters = [workspace.to_owned()].into_iter().chain(sql::values(filter));
-        let count =
-            |row: &Row<'_>| Ok(Count { status: text(row, 0)?, is_waiting: row.get(1)?, sessions: unsigned(row, 2)? });
+        let hit = |row: &Row<'_>| {
+            Ok(Hit { index: text(row, 0)?, status: text(row, 1)?, is_waiting: row.get(2)?, updated_at: row.get(3)? })
+        };
         self.reading(|connection| {
-            Ok(prepare(connection, &query)?
-                .query_map(params_from_iter(parameters), count)?
-                .collect::<Result<_, _>>()?)
+            Ok(prepare(connection, &query)?.query_map(params_from_iter(parameters), hit)?.collect::<Result<_, _>>()?)
         })
     }
 

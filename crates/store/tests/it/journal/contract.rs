@@ -168,10 +168,12 @@ fn sessions_are_searched_and_counted(open: Open<'_>) {
     for absent in ["request", "running", "words", "' OR ''='", "$1"] {
         assert_eq!(found("", absent), "", "{absent}");
     }
-    let mut counts = journal.count(WORKSPACE, &Filter::of_search("", "csv").unwrap()).unwrap();
-    counts.sort_by_key(|count| (count.status.clone(), count.is_waiting));
-    let counts: Vec<_> = counts.iter().map(|count| (&*count.status, count.is_waiting, count.sessions)).collect();
-    assert_eq!(counts, [("failed", false, 1), ("running", false, 1), ("running", true, 1)]);
+    let mut hits = journal.hits(WORKSPACE, &Filter::of_search("", "csv").unwrap()).unwrap();
+    hits.sort_by_key(|hit| hit.index.clone());
+    let hits: Vec<_> = hits.iter().map(|hit| (&*hit.index, &*hit.status, hit.is_waiting, hit.updated_at)).collect();
+    assert_eq!(hits, [("A", "running", true, 2), ("B", "failed", false, 2), ("D", "running", false, 2)]);
+    let some = Filter { indexes: vec!["B".into(), "C".into()], ..Filter::of_search("", "csv").unwrap() };
+    assert!(matches!(&journal.list(WORKSPACE, &some).unwrap()[..], [only] if only.index == "B"));
 }
 
 fn any_unicode_is_kept(open: Open<'_>) {

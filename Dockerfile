@@ -6,9 +6,11 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo install --locked --path crates/workflow-server --target-dir target --root /built
 
 FROM debian:bookworm-slim
-# The certificates are for a database or a collector behind TLS, and curl is for the health check.
+# The certificates are for a database or a collector behind TLS, curl is for the health check, and git is how a run
+# sees what has changed in the workspace. Git refuses a checkout that another user owns unless it is named safe.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git \
+    && git config --system --add safe.directory /workspace \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home workflow \
     && install --directory --owner workflow --group workflow /state /workspace

@@ -14,9 +14,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 use workflow_service::{Caller, Failure, Service, tools};
+use workflow_store::deadline;
 use workflow_store::runs::Blame;
 use workflow_syntax::clip;
-use workflow_telemetry::{CallTimer, Outcome, Place};
+use workflow_telemetry::{CallTimer, Fault, Outcome, Place};
 
 use crate::blocking::blocking;
 use crate::catalog::{self, Schemas};
@@ -25,7 +26,7 @@ use crate::prompt_watch::{PromptWatch, current_prompts};
 use crate::seat::{self, Seat};
 use crate::waiting::{self, Progress};
 use crate::wire::{tool_result, wire};
-use crate::{answers, forms};
+use crate::{answers, forms, spans};
 
 /// 2025-03-26 is left out, since it alone requires batches.
 const REVISIONS: &[ProtocolVersion] = &[
@@ -105,8 +106,10 @@ impl Handler {
                 forms::resume(&self.service, state, responses, &call, &caller).await?
             }
             None => {
-                let (call, caller) = (call.clone(), caller.clone());
-                blocking(&self.service, move |service| call.run(service, &caller)).await?
+                let (call, caller, token) = (call.clone(), caller.clone(), context.ct.clone());
+                let is_cancelled = move || token.is_cancelled();
+                let run = move |service: &Service| deadline::unless(is_cancelled, || call.run(service, &caller));
+                blocking(&self.service, run).await?
             }
         };
         waiting::settle(&self.service, reply, &call, caller, patience, &progress).await
@@ -147,7 +150,7 @@ impl ServerHandler for Handler {
             request.protocol_version = ProtocolVersion::V_2024_11_05;
         }
         context.peer.set_peer_info(request.clone());
-        self.negotiate_initialize(&request)
+        spans::end(spans::start("initialize", &context), self.negotiate_initialize(&request))
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -180,9 +183,11 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(wire(json!({ "tools": tools::offered(self.service.settings.tools).map(catalog::tool).collect::<Value>() })))
+        let span = spans::start("tools/list", &context);
+        let tools: Value = tools::offered(self.service.settings.tools).map(catalog::tool).collect();
+        spans::end(span, Ok(wire(json!({ "tools": tools }))))
     }
 
     async fn call_tool(
@@ -190,23 +195,24 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let known = self.service.tool(&request.name);
+        let known = self.service.tool(&request.name).map_err(protocol_error);
         let tool = known.as_ref().map_or("unknown", |tool| tool.name);
         let span = clients::sender(&context).map_or_else(Span::none, |sender| sender.span.clone());
         span.record("tool", tool);
-        let timer = CallTimer::start(tool);
+        let timer = CallTimer::start(tool, spans::start("tools/call", &context));
         let answer = self.answer(request, &context, timer.place.clone()).instrument(span.clone()).await;
         let outcome = match &answer {
             Ok(_) => Outcome::Ok,
-            Err(failure) if failure.blame() == Blame::Caller => Outcome::Refused,
+            Err(failure) if failure.blame() == Blame::Caller || context.ct.is_cancelled() => Outcome::Refused,
             Err(_) => Outcome::Failed,
         };
-        let ms = timer.end(outcome).as_millis() as u64;
+        let fault = known.as_ref().err().map(spans::fault).or(answer.is_err().then_some(Fault::Tool));
+        let ms = timer.end(outcome, fault).as_millis() as u64;
         span.in_scope(|| match &answer {
             Err(error) if outcome == Outcome::Failed => tracing::warn!(tool, ms, %error, "call failed"),
             _ => tracing::debug!(tool, ms, outcome = outcome.name(), "call"),
         });
-        known.map_err(protocol_error)?;
+        known?;
         Ok(answer.unwrap_or_else(|failure| tool_result(self.limits.refusal(failure.to_string()), true)))
     }
 
@@ -215,8 +221,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let client = Client::of(&context);
-        let prompts = current_prompts(&self.service, client).await.map_err(protocol_error)?;
+        let (client, span) = (Client::of(&context), spans::start("prompts/list", &context));
+        let prompts = spans::end(span, current_prompts(&self.service, client).await.map_err(protocol_error))?;
         if let Some(watch) = &self.prompt_watch {
             watch.note_listed(client, &prompts);
         }
@@ -229,26 +235,32 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let (tools, client) = (self.service.settings.tools, Client::of(&context));
+        let (span, name) = (spans::start("prompts/get", &context), request.name.clone());
         let prompt = blocking(&self.service, move |service| {
             let user_request = request.arguments.as_ref().and_then(|arguments| arguments.get("request")?.as_str());
             Ok(catalog::prompt(service.current_corpus().workflow(&request.name)?, user_request, tools, client))
         });
-        Ok(wire::<GetPromptResult>(prompt.await.map_err(protocol_error)?).into())
+        let prompt = prompt.await.map_err(protocol_error);
+        // An unknown name is whatever the client wrote.
+        let span = span.map(|span| if prompt.is_ok() { span.of_prompt(&name) } else { span });
+        Ok(wire::<GetPromptResult>(spans::end(span, prompt)?).into())
     }
 
     async fn list_resources(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(wire(json!({ "resources": catalog::resources(self.schemas) })))
+        let span = spans::start("resources/list", &context);
+        spans::end(span, Ok(wire(json!({ "resources": catalog::resources(self.schemas) }))))
     }
 
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
+        let span = spans::start("resources/read", &context).map(|span| span.of_resource(&clip(&request.uri)));
         let unknown = || {
             // For 2026-07-28 the SDK changes the code to that of invalid params.
             ErrorData::resource_not_found(
@@ -256,7 +268,8 @@ impl ServerHandler for Handler {
                 Some(json!({ "uri": clip(&request.uri) })),
             )
         };
-        Ok(wire::<ReadResourceResult>(catalog::resource(self.schemas, &request.uri).ok_or_else(unknown)?).into())
+        let resource = spans::end(span, catalog::resource(self.schemas, &request.uri).ok_or_else(unknown))?;
+        Ok(wire::<ReadResourceResult>(resource).into())
     }
 
     /// Logs go to standard error and never to the client, so any level is kept to.

@@ -13,6 +13,7 @@ mod handler;
 mod jobs;
 mod prompt_watch;
 mod seat;
+mod spans;
 mod stdio;
 mod waiting;
 mod wire;

@@ -7,13 +7,13 @@ use workflow_engine::person::{self, Asked};
 use workflow_engine::questions::{Decision, Question};
 use workflow_engine::steering::{self, Steering};
 use workflow_engine::{Draft, Record, Run, Session, evidence, guided};
-use workflow_store::journal;
 use workflow_store::layout::Slug;
 use workflow_store::runs::StoreError;
 
 use crate::caller::Caller;
 use crate::failure::Failure;
 use crate::service::Service;
+use crate::storage::Storage;
 
 impl Service {
     /// A run as the journal has it, with its records. If its folder has moved, as with the project, it is found first.
@@ -81,7 +81,7 @@ impl Service {
     /// False if the run has the current definitions already.
     pub fn adopt(&self, index: &str) -> Result<bool, Failure> {
         let corpus = self.current_corpus();
-        self.pin(&corpus)?;
+        self.pin_for(index, &corpus)?;
         self.on_session(index, &Caller::default(), |change| {
             execute(change, Command::Adopt(&corpus))?;
             Ok(change.session().guided.as_ref().is_some_and(|machine| machine.next_definitions.is_some()))
@@ -89,10 +89,10 @@ impl Service {
     }
 
     /// Copies the run that holds a session into another journal, and returns the run's index.
-    pub fn copy_run(&self, index: &str, database: &str) -> Result<String, Failure> {
+    pub fn copy_run(&self, index: &str, other: &dyn Storage) -> Result<String, Failure> {
         // Opening a SQLite file creates it, so a mistyped run is refused first.
         let root = self.runs()?.view(index)?.root().to_owned();
-        let other = self.runs_in(self.runs()?.key().clone(), journal::open(database).map_err(StoreError::from)?);
+        let other = self.runs_in(self.runs()?.key().clone(), other.journal().map_err(StoreError::from)?);
         self.runs()?.copy_to(index, &other)?;
         Ok(root)
     }

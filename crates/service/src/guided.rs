@@ -95,7 +95,7 @@ impl Service {
                     self.world.folders.remove_if_empty(&folder);
                     return Err(refusal);
                 }
-                created => return created,
+                created => return created.inspect(|_| self.pin_again(&corpus)),
             }
         }
     }
@@ -173,6 +173,7 @@ impl Service {
                 open_run(child, workflow, start, &folder, caller)
             })?)
         })
+        .inspect(|_| self.pin_again(&corpus))
     }
 
     fn menu(&self) -> Result<String, Failure> {

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use workflow_engine::Timestamp;
 use workflow_store::journal::{Filter, Listing};
+use workflow_store::runs::StoreError;
 use workflow_syntax::ContentHash;
 
 use crate::failure::Failure;
@@ -152,6 +153,6 @@ impl Watch {
 
 impl Failure {
     fn is_passing(&self) -> bool {
-        matches!(self, Self::Store(workflow_store::runs::StoreError::Journal(_)))
+        matches!(self, Self::Store(StoreError::Journal(_) | StoreError::Behind(_)))
     }
 }

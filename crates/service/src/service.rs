@@ -10,6 +10,7 @@ use workflow_engine::{
     Change, Draft, Environment, Record, Refusal, Run, Session, Settings, Status, Timestamp, questions, sessions,
     surroundings,
 };
+use workflow_store::deadline::Lock;
 use workflow_store::journal::Journal;
 use workflow_store::key::Key;
 use workflow_store::runs::{Access, Observer, Runs, StoreError, World};
@@ -36,7 +37,7 @@ pub struct Service {
     observer: Observer,
     /// Opened at first use, so that a fault in the key or the database reaches the agent as a reply.
     pub(crate) runs: OnceLock<Runs>,
-    opening: Mutex<()>,
+    opening: Lock<()>,
     /// By run.
     scratch_folders: Mutex<HashMap<String, PathBuf>>,
     pub(crate) started: Timestamp,
@@ -55,7 +56,7 @@ impl Service {
             storage: config.storage,
             observer: config.observer,
             runs: OnceLock::new(),
-            opening: Mutex::default(),
+            opening: Lock::default(),
             scratch_folders: Mutex::default(),
         }
     }
@@ -68,7 +69,7 @@ impl Service {
         if let Some(runs) = self.runs.get() {
             return Ok(runs);
         }
-        let _one_at_a_time = lock(&self.opening);
+        let _one_at_a_time = self.opening.take()?;
         if let Some(runs) = self.runs.get() {
             return Ok(runs);
         }
@@ -139,6 +140,17 @@ impl Service {
         self.runs()?.pin(corpus.hash, &corpus.sources)
     }
 
+    /// The same for a session that exists, and is to change over to it.
+    pub(crate) fn pin_for(&self, index: &str, corpus: &Corpus) -> Result<(), StoreError> {
+        self.corpora.pinned_if_kept(corpus.hash);
+        self.runs()?.pin_for(index, corpus.hash, &corpus.sources)
+    }
+
+    /// Once a new session is committed, in case its corpus was pruned just before. The session stands either way.
+    pub(crate) fn pin_again(&self, corpus: &Corpus) {
+        self.pin(corpus).unwrap_or_else(|error| tracing::warn!(%error, "could not check a new run's definitions"));
+    }
+
     /// Makes one call on a session and commits it. A refusal leaves nothing but its line in the trace.
     pub(crate) fn on_session<T: Traceable>(
         &self,
@@ -187,7 +199,7 @@ impl Service {
             let corpus = self.corpus_of(&session)?;
             let is_running = session.header.status == Status::Running;
             if is_running && session.guided.as_ref().is_some_and(|guided| guided.definitions != corpus.hash) {
-                self.pin(&corpus)?;
+                self.pin_for(index, &corpus)?;
                 // If its workflow does not load, the call itself says so.
                 let _ = draft.attempt(|draft| {
                     self.engine_call(draft, index, caller, (&corpus, None), |change| {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use workflow_store::journal::{self, Journal, JournalError};
+use workflow_store::journal::{self, Environment, Journal, JournalError};
 use workflow_store::key::{Key, KeyError};
 
 pub trait Storage: Send + Sync {
@@ -25,6 +25,7 @@ pub struct Database {
     pub key_dir: PathBuf,
     /// A postgres:// URL or a SQLite file. It may hold a password, so it is never logged.
     pub location: String,
+    pub environment: Environment,
 }
 
 impl Storage for Database {
@@ -33,7 +34,7 @@ impl Storage for Database {
     }
 
     fn journal(&self) -> Result<Box<dyn Journal>, JournalError> {
-        journal::open(&self.location)
+        journal::open(&self.location, &self.environment)
     }
 
     fn has_key(&self) -> bool {

@@ -17,7 +17,7 @@ fn main() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let location = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let location = location.unwrap_or_else(|| directory.path().join("journal.db").display().to_string());
-    let journal = &*journal::open(&location).unwrap();
+    let journal = &*journal::open(&location, &Default::default()).unwrap();
     let workspace = &random_id();
 
     for (label, number) in [("create a run", 1), ("append", 2)] {
@@ -37,7 +37,7 @@ fn main() {
         let filter = Filter { slug: slug.map(Into::into), limit: Some(50), ..Filter::default() };
         journal.list(workspace, &filter).unwrap()
     };
-    repeat("open and ping", &|| journal::open(&location).unwrap().ping().unwrap());
+    repeat("open and ping", &|| journal::open(&location, &Default::default()).unwrap().ping().unwrap());
     repeat("locate", &|| assert!(journal.locate(workspace, "5000").unwrap().is_some()));
     repeat("read", &|| assert!(journal.read(RunKey { workspace, run: "5000" }, 1).unwrap().is_some()));
     repeat("list 50", &|| assert_eq!(list(None).len(), 50));

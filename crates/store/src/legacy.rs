@@ -36,6 +36,13 @@ pub fn read_legacy(folder: &Folder<'_>, now_iso: &str) -> Result<Option<Value>, 
     convert(token, envelope, now_iso).map(Some).map_err(|reason| invalid(ENVELOPE_FILE, reason))
 }
 
+/// Whether the folder has older files and no `session.json`. A seal that has lost its `session.json` is not one.
+pub(crate) fn is_present(folder: &Folder<'_>) -> bool {
+    folder.stamp().is_absent()
+        && (folder.file_names().is_ok_and(|names| names.iter().any(|name| name == ENVELOPE_FILE))
+            || folder.read_seal().is_ok_and(|seal| seal.is_some_and(|seal| is_token(&seal))))
+}
+
 /// Whether the text of the seal's file is of the older format.
 pub(crate) fn is_token(text: &str) -> bool {
     Token::decode(text).is_some()

@@ -5,6 +5,7 @@
 
 pub mod canonical;
 pub mod clock;
+pub mod deadline;
 mod files;
 pub mod folder;
 pub mod ids;

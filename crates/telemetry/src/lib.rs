@@ -6,20 +6,23 @@
 pub mod metrics;
 mod otlp;
 mod outcome;
+mod request;
 mod spans;
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use workflow_engine::{Record, Run};
 
 pub use otlp::{flush_traces, start_traces};
 pub use outcome::Outcome;
+pub use request::{Fault, Request, RequestSpan};
 
 /// A tool call under way.
 pub struct CallTimer {
     tool: &'static str,
-    started: (Instant, SystemTime),
+    started: Instant,
+    span: Option<RequestSpan>,
     pub place: Place,
 }
 
@@ -28,15 +31,15 @@ pub struct CallTimer {
 pub struct Place(Option<Arc<OnceLock<spans::Parent>>>);
 
 impl CallTimer {
-    pub fn start(tool: &'static str) -> Self {
-        Self { tool, started: (Instant::now(), SystemTime::now()), place: Place(otlp::is_on().then(Arc::default)) }
+    pub fn start(tool: &'static str, span: Option<RequestSpan>) -> Self {
+        Self { tool, started: Instant::now(), place: Place(span.as_ref().map(|_| Arc::default())), span }
     }
 
-    pub fn end(self, outcome: Outcome) -> Duration {
-        let elapsed = self.started.0.elapsed();
+    pub fn end(self, outcome: Outcome, fault: Option<Fault>) -> Duration {
+        let elapsed = self.started.elapsed();
         metrics::call(self.tool, outcome, elapsed);
-        if let Some(parent) = &self.place.0 {
-            otlp::export(spans::call(self.tool, parent.get(), outcome, self.started.1));
+        if let (Some(span), Some(parent)) = (self.span, &self.place.0) {
+            span.of_tool(self.tool, outcome.name()).send(parent.get(), fault);
         }
         elapsed
     }
@@ -55,7 +58,7 @@ pub fn committed(before: &Run, after: &Run, records: &[Record]) {
     metrics::committed(records);
     if otlp::is_on() {
         for span in spans::ended(before, after) {
-            otlp::export(span);
+            otlp::export(span, None);
         }
     }
 }

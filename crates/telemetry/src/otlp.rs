@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use opentelemetry::Context;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::Resource;
@@ -49,10 +50,11 @@ pub(super) fn is_on() -> bool {
     TRACES.get().is_some()
 }
 
-pub(super) fn export(span: SpanData) {
+/// `client` is the context that a request came with.
+pub(super) fn export(span: SpanData, client: Option<&Context>) {
     let Some(Traces { batches, sampler }) = TRACES.get() else { return };
     // With no parent given, the trace's id decides alone, and so alike on every replica.
-    let sampling = sampler.should_sample(None, span.span_context.trace_id(), &span.name, &span.span_kind, &[], &[]);
+    let sampling = sampler.should_sample(client, span.span_context.trace_id(), &span.name, &span.span_kind, &[], &[]);
     if sampling.decision == SamplingDecision::RecordAndSample {
         batches.on_end(span);
     }

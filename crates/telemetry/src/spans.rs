@@ -6,21 +6,19 @@ use std::time::{Duration, SystemTime};
 
 use opentelemetry::trace::{SpanContext, SpanKind, Status, TraceFlags};
 use opentelemetry::{InstrumentationScope, KeyValue, SpanId, TraceId};
-use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator, SpanData};
+use opentelemetry_sdk::trace::SpanData;
 use sha2::{Digest, Sha256};
 use workflow_engine::guided::COORDINATOR;
 use workflow_engine::{self as engine, Run, Session, Timestamp};
-
-use crate::outcome::Outcome;
 
 pub(crate) const PROGRAM: &str = "workflow-server";
 
 /// The span that a call goes under, and what it says of its run.
 #[derive(Debug)]
 pub(super) struct Parent {
-    trace: TraceId,
-    span: SpanId,
-    attributes: Vec<KeyValue>,
+    pub(super) trace: TraceId,
+    pub(super) span: SpanId,
+    pub(super) attributes: Vec<KeyValue>,
 }
 
 impl Parent {
@@ -32,24 +30,6 @@ impl Parent {
         let mut attributes = identity(session);
         attributes.extend(agent.map(|agent| KeyValue::new("workflow.agent", agent.to_owned())));
         Self { trace: trace.0, span, attributes }
-    }
-}
-
-/// A call that belongs to no run is a trace of its own.
-pub(super) fn call(tool: &'static str, parent: Option<&Parent>, outcome: Outcome, started: SystemTime) -> SpanData {
-    let random = RandomIdGenerator::default();
-    let trace = Trace(parent.map_or_else(|| random.new_trace_id(), |parent| parent.trace));
-    let mut attributes = parent.map(|parent| parent.attributes.clone()).unwrap_or_default();
-    attributes.extend([
-        KeyValue::new("mcp.method.name", "tools/call"),
-        KeyValue::new("gen_ai.tool.name", tool),
-        KeyValue::new("workflow.outcome", outcome.name()),
-    ]);
-    SpanData {
-        parent_span_id: parent.map_or(SpanId::INVALID, |parent| parent.span),
-        span_kind: SpanKind::Server,
-        status: if outcome == Outcome::Ok { Status::Unset } else { Status::error(outcome.name()) },
-        ..trace.span(random.new_span_id(), format!("tools/call {tool}"), started, attributes)
     }
 }
 
@@ -73,7 +53,7 @@ pub(super) fn ended(before: &Run, after: &Run) -> Vec<SpanData> {
     spans
 }
 
-struct Trace(TraceId);
+pub(super) struct Trace(pub(super) TraceId);
 
 impl Trace {
     fn of(run: &Run) -> Self {
@@ -120,7 +100,7 @@ impl Trace {
         spans
     }
 
-    fn span(&self, id: SpanId, name: String, started: SystemTime, attributes: Vec<KeyValue>) -> SpanData {
+    pub(super) fn span(&self, id: SpanId, name: String, started: SystemTime, attributes: Vec<KeyValue>) -> SpanData {
         SpanData {
             span_context: SpanContext::new(self.0, id, TraceFlags::SAMPLED, false, Default::default()),
             parent_span_id: SpanId::INVALID,

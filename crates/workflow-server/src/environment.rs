@@ -2,9 +2,11 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use workflow_engine::{PromptCache, Settings};
 use workflow_mcp::Overrides;
+use workflow_store::journal::Environment;
 
 /// Every variable that a server on standard input and output reads. Some clients pass on only those that they are told to.
 pub(crate) const VARIABLES: &[&str] = &[
@@ -18,6 +20,7 @@ pub(crate) const VARIABLES: &[&str] = &[
     "WORKFLOW_SERVER_INSTALL_DIR",
     "WORKFLOW_SERVER_ENGINEERING_DIR",
     "WORKFLOW_SERVER_LOG",
+    "WORKFLOW_SERVER_LOCK_SECONDS",
     "WORKFLOW_TOOLS",
     "WORKFLOW_ASK",
     "WORKFLOW_NOTIFY",
@@ -106,6 +109,17 @@ pub(crate) fn client_overrides() -> Overrides {
         form_millis: number("CHECKPOINT_FORM_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
         command_wait_millis: number("COMMAND_WAIT_SECONDS").map(|seconds| (seconds * 1000.0) as u64),
     }
+}
+
+pub(crate) fn lock_limit() -> Option<Duration> {
+    let seconds = number_if("WORKFLOW_SERVER_LOCK_SECONDS", "a number above 0", |number| number > 0.0)?;
+    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+pub(crate) fn for_postgres() -> Environment {
+    let variables = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG"));
+    let variables = variables.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    Environment { variables: variables.collect(), home: std::env::home_dir() }
 }
 
 pub(crate) fn home() -> PathBuf {

@@ -37,6 +37,9 @@ fn main() -> ExitCode {
     };
     let is_serving = matches!(cli.command, Command::Serve(_));
     logging::start(is_serving);
+    if let Some(limit) = environment::lock_limit() {
+        workflow_store::deadline::set_limit(limit);
+    }
     if cli.command.changes_real_runs() {
         workflow_telemetry::start_traces();
     }

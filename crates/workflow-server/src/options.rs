@@ -13,7 +13,7 @@ use workflow_store::ids::RandomIds;
 use workflow_store::layout::{Folders, Layout, LayoutOptions, Repo};
 use workflow_store::runs::World;
 
-use crate::environment::{engine_settings, home, path_setting, setting, variable};
+use crate::environment::{engine_settings, for_postgres, home, path_setting, setting, variable};
 use crate::{built_in, project};
 
 const DATABASE_VARIABLE: &str = "WORKFLOW_SERVER_DATABASE_URL";
@@ -60,9 +60,13 @@ impl Options {
             corpora: Arc::default(),
             host: Arc::new(Checkout::new(layout.workspace(), &self.state_dir(), &self.own_paths(&layout), commands)),
             world: World { clock: Arc::new(SystemClock), ids: Arc::new(RandomIds), folders: Arc::new(layout) },
-            storage: Box::new(Database { key_dir: self.key_dir(), location: self.database() }),
+            storage: Box::new(self.storage_at(self.database())),
             observer: workflow_telemetry::committed,
         })
+    }
+
+    pub(crate) fn storage_at(&self, location: String) -> Database {
+        Database { key_dir: self.key_dir(), location, environment: for_postgres() }
     }
 
     /// Refuses paths that would have us make folders where the user never meant any.

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use workflow_service::Storage;
-use workflow_store::journal::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail};
+use workflow_store::journal::{
+    Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, Upkeep,
+};
 use workflow_store::key::{Key, KeyError};
 
 use super::shared::{Injected, Outside, State};
@@ -73,6 +75,10 @@ impl Journal for MemoryJournal {
 
     fn refile(&self, _: &str, _: &str) -> Result<(), JournalError> {
         unreachable!("a schedule has one workspace")
+    }
+
+    fn upkeep(&self) -> &dyn Upkeep {
+        unreachable!("a schedule prunes nothing")
     }
 
     fn ping(&self) -> Result<(), JournalError> {

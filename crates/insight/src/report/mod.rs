@@ -3,7 +3,9 @@
 //! Invariant: usage that nobody recorded is `None`, and is never added in as zero.
 
 mod commands;
+mod overview;
 mod spans;
+mod unrecorded;
 mod usage;
 
 use std::iter::Sum;
@@ -14,7 +16,9 @@ use workflow_corpus::ModelSize;
 use workflow_engine::{DispatchKind, Record, Run, Status, Timestamp, document};
 
 pub use commands::CommandRow;
+pub use overview::{Total, WorkflowRow, by_workflow};
 pub use spans::{Dispatch, Span, Spans, Wait, agent_of};
+pub use unrecorded::{Unrecorded, figure};
 pub use usage::Tokens;
 
 /// Of a session and everything started under it.
@@ -38,6 +42,8 @@ pub struct Report {
     pub commands: Vec<CommandRow>,
     #[serde(flatten)]
     pub spans: Spans,
+    #[serde(skip)]
+    pub unrecorded: Unrecorded,
 }
 
 /// An activity, over all its visits, or an agent.
@@ -84,7 +90,7 @@ struct Rows(IndexMap<(String, String), Row>);
 
 impl Report {
     pub fn of(run: &Run, records: &[Record], index: &str, now: Timestamp) -> Self {
-        let timeline = document::timeline(records);
+        let (timeline, unrecorded) = (document::timeline(records), Unrecorded::of(run, records));
         let family: Vec<_> = run.family(index).collect();
         let is_ours = |record: &&Record| family.iter().any(|session| session.index == record.session);
         let mut records: Vec<_> = timeline.into_iter().filter(is_ours).collect();
@@ -95,7 +101,9 @@ impl Report {
         let is_running = |index: &str| run.session(index).is_some_and(|found| found.header.status == Status::Running);
         let mut spans = Spans::of(&records, is_running, now);
         let spent = usage::spent(&records, &mut spans.dispatches);
-        let ended_at = spans.visits.iter().map(|visit| visit.span.ended_at).max().filter(|_| !is_running(index));
+        let last_visit = spans.visits.iter().map(|visit| visit.span.ended_at).max();
+        let last_call = Timestamp(header.ts.saturating_mul(1000)).max(header.started_at);
+        let ended_at = Some(last_visit.unwrap_or(last_call)).filter(|_| !is_running(index));
         let span = Span { started_at: header.started_at, ended_at: ended_at.unwrap_or(now) };
         let (mut activities, mut workers) = rows(&records, &spans, spent);
         for rows in [&mut activities, &mut workers] {
@@ -119,7 +127,16 @@ impl Report {
             workers,
             commands: commands::rows(&records),
             spans,
+            unrecorded,
         }
+    }
+
+    /// `unrecorded` lists the fields that are only lower bounds. Where one is 0, it is `null`.
+    pub fn to_json(&self) -> serde_json::Value {
+        let (mut json, fields) = (serde_json::json!(self), self.unrecorded.fields());
+        unrecorded::blank(&mut json, &fields);
+        json["unrecorded"] = fields.into();
+        json
     }
 
     /// An activity's or an agent's name, with its run if that is a child.

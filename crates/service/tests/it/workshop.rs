@@ -74,7 +74,7 @@ impl Workshop {
                 &[],
                 workflow_engine::CommandPolicy::Allowed,
             )),
-            storage: Box::new(Database { key_dir: self.root.join("key"), location }),
+            storage: Box::new(Database { key_dir: self.root.join("key"), location, environment: Default::default() }),
             observer: |_, _, _| {},
         }
     }

@@ -1,9 +1,10 @@
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{FileStamp, Files, FolderError, FolderLock, failed};
+use super::locks;
 use super::names::SEAL_FILE;
 use crate::files;
 
@@ -29,9 +30,7 @@ impl Files for Disk {
     }
 
     fn lock(&self, folder: &Path) -> io::Result<FolderLock> {
-        let directory = File::open(folder)?;
-        directory.lock()?;
-        Ok(FolderLock::new(directory))
+        locks::lock(folder).map(FolderLock::new)
     }
 
     fn read(&self, file: &Path, limit_mib: u64) -> io::Result<Option<Vec<u8>>> {

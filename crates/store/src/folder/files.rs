@@ -7,7 +7,7 @@ pub trait Files: Send + Sync {
     /// Changes when the file does, and does not read it.
     fn stamp(&self, file: &Path) -> FileStamp;
 
-    /// Waits for every other holder, in this process or another. Not re-entrant.
+    /// Waits for every other holder, in this process or another, up to the deadline. Not re-entrant.
     fn lock(&self, folder: &Path) -> io::Result<FolderLock>;
 
     /// A regular file of at most `limit_mib`. `None` means that nothing has that name.
@@ -61,6 +61,11 @@ pub struct FolderError {
 }
 
 impl FolderError {
+    /// Whether a wait for its lock was given up.
+    pub fn is_timed_out(&self) -> bool {
+        self.cause.kind() == io::ErrorKind::TimedOut
+    }
+
     /// Whether the folder itself is gone.
     pub fn is_not_found(&self) -> bool {
         self.cause.kind() == io::ErrorKind::NotFound

@@ -4,12 +4,14 @@
 
 mod disk;
 mod files;
+mod locks;
 mod names;
 
 use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
 pub use files::{FileStamp, Files, FolderError, FolderLock, failed};
+pub use locks::stuck_folders;
 use names::IGNORE_FILE;
 pub use names::{SEAL_FILE, STATE_FILE};
 
@@ -72,7 +74,7 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// Waits for every other holder, in this process or another. Not re-entrant.
+    /// Waits for every other holder, in this process or another, up to the deadline. Not re-entrant.
     pub fn lock(&self) -> Result<FolderLock, FolderError> {
         self.files.lock(&self.path).map_err(failed("lock", &self.path))
     }

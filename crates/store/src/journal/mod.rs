@@ -6,6 +6,7 @@
 mod postgres;
 mod sql;
 mod sqlite;
+mod upkeep;
 mod words;
 
 use std::collections::BTreeSet;
@@ -13,14 +14,15 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-pub use postgres::PostgresJournal;
+pub use postgres::{Environment, PostgresJournal};
 pub use sqlite::SqliteJournal;
+pub use upkeep::{Inventory, StoredSession, StoredText, Upkeep};
 pub use words::words_of;
 
 /// Opens the journal at a `postgres://` or `postgresql://` URL, or else in the SQLite file at that path.
-pub fn open(location: &str) -> Result<Box<dyn Journal>, JournalError> {
+pub fn open(location: &str, environment: &Environment) -> Result<Box<dyn Journal>, JournalError> {
     match location.split_once("://") {
-        Some(("postgres" | "postgresql", _)) => Ok(Box::new(PostgresJournal::connect(location)?)),
+        Some(("postgres" | "postgresql", _)) => Ok(Box::new(PostgresJournal::connect(location, environment)?)),
         // Taken for a path, a mistyped URL would put its password in a file name.
         Some(_) => {
             Err(JournalError::Unavailable("the database must be a postgres:// URL or the path of a SQLite file".into()))
@@ -29,7 +31,8 @@ pub fn open(location: &str) -> Result<Box<dyn Journal>, JournalError> {
     }
 }
 
-/// Storage that any number of threads and processes may use at once. No method fails from contention.
+/// Storage that any number of threads and processes may use at once. A wait for another ends at a
+/// [deadline](crate::deadline), and what was given up is never committed later.
 pub trait Journal: Send + Sync {
     /// The run that holds the session with this index.
     fn locate(&self, workspace: &str, session: &str) -> Result<Option<String>, JournalError>;
@@ -75,8 +78,10 @@ pub trait Journal: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Succeeds if the database answers now.
+    /// Succeeds if the database answers now, and would let a writer in.
     fn ping(&self) -> Result<(), JournalError>;
+
+    fn upkeep(&self) -> &dyn Upkeep;
 }
 
 /// Names a run: the index of its top-level session, within a workspace.

@@ -107,8 +107,12 @@ pub(super) fn encode_listing(listing: &Listing) -> String {
 }
 
 pub(super) fn decode_listing(json: &str) -> Result<Listing, JournalError> {
-    serde_json::from_str(json)
-        .map_err(|error| JournalError::Unavailable(format!("the journal's list of sessions is damaged: {error}")))
+    serde_json::from_str(json).map_err(|error| {
+        JournalError::Unavailable(format!(
+            "the journal's list of sessions is damaged: {error}. Restore the journal from a backup, or start a new \
+             one: each run then goes on from its planning folder"
+        ))
+    })
 }
 
 /// The migrations that a schema of version `found` still needs. A version is the count of those applied.

@@ -125,7 +125,8 @@ impl Runs {
             let snapshot = LastSnapshot::at(entry.number, Some(&entry));
             *replica = Replica { run, head: entry.number, mac, base, snapshot, ..Replica::new(&replica.id) };
         }
-        self.apply_tail(replica)
+        self.apply_tail(replica)?;
+        if replica.head == 0 { self.refuse_if_pruned(&replica.id) } else { Ok(()) }
     }
 
     fn apply_tail(&self, replica: &mut Replica) -> Result<(), StoreError> {

@@ -8,7 +8,7 @@ use super::body;
 use super::chain::{Replica, is_read_back};
 use super::listing::listing;
 use super::pacing::LastSnapshot;
-use super::{Runs, StoreError, lock, storable};
+use super::{Runs, StoreError, storable};
 use crate::canonical;
 use crate::folder::{Folder, FolderLock};
 use crate::journal::{ActivityDuration, Append, Appended};
@@ -28,6 +28,7 @@ impl Runs {
         let folder = self.folders.open(path.as_ref());
         let held = match self.lock_folder(&folder) {
             Ok(held) => held,
+            Err(StoreError::Folder(error)) if error.is_timed_out() => return Err(error.into()),
             Err(error) => {
                 tracing::warn!(%error, "session.json was not written; the journal has the run");
                 replica.stamp = None;
@@ -146,7 +147,7 @@ impl Runs {
     pub fn copy_to(&self, index: &str, other: &Runs) -> Result<(), StoreError> {
         other.check_key()?;
         let shared = self.replica(&self.locate(index)?);
-        let replica = &mut *lock(&shared);
+        let replica = &mut *shared.take()?;
         self.catch_up(replica)?;
         self.records_of(replica)?;
         let mut entries = self.tail(&replica.id, 0)?.entries;

@@ -1,3 +1,4 @@
+use crate::deadline::GaveUp;
 use crate::folder::FolderError;
 use crate::journal::JournalError;
 use crate::key::KeyError;
@@ -11,6 +12,11 @@ pub enum StoreError {
         "No session {index} in the journal or under {roots}.{hint} `workflow-server runs list` shows those there are."
     )]
     Unknown { index: String, roots: String, hint: String },
+    #[error(
+        "Run {run} had ended, and was pruned from the journal. If its planning folder is still there, \
+         `workflow-server runs reseal {run}` brings it back from that. Start new work in another folder."
+    )]
+    Pruned { run: String },
     #[error(
         "The seal of session.json in {folder} does not match: the file was edited, or sealed with another key. \
          It was left untouched. Restore it, or to accept it as it stands run `workflow-server runs reseal {folder}`.{}",
@@ -64,6 +70,8 @@ pub enum StoreError {
     NoKey,
     #[error("The other store has a run {0} already. Nothing was changed.")]
     AlreadyThere(String),
+    #[error("Another call is waiting for the journal or the run's folder: {0}.")]
+    Behind(#[from] GaveUp),
     #[error(transparent)]
     Journal(#[from] JournalError),
     #[error(transparent)]
@@ -91,6 +99,7 @@ impl StoreError {
     pub fn blame(&self) -> Blame {
         match self {
             Self::Unknown { .. }
+            | Self::Pruned { .. }
             | Self::Unstorable(_)
             | Self::AlreadyThere(_)
             | Self::Layout(LayoutError::BadRepo | LayoutError::BadSlug | LayoutError::RepoRequired) => Blame::Caller,
@@ -107,6 +116,7 @@ impl StoreError {
             | Self::NewerContent { .. }
             | Self::WrongKey { .. }
             | Self::NoKey
+            | Self::Behind(_)
             | Self::Journal(_)
             | Self::Folder(_)
             | Self::Layout(

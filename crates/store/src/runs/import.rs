@@ -8,7 +8,7 @@ use workflow_engine::{Draft, Private, Run, histories};
 
 use super::chain::Replica;
 use super::commit::Committed;
-use super::{Access, Runs, StoreError, lock};
+use super::{Access, Runs, StoreError};
 use crate::folder::{Folder, FolderLock, Pair};
 use crate::journal::Filter;
 use crate::legacy;
@@ -19,6 +19,14 @@ pub(super) struct Found {
     /// What its seal should be.
     pub(super) seal: String,
     pub(super) tree: Run,
+}
+
+/// A session in the format that came before `session.json`. It gets an index when it is converted.
+#[derive(Debug, serde::Serialize)]
+pub struct OldFolder {
+    pub workflow: String,
+    pub activity: String,
+    pub folder: String,
 }
 
 impl Runs {
@@ -118,7 +126,7 @@ impl Runs {
         let Some(root) = pair.claimed_index() else { return self.verified(&folder, pair, false).map(|_| None) };
 
         let shared = self.replica(&root);
-        let replica = &mut *lock(&shared);
+        let replica = &mut *shared.take()?;
         self.catch_up(replica)?;
         let home = replica.run.folder.clone().map(PathBuf::from);
         if home.as_deref() != Some(path) {
@@ -177,12 +185,25 @@ impl Runs {
             path.file_name().is_some_and(|name| !known.contains(&*name.to_string_lossy()))
                 && !self.folders.open(path).stamp().is_absent()
         };
-        Ok(self
-            .folders
-            .session_folders()?
-            .into_iter()
-            .filter(is_new)
-            .filter_map(|path| self.take_in(&path, Access::Read).err())
-            .collect())
+        let new = self.without_pruned(self.folders.session_folders()?.into_iter().filter(is_new).collect())?;
+        Ok(new.iter().filter_map(|path| self.take_in(path, Access::Read).err()).collect())
+    }
+
+    /// They are not imported unasked, since converting one writes to it. Some may be too damaged to convert.
+    pub fn old_folders(&self) -> Result<Vec<Result<OldFolder, StoreError>>, StoreError> {
+        let read = |path: PathBuf| {
+            let folder = self.folders.open(&path);
+            let older =
+                legacy::is_present(&folder).then(|| legacy::read_legacy(&folder, &self.clock.now().to_string()))?;
+            Some(older.transpose()?.map_err(StoreError::from).map(|older| {
+                let text = |key: &str| older[key].as_str().unwrap_or_default().to_owned();
+                OldFolder {
+                    workflow: text("workflowId"),
+                    activity: text("currentActivity"),
+                    folder: self.folders.present(&path),
+                }
+            }))
+        };
+        Ok(self.folders.session_folders()?.into_iter().filter_map(read).collect())
     }
 }

@@ -12,6 +12,8 @@ use crate::folder::{Folder, FolderLock, Pair};
 use crate::layout::Slug;
 use crate::legacy;
 
+const FOLDER_VARIABLE: &str = "planning_folder_path";
+
 /// What a run's own folder was found to hold.
 enum Holding {
     /// What the journal last wrote.
@@ -162,12 +164,22 @@ impl Runs {
             .and_then(Path::file_name)
             .map_or(draft.run().slug.clone(), |name| name.to_string_lossy().into_owned());
         draft.emit(&root, Private::Housed { slug, folder: folder.map(|folder| folder.to_string_lossy().into_owned()) });
-        for (session, folder) in
-            sessions.values().filter(|session| session.guided.is_some()).filter_map(|session| Some((session, folder?)))
-        {
-            let variables =
-                [("planning_folder_path".to_owned(), self.folders.present(folder).into())].into_iter().collect();
-            draft.emit(&session.index, Amendment { variables, ..Amendment::default() });
+        let Some(folder) = folder else { return };
+        let (real, shown) = (folder.to_string_lossy(), self.folders.present(folder));
+        // An agent sets a classic session's variable, and may have meant another folder by it.
+        let old_name =
+            sessions.first().and_then(|(_, root)| Path::new(root.header.planning_folder_path.as_ref()?).file_name());
+        let is_ours = |path: &&Path| path.is_absolute() && [old_name, folder.file_name()].contains(&path.file_name());
+        for session in sessions.values() {
+            let variable = session.variables.get(FOLDER_VARIABLE).and_then(|path| path.as_str()).map(Path::new);
+            let is_stale =
+                session.guided.is_some() || variable.filter(is_ours).is_some_and(|path| path != Path::new(&shown));
+            let variables = is_stale.then(|| (FOLDER_VARIABLE.to_owned(), shown.as_str().into())).into_iter().collect();
+            let planning_folder_path =
+                session.header.planning_folder_path.as_ref().filter(|old| **old != real).map(|_| real.to_string());
+            if is_stale || planning_folder_path.is_some() {
+                draft.emit(&session.index, Amendment { variables, planning_folder_path, ..Amendment::default() });
+            }
         }
     }
 

@@ -13,23 +13,28 @@ mod memos;
 mod mirror;
 mod pacing;
 mod pins;
+mod prune;
 mod refiling;
 mod reseal;
 mod storable;
+mod sweep;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use workflow_engine::{Draft, Private, Record, Run};
-use workflow_syntax::{ContentHash, clip};
+use workflow_syntax::clip;
 
 pub use error::{Blame, StoreError};
+pub use import::OldFolder;
 pub use listing::{Found, Row};
+pub use prune::Pruned;
 pub use reseal::Resealed;
 
 use crate::clock::Clock;
+use crate::deadline::Lock;
 use crate::ids::Ids;
 use crate::journal::{Filter, Journal, Listing, RunKey};
 use crate::key::Key;
@@ -60,8 +65,6 @@ pub struct Runs {
     ids: Arc<dyn Ids>,
     is_key_accepted: AtomicBool,
     cache: Mutex<Cache>,
-    /// The corpora whose files are known to be in the journal.
-    pinned: Mutex<HashSet<ContentHash>>,
     observer: Observer,
     /// Whether the project commits the `session.json` of this folder.
     commits_state: Box<dyn Fn(&Path) -> bool + Send + Sync>,
@@ -85,7 +88,7 @@ pub type Observer = fn(&Run, &Run, &[Record]);
 struct Cache {
     /// From a session's index to its run's.
     runs_by_session: HashMap<String, String>,
-    replicas: HashMap<String, Arc<Mutex<Replica>>>,
+    replicas: HashMap<String, Arc<Lock<Replica>>>,
 }
 
 /// One attempt at a call. What it leaves in `draft` is committed together.
@@ -112,7 +115,6 @@ impl Runs {
             ids: world.ids.clone(),
             is_key_accepted: AtomicBool::new(false),
             cache: Mutex::default(),
-            pinned: Mutex::default(),
             observer: |_, _, _| {},
             commits_state: Box::new(|_| true),
         }
@@ -164,7 +166,7 @@ impl Runs {
             let result = act(&mut draft, &index)?;
             let mut replica = Replica::new(&index);
             if self.commit(&mut replica, draft)? == Committed::Yes {
-                self.cache().replicas.entry(index).or_insert_with(|| Arc::new(Mutex::new(replica)));
+                self.cache().replicas.entry(index).or_insert_with(|| Arc::new(Lock::new(replica)));
                 return Ok(result);
             }
         }
@@ -178,7 +180,7 @@ impl Runs {
         mut act: impl FnMut(&mut Transaction<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let shared = self.replica(&self.locate(index)?);
-        let replica = &mut *lock(&shared);
+        let replica = &mut *shared.take().map_err(StoreError::from)?;
         loop {
             self.catch_up(replica)?;
             self.reconcile(replica, access)?;
@@ -215,7 +217,7 @@ impl Runs {
 
     fn read<T>(&self, index: &str, read: impl FnOnce(&mut Replica) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let shared = self.replica(&self.locate(index)?);
-        let replica = &mut *lock(&shared);
+        let replica = &mut *shared.take()?;
         self.catch_up(replica)?;
         if replica.run.session(index).is_some() { read(replica) } else { Err(self.unknown(index)) }
     }
@@ -238,14 +240,17 @@ impl Runs {
         }
         let run = match self.journal.locate(self.folders.scope(), index)? {
             Some(run) => run,
-            None => self.take_in(&self.find_folder(index)?, Access::Read)?.ok_or_else(|| self.unknown(index))?,
+            None => {
+                self.refuse_if_pruned(index)?;
+                self.take_in(&self.find_folder(index)?, Access::Read)?.ok_or_else(|| self.unknown(index))?
+            }
         };
         self.cache().runs_by_session.insert(index.to_owned(), run.clone());
         Ok(run)
     }
 
-    fn replica(&self, run: &str) -> Arc<Mutex<Replica>> {
-        self.cache().replicas.entry(run.to_owned()).or_insert_with(|| Arc::new(Mutex::new(Replica::new(run)))).clone()
+    fn replica(&self, run: &str) -> Arc<Lock<Replica>> {
+        self.cache().replicas.entry(run.to_owned()).or_insert_with(|| Arc::new(Lock::new(Replica::new(run)))).clone()
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -273,7 +278,7 @@ impl Runs {
 
     fn unused_index(&self, text: &str) -> Result<String, StoreError> {
         let mut index = self.key.index(text);
-        while self.journal.locate(self.folders.scope(), &index)?.is_some() {
+        while self.journal.locate(self.folders.scope(), &index)?.is_some() || self.pruned_run(&index)?.is_some() {
             index = self.key.index(&format!("{text}:{index}"));
         }
         Ok(index)
@@ -300,7 +305,6 @@ impl Runs {
     }
 }
 
-/// A replica changes only after a commit, so one whose holder panicked is still sound.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

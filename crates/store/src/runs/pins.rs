@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use workflow_corpus::Sources;
 use workflow_syntax::{ContentHash, SourceFile, clip};
 
-use super::{Runs, StoreError, lock};
+use super::{Runs, StoreError};
 
 /// The version of [`Manifest`]. It does not follow that of entries.
 const MANIFEST_FORMAT: u32 = 1;
@@ -20,10 +20,9 @@ struct Manifest {
 }
 
 impl Runs {
+    /// Stores them if they are missing. Until a run names them, [`Runs::prune`] may remove them, and it gives up only
+    /// if a session or a text has been added meanwhile. So pin both before and after a new session is committed.
     pub fn pin(&self, hash: ContentHash, sources: &Sources) -> Result<(), StoreError> {
-        if lock(&self.pinned).contains(&hash) {
-            return Ok(());
-        }
         let name = hash.to_string();
         if self.journal.texts(&[&name])?.iter().all(Option::is_none) {
             let files = sources.iter().map(|(path, file)| {
@@ -38,8 +37,13 @@ impl Runs {
                 hashed.iter().map(|(hash, text)| (hash.as_str(), *text)).chain([(name.as_str(), manifest.as_str())]);
             self.journal.put_texts(&texts.collect::<Vec<_>>())?;
         }
-        lock(&self.pinned).insert(hash);
         Ok(())
+    }
+
+    /// For a session that exists already. Its memo keeps them from being pruned before the session names them.
+    pub fn pin_for(&self, index: &str, hash: ContentHash, sources: &Sources) -> Result<(), StoreError> {
+        self.keep_memos(&[(format!("definitions {index} {hash}"), hash.to_string())])?;
+        self.pin(hash, sources)
     }
 
     /// `None` if this journal never had them, as for a run that came in through its folder.

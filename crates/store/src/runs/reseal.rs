@@ -6,8 +6,8 @@ use workflow_engine::{Draft, histories};
 
 use super::chain::Replica;
 use super::pacing::LastSnapshot;
-use super::{Runs, StoreError, lock};
-use crate::canonical;
+use super::{Runs, StoreError};
+use crate::{canonical, legacy};
 
 pub struct Resealed {
     pub run: String,
@@ -16,12 +16,17 @@ pub struct Resealed {
 }
 
 impl Runs {
-    /// Accepts a folder's `session.json` as it stands: seals it, and goes on from it.
+    /// Accepts a folder's `session.json` as it stands: seals it, and goes on from it. One in the old format is converted.
     ///
     /// It is also the way back from a lost key, so a journal that is this machine's alone takes on the new one.
     pub fn reseal(&self, path: &Path, may_go_back: bool) -> Result<Resealed, StoreError> {
         let path = &self.folders.open(path).real_path().unwrap_or_else(|| path.to_owned());
         let (folder, shown) = (self.folders.open(path), || self.folders.present(path));
+        if legacy::is_present(&folder)
+            && let Some(run) = self.open_folder(path)?
+        {
+            return Ok(Resealed { run, copy: None });
+        }
         let read = || match folder.read()? {
             Some(pair) if pair.has_conflict_markers() => Err(StoreError::Conflicted { folder: shown() }),
             Some(pair) => self.shaped(&folder, pair.bytes),
@@ -32,7 +37,7 @@ impl Runs {
             self.journal.replace_key(&ours)?;
         }
         self.check_key()?;
-        let replica = &mut *lock(&shared);
+        let replica = &mut *shared.take()?;
         let _held = folder.lock()?;
         let found = read()?;
         match self.catch_up(replica).and_then(|()| self.records_of(replica).map(drop)) {
@@ -42,6 +47,7 @@ impl Runs {
                 *replica =
                     Replica { head, base: head, snapshot: LastSnapshot::at(head, None), ..Replica::new(&replica.id) };
             }
+            Err(StoreError::Pruned { .. }) => self.lift_marks(&found.tree)?,
             caught_up => caught_up?,
         }
         // The journal has all that an unchanged file says, and perhaps more. An editor's spacing is no change.

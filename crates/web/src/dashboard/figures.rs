@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use workflow_engine::{Event, History, Private, Record, Session, Status, Timestamp};
-use workflow_insight::report::{Report, grouped};
+use workflow_insight::report::{Report, figure};
 
 use super::times::length;
 
@@ -50,15 +50,20 @@ fn position(session: &Session, records: &[Record], usual_millis: Option<u64>, no
 }
 
 fn totals(report: &Report) -> Markup {
-    let total = &report.total;
+    let (total, unrecorded) = (&report.total, report.unrecorded);
+    let waiting =
+        if unrecorded.times && report.waiting_ms == 0 { "unknown".to_owned() } else { length(report.waiting_ms) };
+    let saved =
+        if unrecorded.saved { "some not recorded".to_owned() } else { format!("{}% saved", total.saved_percent()) };
+    let resumed = figure(total.resumed_dispatches, unrecorded.dispatches);
     let coverage = match (total.dispatches_without_usage, total.dispatches()) {
         (_, 0) => "nothing dispatched yet".to_owned(),
         (missing, all) => format!("from {} of {all} dispatches", all - missing),
     };
     let figures = [
-        ("Time", length(report.elapsed_ms), format!("{} waiting on people", length(report.waiting_ms))),
-        ("Characters sent", grouped(total.sent_chars), format!("{}% saved", total.saved_percent())),
-        ("Dispatches", grouped(total.dispatches()), format!("{} resumed", total.resumed_dispatches)),
+        ("Time", length(report.elapsed_ms), format!("{waiting} waiting on people")),
+        ("Characters sent", figure(total.sent_chars, unrecorded.sent), saved),
+        ("Dispatches", figure(total.dispatches(), unrecorded.dispatches), format!("{resumed} resumed")),
         ("Tokens", total.tokens_text(), coverage),
     ];
     html! { @for (name, figure, remark) in figures { div { dt { (name) } dd { (figure) } dd .aside { (remark) } } } }

@@ -1,7 +1,7 @@
 //! What each of a run's agents was sent, and what it spent.
 
 use maud::{Markup, html};
-use workflow_insight::report::{Report, grouped};
+use workflow_insight::report::{Report, figure};
 
 pub(super) fn panel(report: &Report) -> Markup {
     html! {
@@ -15,8 +15,8 @@ pub(super) fn panel(report: &Report) -> Markup {
                             @for row in &report.workers {
                                 tr {
                                     th scope="row" { (report.row_label(row)) }
-                                    td { (grouped(row.cost.sent_chars)) }
-                                    td { (grouped(row.cost.saved_chars)) }
+                                    td { (figure(row.cost.sent_chars, report.unrecorded.sent)) }
+                                    td { (figure(row.cost.saved_chars, report.unrecorded.saved)) }
                                     td { (row.cost.tokens_text()) }
                                     td { (row.cost.price_text()) }
                                 }

@@ -1,5 +1,6 @@
 //! Refuses what is too large, too slow or too frequent, before any work is done for it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use axum::http::header::{CONNECTION, EXPECT, RETRY_AFTER};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::problem::Problem;
 use super::tokens::Holder;
@@ -32,13 +33,17 @@ pub struct Limits {
     pub idle: Duration,
 }
 
-/// The time up to which a token has spent its rate.
+/// What a token has used.
 #[derive(Default)]
-pub(super) struct Allowance(Mutex<Option<Instant>>);
+pub(super) struct Allowance {
+    /// The time up to which it has spent its rate.
+    spent_until: Mutex<Option<Instant>>,
+    under_way: AtomicUsize,
+}
 
 impl Allowance {
     fn take(&self, rate: u32) -> bool {
-        let (mut spent_until, now) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut spent_until, now) = (self.spent_until.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
         let next = spent_until.map_or(now, |until| until.max(now)) + Duration::from_secs(1) / rate;
         let is_allowed = next <= now + BURST;
         if is_allowed {
@@ -51,11 +56,38 @@ impl Allowance {
 pub(super) struct Gate {
     limits: Limits,
     places: Arc<Semaphore>,
+    /// Whether there is more than one token.
+    is_shared: bool,
+}
+
+/// One request under way.
+struct Place {
+    holder: Arc<Holder>,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Gate {
-    pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, places: Arc::new(Semaphore::new(limits.requests)) }
+    pub(super) fn new(limits: Limits, is_shared: bool) -> Self {
+        Self { limits, places: Arc::new(Semaphore::new(limits.requests)), is_shared }
+    }
+
+    /// A token may take three quarters of the places that the others leave, so that it cannot shut them out.
+    fn place_for(&self, holder: Arc<Holder>) -> Result<Place, String> {
+        let requests = self.limits.requests;
+        let permit = self.places.clone().try_acquire_owned();
+        let permit = permit.map_err(|_| format!("The server has {requests} requests under way (--max-requests)."))?;
+        let earlier = holder.allowance.under_way.fetch_add(1, Ordering::Relaxed);
+        let place = Place { holder, _permit: permit };
+        if self.is_shared && earlier > 0 && earlier >= 3 * self.places.available_permits() {
+            return Err(format!("This token has {earlier} requests under way, which is its share of --max-requests."));
+        }
+        Ok(place)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.holder.allowance.under_way.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -65,15 +97,16 @@ pub(super) async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    let Limits { rate, requests, .. } = gate.limits;
+    let rate = gate.limits.rate;
     if !holder.allowance.take(rate) {
         return too_many(format!("This token may make {rate} requests a second (--max-rate)."));
     }
-    let Ok(place) = gate.places.clone().try_acquire_owned().map(Arc::new) else {
-        return too_many(format!("The server has {requests} requests under way (--max-requests)."));
+    let place = match gate.place_for(holder) {
+        Ok(place) => Arc::new(place),
+        Err(reason) => return too_many(reason),
     };
     let (mut parts, mut body) = request.into_parts();
-    // A tool call goes on when its client hangs up, and keeps its place through this copy.
+    // A tool call takes a moment to end when its client hangs up, and keeps its place through this copy.
     parts.extensions.insert(place.clone());
     match read(&mut body, &gate.limits).await {
         Ok(bytes) => next.run(Request::from_parts(parts, bytes.into())).await,

@@ -67,7 +67,7 @@ pub async fn serve(config: Config, service: Arc<Service>, handler: Handler) -> R
         .route("/mcp", post(mcp).with_state(protocol(handler, &limits)).route_layer(from_fn(access::may_call_tools)))
         .route("/metrics", get(async || ([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::render())))
         .merge(dashboard::router(service.clone()).route_layer(from_fn(access::as_visitor)))
-        .route_layer(from_fn_with_state(Arc::new(limits::Gate::new(limits)), limits::admit))
+        .route_layer(from_fn_with_state(Arc::new(limits::Gate::new(limits, tokens.are_several())), limits::admit))
         .route_layer(from_fn_with_state(Arc::new(tokens), access::authenticate))
         .route_layer(from_fn(guard::same_origin));
     let router = guarded

@@ -31,7 +31,11 @@ async fn ready(State(probe): State<Probe>) -> (StatusCode, Json<Value>) {
     let readiness = probe.check().await;
     let (code, status) =
         if readiness.is_ready() { (StatusCode::OK, "ready") } else { (StatusCode::SERVICE_UNAVAILABLE, "not-ready") };
-    (code, Json(json!({ "status": status, "checks": readiness.checks })))
+    let mut body = json!({ "status": status, "checks": readiness.checks });
+    if !readiness.locked_folders.is_empty() {
+        body["lockedFolders"] = readiness.locked_folders.len().into();
+    }
+    (code, Json(body))
 }
 
 impl Probe {

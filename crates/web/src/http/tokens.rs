@@ -95,6 +95,10 @@ impl Tokens {
         self.holders.iter().any(|(_, holder)| holder.name.is_some())
     }
 
+    pub(super) fn are_several(&self) -> bool {
+        self.holders.len() > 1
+    }
+
     /// Compares with every token, in constant time.
     pub(super) fn holder(&self, token: Option<&str>) -> Option<&Arc<Holder>> {
         let Some(offered) = token.map(Sha256::digest) else { return self.anonymous.as_ref() };

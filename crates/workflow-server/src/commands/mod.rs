@@ -32,7 +32,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use workflow_service::Failure;
-use workflow_store::runs::Blame;
+use workflow_store::runs::{Blame, StoreError};
 
 use crate::options::Options;
 use crate::terminal::{printable, printable_json};
@@ -157,6 +157,12 @@ impl Printout {
         }
         Ok(Outcome::Success)
     }
+}
+
+/// Prints each as a warning, and returns their texts.
+fn warn_of(faults: &[StoreError]) -> Vec<String> {
+    let texts = faults.iter().map(ToString::to_string);
+    texts.inspect(|text| eprintln!("warning: {}", printable(text))).collect()
 }
 
 /// An index has only capitals and digits, however it was typed.

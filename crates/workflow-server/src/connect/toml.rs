@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
+use workflow_store::journal::Environment;
 
 use super::{Launch, NAME, already_remote, json};
 use crate::environment::VARIABLES;
@@ -36,9 +37,9 @@ pub(super) fn with_server(text: &str, launch: &Launch) -> Result<String> {
         entry.entry("tool_timeout_sec").or_insert(toml_edit::value(TOOL_TIMEOUT_SECONDS));
         let passed_on = entry.entry("env_vars").or_insert(toml_edit::value(Array::new()));
         let passed_on = passed_on.as_array_mut().context("`env_vars` should be an array")?;
-        for name in VARIABLES {
+        for name in VARIABLES.iter().copied().chain(Environment::names()) {
             if passed_on.iter().all(|known| known.as_str() != Some(name)) {
-                passed_on.push(*name);
+                passed_on.push(name);
             }
         }
         Ok(())

@@ -27,7 +27,8 @@ steps:
     message: \"The roof is sound.\\nThe cellar is damp.\\n\\nIs that enough?\\n\\nSee the report.\"
     options: [{ id: enough, label: It is, description: Stop looking }, { id: more, label: More }]
   - { kind: technique, id: third, technique: record }";
-const REVIEW: &str = "id: review\nversion: 1.0.0\nname: Review\nsteps: [{ kind: technique, id: again, technique: record }]";
+const REVIEW: &str =
+    "id: review\nversion: 1.0.0\nname: Review\nsteps: [{ kind: technique, id: again, technique: record }]";
 const RECORD: &str = "## Capability
 Records a survey, under the `artifact_prefix`.
 ## Inputs
@@ -56,7 +57,10 @@ fn survey() -> (Project, Server, Reply) {
         ("survey/techniques/record.md", technique(RECORD)),
         ("survey/techniques/measure.md", technique("## Capability\nUses the tape.")),
         ("survey/techniques/value.md", technique("## Capability\nGuesses a price.")),
-        ("survey/resources/forms.md", format!("## History\n{}\n## Report Template\n{}", long("Of old."), long("Room:"))),
+        (
+            "survey/resources/forms.md",
+            format!("## History\n{}\n## Report Template\n{}", long("Of old."), long("Room:")),
+        ),
         ("survey/resources/style.md", "Write plainly.".to_owned()),
         ("survey/resources/regulations.md", long("Clause.")),
     ] {

@@ -26,6 +26,7 @@ mod lean_turns;
 mod manual;
 mod new;
 mod notify;
+mod postgres;
 mod profile;
 mod project;
 mod report;

@@ -78,6 +78,39 @@ fn a_guided_runs_text_adds_up_to_its_status_and_its_usage_is_unknown() {
 }
 
 #[test]
+fn what_an_imported_guided_run_never_recorded_is_unknown() {
+    let Gated { project, run, server } = Gated::new("Plan");
+    drop(server);
+    let report = |more: &[&str]| project.json(&[&["report", "--database", "other.sqlite"], more].concat());
+    let imported = report(&[&run]);
+    assert_eq!([&imported["total"]["sent_chars"], &imported["total"]["saved_chars"]], [&Value::Null; 2]);
+    assert_eq!(imported["unrecorded"], json!(["sent_chars", "saved_chars"]));
+    assert_eq!(report(&[])["workflows"][0]["sent_chars"], json!({ "sum": null, "is_whole": false }));
+    assert_eq!(project.json(&["report", &run])["unrecorded"], json!([]));
+}
+
+#[test]
+fn with_no_run_recent_runs_are_summed_up_by_workflow() {
+    let mut gated = Gated::new("Plan");
+    let mut start = |arguments| gated.server.call("start_run", arguments).turn()["run"].as_str().unwrap().to_owned();
+    let second = start(json!({ "workflow": "ship", "request": "Another" }));
+    start(json!({ "workflow": "ship", "parent": second }));
+    start(json!({ "workflow": "implement", "request": "Add a flag" }));
+    let project = &gated.project;
+    project.run(&["runs", "abort", &gated.run]);
+
+    let ship = &project.json(&["report"])["workflows"][1];
+    assert_eq!(json!([ship["workflow"], ship["runs"], ship["running"], ship["aborted"]]), json!(["ship", 2, 1, 1]));
+    let sent = [&gated.run, &second].map(|run| project.json(&["report", run])["total"]["sent_chars"].as_u64().unwrap());
+    assert_eq!(ship["sent_chars"], json!({ "sum": sent[0] + sent[1], "is_whole": true }));
+    assert_eq!([&ship["tokens"]["sum"], &ship["median_elapsed_ms"]], [&Value::Null; 2]);
+    let latest = project.run(&["report", "--limit", "1"]);
+    assert_has(&latest, &["ship", "unknown", "latest 1 of 3 runs"]);
+    assert!(!latest.contains("implement"), "{latest}");
+    assert_has(&Project::new().run(&["report"]), &["No runs"]);
+}
+
+#[test]
 fn each_command_has_its_runs_and_time() {
     let steps = "- {kind: command, id: warm, run: sleep 0.3}
 - {kind: command, id: heat, check: exit 3, fix: Add wood., max: 1, on_fail: fail}";

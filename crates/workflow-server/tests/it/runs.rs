@@ -225,3 +225,19 @@ fn what_the_user_says_in_mid_run_is_kept_with_the_run() {
     assert_has(&gated.project.run(&["runs", "show", &run]), &["Notes", "Use oak", "No nails"]);
     assert_has(&gated.project.read(gated.folder().join("session.json")), &["No nails"]);
 }
+
+#[test]
+fn abort_and_reseal_take_several_runs_and_go_on_past_one_that_is_refused() {
+    let mut gated = Gated::new("Plan");
+    let second = gated.server.call("start_run", json!({ "workflow": "ship", "request": "Another" })).turn().clone();
+    let (first, second, project) = (gated.run.as_str(), second["run"].as_str().unwrap(), &gated.project);
+    let resealed = project.run(&["runs", "reseal", first, second]);
+    assert_has(&resealed, &[&format!("Run {first} goes on"), &format!("Run {second} goes on")]);
+
+    let mut abort = project.command(crate::project::BINARY);
+    let output = abort.args(["runs", "abort", first, "AAAAAA", second, "--json"]).output().unwrap();
+    let result: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(result["runs"], json!([first, second].map(|run| json!({ "run": run, "status": "aborted" }))));
+    assert_eq!((output.status.code(), &result["refused"][0]["run"]), (Some(1), &json!("AAAAAA")));
+    assert_eq!(project.json(&["runs", "list", "--status", "running"])["runs"], json!([]));
+}

@@ -1,24 +1,27 @@
-//! The journal in PostgreSQL, which replicas share. Each call but `claim_key` is one round trip.
+//! The journal in PostgreSQL, which replicas share. A read is one round trip, and a write two.
 
-mod address;
+mod connector;
+mod failure;
+mod parameters;
+mod password_file;
 mod pool;
 mod schema;
+mod servers;
+mod statement;
 mod tls;
+mod upkeep;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::error::Error;
 
-use deadpool_postgres::Client;
-use tokio_postgres::Row;
-use tokio_postgres::error::Severity;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Row};
 
-use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, sql};
-use address::Address;
+use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, Upkeep, sql};
+use connector::Connector;
+use failure::Failure;
+pub use parameters::Environment;
+use parameters::Parameters;
 use pool::Pool;
-
-type Parameter<'a> = &'a (dyn ToSql + Sync);
+use statement::{Parameter, Value, query};
 
 /// The request is cut out as text, since PostgreSQL's JSON refuses some strings.
 const DIALECT: sql::Dialect<'_> = sql::Dialect {
@@ -34,21 +37,32 @@ pub struct PostgresJournal {
 }
 
 impl PostgresJournal {
-    /// Checks the URL only. The database is first reached, and migrated, by the first call.
-    pub fn connect(url: &str) -> Result<PostgresJournal, JournalError> {
-        let pool = Address::parse(url).and_then(Pool::new);
-        let pool = pool.map_err(|cause| JournalError::Unavailable(format!("cannot use the database URL: {cause}")))?;
+    /// Checks the settings only. The database is first reached, and migrated, by the first call.
+    pub fn connect(url: &str, environment: &Environment) -> Result<PostgresJournal, JournalError> {
+        let connector = Parameters::read(url, environment).and_then(|parameters| Connector::new(&parameters));
+        let pool = connector.and_then(Pool::new);
+        let pool =
+            pool.map_err(|cause| JournalError::Unavailable(format!("cannot use the database settings: {cause}")))?;
         Ok(PostgresJournal { pool })
     }
 
-    /// Runs a statement that is safe to repeat, and decodes each row.
+    /// Runs a statement that only reads, and decodes each row.
     fn rows<T>(
         &self,
         statement: &str,
         parameters: &[Parameter<'_>],
         decode: impl Fn(&Row) -> Result<T, Failure>,
     ) -> Result<Vec<T>, JournalError> {
-        self.pool.run(async |client| query(client, statement, parameters).await?.iter().map(&decode).collect())
+        self.pool.read(async |client| query(client, statement, parameters).await?.iter().map(&decode).collect())
+    }
+
+    /// Which of an append's indexes another run has.
+    fn taken_index(&self, append: &Append<'_>) -> Result<Option<String>, JournalError> {
+        let statement = "
+            SELECT session FROM sessions WHERE workspace = $1 AND run <> $2 AND session = ANY ($3)
+            ORDER BY array_position($3, session) LIMIT 1";
+        let (RunKey { workspace, run }, indexes) = (append.run, column(append.listings, |it| it.index.as_bytes()));
+        Ok(self.rows(statement, &[&workspace.as_bytes(), &run.as_bytes(), &indexes], |row| text(row, 0))?.pop())
     }
 }
 
@@ -74,24 +88,19 @@ impl Journal for PostgresJournal {
     fn append(&self, append: &Append<'_>) -> Result<Appended, JournalError> {
         let parameters = append_parameters(append);
         let parameters: Vec<Parameter<'_>> = parameters.iter().map(Box::as_ref).collect();
-        let was_sent = Cell::new(false);
-        self.pool.run(async |client| {
-            let is_repeat = was_sent.replace(true);
-            match query(client, include_str!("append.sql"), &parameters).await {
-                Ok(moved) if !moved.is_empty() => Ok(Appended::Committed),
-                // The first try may be what moved the head. Told of a conflict, the caller would apply its change twice.
-                Ok(_) if is_repeat => Err(Failure::Other(
-                    "the connection was lost during a write, which may have been recorded. Check the run's status"
-                        .into(),
-                )),
-                Ok(_) => Ok(Appended::Conflict),
-                Err(error)
-                    if error.as_db_error().and_then(|error| error.constraint()) == Some("session_has_one_run") =>
-                {
-                    Ok(taken_index(client, append).await?.map(Appended::IndexTaken).ok_or(error)?)
+        let has_moved =
+            self.pool.write(async |client| match query(client, include_str!("append.sql"), &parameters).await {
+                Ok(moved) => Ok(Some(!moved.is_empty())),
+                // The transaction has failed, so its commit keeps nothing.
+                Err(error) if error.as_db_error().and_then(|it| it.constraint()) == Some("session_has_one_run") => {
+                    Ok(None)
                 }
                 Err(error) => Err(error.into()),
-            }
+            })?;
+        Ok(match has_moved {
+            Some(true) => Appended::Committed,
+            Some(false) => Appended::Conflict,
+            None => self.taken_index(append)?.map_or(Appended::Conflict, Appended::IndexTaken),
         })
     }
 
@@ -121,11 +130,7 @@ impl Journal for PostgresJournal {
     }
 
     fn put_texts(&self, texts: &[(&str, &str)]) -> Result<(), JournalError> {
-        // Writers that lock rows in one order cannot deadlock.
-        let statement =
-            "INSERT INTO texts SELECT * FROM unnest($1::bytea[], $2::bytea[]) ORDER BY 1 ON CONFLICT DO NOTHING";
-        let (hashes, bodies) = (column(texts, |text| text.0.as_bytes()), column(texts, |text| text.1.as_bytes()));
-        self.rows(statement, &[&hashes, &bodies], |_| Ok(())).map(drop)
+        self.pool.write(async |client| insert_texts(client, texts).await)
     }
 
     fn texts(&self, hashes: &[&str]) -> Result<Vec<Option<String>>, JournalError> {
@@ -138,7 +143,7 @@ impl Journal for PostgresJournal {
     }
 
     fn claim_key(&self, fingerprint: &str) -> Result<String, JournalError> {
-        self.pool.run(async |client| {
+        self.pool.write(async |client| {
             query(client, sql::CLAIM_KEY, &[&fingerprint.as_bytes()]).await?;
             text(&client.query_typed_one(sql::CLAIMED_KEY, &[]).await?, 0)
         })
@@ -150,26 +155,36 @@ impl Journal for PostgresJournal {
             format!("moved_{table} AS (UPDATE {table} SET workspace = $2 WHERE {rows})")
         });
         let statement = format!("WITH movable AS ({}), {} SELECT", sql::MOVABLE_RUNS, updates.join(", "));
-        self.rows(&statement, &[&from.as_bytes(), &to.as_bytes()], |_| Ok(())).map(drop)
+        self.pool
+            .write(async |client| Ok(query(client, &statement, &[&from.as_bytes(), &to.as_bytes()]).await.map(drop)?))
+    }
+
+    fn upkeep(&self) -> &dyn Upkeep {
+        self
     }
 
     fn ping(&self) -> Result<(), JournalError> {
-        self.pool.run(async |client| schema::pending_migrations(client).await.map(drop))
+        // The lock that any writer takes, so it keeps none of them waiting.
+        let lock = format!("LOCK TABLE {}, durations, texts IN ROW EXCLUSIVE MODE", sql::TABLES_OF_RUNS.join(", "));
+        self.pool.write(async |client| {
+            query(client, &lock, &[]).await?;
+            schema::pending_migrations(client).await.map(drop)
+        })
     }
 }
 
-async fn query(
-    client: &Client,
-    statement: &str,
-    parameters: &[Parameter<'_>],
-) -> Result<Vec<Row>, tokio_postgres::Error> {
-    client.query(&client.prepare_cached(statement).await?, parameters).await
+async fn insert_texts(client: &Client, texts: &[(&str, &str)]) -> Result<(), Failure> {
+    // Writers that lock rows in one order cannot deadlock.
+    let statement =
+        "INSERT INTO texts SELECT * FROM unnest($1::bytea[], $2::bytea[]) ORDER BY 1 ON CONFLICT DO NOTHING";
+    let (hashes, bodies) = (column(texts, |text| text.0.as_bytes()), column(texts, |text| text.1.as_bytes()));
+    Ok(query(client, statement, &[&hashes, &bodies]).await.map(drop)?)
 }
 
 /// The parameters of `append.sql`, in order. Rows travel as one array per column.
-fn append_parameters<'a>(append: &Append<'a>) -> Vec<Box<dyn ToSql + Sync + 'a>> {
+fn append_parameters<'a>(append: &Append<'a>) -> Vec<Box<dyn Value + 'a>> {
     let (expected_head, new_head) = sql::heads(append);
-    let mut parameters: Vec<Box<dyn ToSql + Sync>> = vec![
+    let mut parameters: Vec<Box<dyn Value>> = vec![
         Box::new(append.run.workspace.as_bytes()),
         Box::new(append.run.run.as_bytes()),
         Box::new(expected_head),
@@ -205,16 +220,6 @@ fn last_by_key<'a, R, K: Ord>(rows: &'a [R], key: impl Fn(&'a R) -> K) -> Vec<&'
     rows.iter().map(|row| (key(row), row)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
-async fn taken_index(client: &Client, append: &Append<'_>) -> Result<Option<String>, Failure> {
-    let statement = "
-        SELECT session FROM sessions WHERE workspace = $1 AND run <> $2 AND session = ANY ($3)
-        ORDER BY array_position($3, session) LIMIT 1";
-    let indexes = column(append.listings, |listing| listing.index.as_bytes());
-    let rows =
-        query(client, statement, &[&append.run.workspace.as_bytes(), &append.run.run.as_bytes(), &indexes]).await?;
-    rows.first().map(|row| text(row, 0)).transpose()
-}
-
 fn entry(row: &Row) -> Result<Entry, Failure> {
     let format = u32::try_from(unsigned(row, 1)?).unwrap_or(u32::MAX);
     Ok(Entry { number: unsigned(row, 0)?, format, body: text(row, 2)?, mac: text(row, 3)? })
@@ -227,35 +232,4 @@ fn text(row: &Row, column: usize) -> Result<String, Failure> {
 
 fn unsigned(row: &Row, column: usize) -> Result<u64, Failure> {
     Ok(row.try_get::<_, i64>(column)?.cast_unsigned())
-}
-
-/// An error before the database's name is put to it.
-enum Failure {
-    ConnectionLost(String),
-    Other(String),
-    Journal(JournalError),
-}
-
-impl From<tokio_postgres::Error> for Failure {
-    fn from(error: tokio_postgres::Error) -> Failure {
-        let is_lost = error.is_closed()
-            || error.source().is_some_and(|source| source.is::<std::io::Error>())
-            || error.as_db_error().is_some_and(|error| error.parsed_severity() == Some(Severity::Fatal));
-        if is_lost { Failure::ConnectionLost(describe(&error)) } else { Failure::Other(describe(&error)) }
-    }
-}
-
-impl From<JournalError> for Failure {
-    fn from(error: JournalError) -> Failure {
-        Failure::Journal(error)
-    }
-}
-
-/// The driver's own text is only a category. The server's details are left out, because they quote rows.
-fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(error), _) => error.message().to_owned(),
-        (None, Some(source)) => format!("{error}: {source}"),
-        (None, None) => error.to_string(),
-    }
 }

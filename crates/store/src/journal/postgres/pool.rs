@@ -1,26 +1,34 @@
-//! Lends PostgreSQL connections to blocking callers, and tells a database that is away from one that is busy.
+//! Lends PostgreSQL connections to blocking callers, and ends a wait when the database is away or the time is up.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use deadpool_postgres::{Client, Manager, PoolError};
+use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
 use tokio::runtime::Runtime;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
+use tokio_postgres::Client;
 
-use super::address::Address;
-use super::{Failure, describe, schema};
+use super::connector::{Connection, Connector, Unreached};
+use super::failure::Failure;
+use super::schema;
+use crate::deadline::{self, GaveUp};
 use crate::journal::JournalError;
 
 const MAX_CONNECTIONS: usize = 16;
 /// A call that takes longer checks, this often, that the database still answers.
 const PATIENCE: Duration = Duration::from_millis(500);
 const PROBE_LIMIT: Duration = Duration::from_millis(1500);
-/// Ends an attempt that hangs although later ones get through.
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+
+/// Whatever the server's defaults, a commit must be durable and a writer must wait for another, not fail. A replica
+/// that freezes before it commits must not keep its locks. Nothing outlasts the transaction, as a pooler requires.
+pub(super) const BEGIN: &str = "
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) struct Pool {
-    address: Address,
-    connections: deadpool_postgres::Pool,
+    connections: managed::Pool<Manager>,
     /// When the last probe ended, and why the database was away if it was. Slow calls share one probe.
     last_probe: Mutex<Option<(Instant, Option<String>)>>,
     /// Drives the connections even while they are idle, so a closed one is noticed. `None` only during drop.
@@ -28,63 +36,96 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(address: Address) -> Result<Pool, String> {
-        let connections = deadpool_postgres::Pool::builder(Manager::new(address.config.clone(), address.tls.clone()))
-            .max_size(MAX_CONNECTIONS)
-            .create_timeout(Some(CONNECT_LIMIT))
-            .runtime(deadpool_postgres::Runtime::Tokio1)
-            .build()
-            .map_err(|error| error.to_string())?;
+    pub(super) fn new(connector: Connector) -> Result<Pool, String> {
+        let connections = managed::Pool::builder(Manager(connector)).max_size(MAX_CONNECTIONS).build();
+        let connections = connections.map_err(|error| error.to_string())?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("postgres")
             .enable_all()
             .build()
             .map_err(|error| error.to_string())?;
-        Ok(Pool { address, connections, last_probe: Mutex::default(), runtime: Some(runtime) })
+        Ok(Pool { connections, last_probe: Mutex::default(), runtime: Some(runtime) })
     }
 
     /// Blocks until `work` is done. If its connection is lost, `work` runs once more, on a new one.
-    pub(super) fn run<T>(&self, work: impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, JournalError> {
-        let attempts = async {
-            match self.attempt(&work).await {
-                Err(Failure::ConnectionLost(_)) => {
-                    self.close_idle();
-                    self.attempt(&work).await
-                }
-                result => result,
-            }
+    pub(super) fn read<T>(&self, work: impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, JournalError> {
+        self.run(work, &Cell::new(false))
+    }
+
+    /// The same in a transaction. The commit takes a round trip of its own, so work that is given up never commits.
+    pub(super) fn write<T>(&self, work: impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, JournalError> {
+        let is_committing = Cell::new(false);
+        let transaction = async |client: &Client| {
+            let (begun, value) = tokio::join!(biased; client.batch_execute(BEGIN), work(client));
+            begun?;
+            let value = value?;
+            deadline::check_cancellation().map_err(|cancelled| Failure::Other(cancelled.to_string()))?;
+            is_committing.set(true);
+            client.batch_execute("COMMIT").await?;
+            Ok(value)
         };
-        let result = self.runtime.as_ref().expect("the pool is not being dropped").block_on(async {
+        self.run(transaction, &is_committing)
+    }
+
+    fn run<T>(
+        &self,
+        work: impl AsyncFn(&Client) -> Result<T, Failure>,
+        is_committing: &Cell<bool>,
+    ) -> Result<T, JournalError> {
+        let attempts = async {
+            let mut result = self.attempt(&work).await;
+            if let Err(Failure::ConnectionLost(_)) = result {
+                self.close_idle();
+                if !is_committing.get() {
+                    result = self.attempt(&work).await;
+                }
+            }
+            result
+        };
+        let bounded = async {
             tokio::select! {
                 biased;
                 result = attempts => result,
+                gave_up = until_given_up(is_committing) => Err(Failure::Other(gave_up.to_string())),
                 cause = self.until_away() => {
                     self.close_idle();
                     Err(Failure::Other(cause))
                 }
             }
-        });
-        result.map_err(|failure| match failure {
+        };
+        let runtime = self.runtime.as_ref().expect("the pool is not being dropped");
+        deadline::waiting(|| runtime.block_on(bounded)).map_err(|failure| match failure {
             Failure::Journal(error) => error,
             Failure::ConnectionLost(cause) | Failure::Other(cause) => {
-                JournalError::Unavailable(format!("cannot use the database at {}: {cause}", self.address.label()))
+                let doubt = ". That was during a write, which may have been recorded. Check the run's status";
+                let (label, doubt) = (self.connector().label(), if is_committing.get() { doubt } else { "" });
+                JournalError::Unavailable(format!("cannot use the database at {label}: {cause}{doubt}"))
             }
         })
     }
 
     async fn attempt<T>(&self, work: &impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
-        let mut loan = Loan(None);
-        let client = loan.0.insert(self.connections.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => Failure::Other(describe(&error)),
+        let connection = self.connections.get().await.map_err(|error| match error {
+            PoolError::Backend(cause) => Failure::Other(cause),
             error => Failure::Other(error.to_string()),
-        })?);
-        if Client::metrics(client).recycled.is_none() {
-            schema::prepare(client).await?;
-        }
-        let value = work(client).await?;
-        drop(loan.0.take());
-        Ok(value)
+        })?;
+        let is_new = Object::metrics(&connection).recycled.is_none();
+        let mut loan = Loan { connection: Some(connection), is_busy: true };
+        let client = &loan.connection.as_ref().expect("it was just lent").client;
+        let result = async {
+            if is_new {
+                schema::prepare(client).await?;
+            }
+            work(client).await
+        };
+        let result = result.await;
+        loan.is_busy = false;
+        result.inspect(|_| drop(loan.connection.take()))
+    }
+
+    fn connector(&self) -> &Connector {
+        &self.connections.manager().0
     }
 
     /// When one connection has gone stale, so have the others.
@@ -92,27 +133,28 @@ impl Pool {
         self.connections.retain(|_, _| false);
     }
 
-    /// A fixed deadline would also fail calls that only wait their turn, or read a long run.
+    /// Long before the deadline, this tells a database that is away from one that is busy.
     async fn until_away(&self) -> String {
         loop {
             sleep(PATIENCE).await;
             let mut last_probe = self.last_probe.lock().await;
             if last_probe.as_ref().is_none_or(|(ended, _)| ended.elapsed() >= PATIENCE) {
-                let cause = self.probe().await;
-                *last_probe = Some((Instant::now(), cause));
+                let unreached = self.connector().connect_within(PROBE_LIMIT).await.err();
+                *last_probe = Some((Instant::now(), unreached.filter(|it| it.is_away).map(|it| it.cause)));
             }
             if let Some((_, Some(cause))) = &*last_probe {
                 return cause.clone();
             }
         }
     }
+}
 
-    /// Why the database is away, if it is. A refusal, such as for too many connections, is still an answer.
-    async fn probe(&self) -> Option<String> {
-        match timeout(PROBE_LIMIT, self.address.config.connect(self.address.tls.clone())).await {
-            Ok(Err(error)) if error.code().is_none() => Some(describe(&error)),
-            Ok(_) => None,
-            Err(_) => Some("it does not answer".into()),
+/// A commit that has been sent cannot be called back, so it is waited for even by a cancelled call.
+async fn until_given_up(is_committing: &Cell<bool>) -> GaveUp {
+    loop {
+        sleep(deadline::GLANCE).await;
+        if let Err(gave_up) = if is_committing.get() { deadline::check_time() } else { deadline::check() } {
+            return gave_up;
         }
     }
 }
@@ -126,11 +168,32 @@ impl Drop for Pool {
     }
 }
 
-/// Closes a connection whose work failed or was abandoned: it may be unprepared, or in the middle of a statement.
-struct Loan(Option<Client>);
+struct Manager(Connector);
+
+impl managed::Manager for Manager {
+    type Type = Connection;
+    type Error = String;
+
+    async fn create(&self) -> Result<Connection, String> {
+        self.0.connect().await.map_err(|Unreached { cause, .. }| cause)
+    }
+
+    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<String> {
+        if connection.client.is_closed() { Err(RecycleError::message("it was closed")) } else { Ok(()) }
+    }
+}
+
+/// Closes a connection whose work failed or was given up: it may be unprepared, or in a transaction.
+struct Loan {
+    connection: Option<Object<Manager>>,
+    /// A statement may be under way.
+    is_busy: bool,
+}
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        drop(self.0.take().map(Client::take));
+        if let Some(connection) = self.connection.take().map(Object::take).filter(|_| self.is_busy) {
+            tokio::spawn(async move { timeout(PROBE_LIMIT, connection.interrupt()).await });
+        }
     }
 }

@@ -7,14 +7,13 @@ use std::{io, thread};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use super::Failure;
-use crate::files;
 use crate::journal::sql;
+use crate::{deadline, files};
 
 /// Never edit one that has been released: add another.
 const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
 /// SQLite's own handler backs off to 100 ms, and meanwhile a busy process takes the lock again and again.
 const BUSY_PAUSE: Duration = Duration::from_micros(500);
-const PAUSES_BETWEEN_WARNINGS: i32 = 10_000;
 /// More than there are statements.
 const CACHED_STATEMENTS: usize = 32;
 
@@ -69,16 +68,14 @@ pub(super) fn pending_migrations(connection: &Connection) -> Result<&'static [&'
 fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     loop {
         match connection.execute_batch("PRAGMA journal_mode = WAL") {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => thread::sleep(BUSY_PAUSE),
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && pause(0) => {}
             switched => return switched,
         }
     }
 }
 
-fn pause(earlier_pauses: i32) -> bool {
-    if earlier_pauses > 0 && earlier_pauses % PAUSES_BETWEEN_WARNINGS == 0 {
-        tracing::warn!("still waiting for another process to release the journal");
-    }
+/// Returns whether to try again.
+fn pause(_earlier_pauses: i32) -> bool {
     thread::sleep(BUSY_PAUSE);
-    true
+    deadline::check().is_ok()
 }

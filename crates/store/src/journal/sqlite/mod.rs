@@ -1,6 +1,8 @@
 //! The journal in one SQLite file, which any number of processes may share.
 
 mod connection;
+mod failure;
+mod upkeep;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -8,7 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row, ToSql, params, params_from_iter};
 
-use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, sql};
+use super::{Append, Appended, Entry, Filter, Hit, Journal, JournalError, Listing, RunKey, Tail, Upkeep, sql};
+use crate::deadline;
+use failure::Failure;
 use writer::Writer;
 
 /// Bounds how long the first writer of a group waits, and how long other processes are kept out.
@@ -36,7 +40,7 @@ impl SqliteJournal {
             connection::create_file(&path)?;
             SqliteJournal::new(connection::open(&path)?, Some(path), MAX_GROUP)
         };
-        open().map_err(|failure| failure.at(Some(path)))
+        deadline::waiting(open).map_err(|failure| failure.at(Some(path)))
     }
 
     /// A journal that is lost when dropped.
@@ -51,7 +55,7 @@ impl SqliteJournal {
     }
 
     fn writing<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, JournalError> {
-        self.writer.write(work).map_err(|failure| failure.at(self.path.as_deref()))
+        deadline::waiting(|| self.writer.write(work)).map_err(|failure| failure.at(self.path.as_deref()))
     }
 
     fn reading<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, JournalError> {
@@ -66,7 +70,7 @@ impl SqliteJournal {
             }
             Ok(value)
         };
-        read().map_err(|failure| failure.at(self.path.as_deref()))
+        deadline::waiting(read).map_err(|failure| failure.at(self.path.as_deref()))
     }
 
     fn idle_readers(&self) -> MutexGuard<'_, Vec<Connection>> {
@@ -145,13 +149,7 @@ impl Journal for SqliteJournal {
     }
 
     fn put_texts(&self, texts: &[(&str, &str)]) -> Result<(), JournalError> {
-        self.writing(|connection| {
-            let mut statement = prepare(connection, "INSERT INTO texts VALUES ($1, $2) ON CONFLICT DO NOTHING")?;
-            for text in texts {
-                statement.execute(*text)?;
-            }
-            Ok(())
-        })
+        self.writing(|connection| insert_texts(connection, texts))
     }
 
     fn texts(&self, hashes: &[&str]) -> Result<Vec<Option<String>>, JournalError> {
@@ -189,8 +187,13 @@ impl Journal for SqliteJournal {
         self.reading(|connection| first_column(connection, "SELECT DISTINCT workspace FROM runs", []))
     }
 
+    fn upkeep(&self) -> &dyn Upkeep {
+        self
+    }
+
     fn ping(&self) -> Result<(), JournalError> {
-        self.reading(|connection| connection::pending_migrations(connection).map(drop))
+        // Each transaction checks the schema, and one that writes nothing flushes nothing.
+        self.writing(|_| Ok(()))
     }
 }
 
@@ -221,6 +224,14 @@ fn insert_entries(connection: &Connection, append: &Append<'_>, new_head: i64) -
     }
     if let Some(snapshot) = append.snapshot {
         insert("REPLACE INTO snapshots VALUES ($1, $2, $3, $4, $5, $6)", snapshot)?;
+    }
+    Ok(())
+}
+
+fn insert_texts(connection: &Connection, texts: &[(&str, &str)]) -> Result<(), Failure> {
+    let mut statement = prepare(connection, "INSERT INTO texts VALUES ($1, $2) ON CONFLICT DO NOTHING")?;
+    for text in texts {
+        statement.execute(*text)?;
     }
     Ok(())
 }
@@ -269,39 +280,4 @@ fn text(row: &Row<'_>, column: usize) -> rusqlite::Result<String> {
 
 fn unsigned(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
     row.get(column).map(i64::cast_unsigned)
-}
-
-/// An error before the file's name is put to it. Each member of a failed group gets a copy.
-#[derive(Clone)]
-enum Failure {
-    Storage(String),
-    Journal(JournalError),
-}
-
-impl Failure {
-    fn at(self, path: Option<&Path>) -> JournalError {
-        let place = path.unwrap_or(Path::new("in memory")).display();
-        match self {
-            Failure::Storage(cause) => JournalError::Unavailable(format!("cannot use the journal {place}: {cause}")),
-            Failure::Journal(error) => error,
-        }
-    }
-}
-
-impl From<rusqlite::Error> for Failure {
-    fn from(error: rusqlite::Error) -> Failure {
-        Failure::Storage(error.to_string())
-    }
-}
-
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Failure {
-        Failure::Storage(error.to_string())
-    }
-}
-
-impl From<JournalError> for Failure {
-    fn from(error: JournalError) -> Failure {
-        Failure::Journal(error)
-    }
 }

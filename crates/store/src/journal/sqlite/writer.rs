@@ -3,16 +3,20 @@
 //! Invariant: a transaction is left open only while another writer is queued to take it over, and no writer
 //! returns before the transaction that it joined has ended.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::Connection;
 
 use super::{Failure, connection};
+use crate::deadline::{self, GaveUp};
 
 pub(super) struct Writer {
     state: Mutex<State>,
     queued: AtomicUsize,
+    /// No transaction is open, and the writer in front is waiting for another process to let it begin one.
+    is_shut_out: AtomicBool,
     max_group: usize,
 }
 
@@ -26,17 +30,21 @@ struct State {
 impl Writer {
     pub(super) fn new(connection: Connection, max_group: usize) -> Writer {
         let state = State { connection, members: 0, outcome: Arc::default() };
-        Writer { state: Mutex::new(state), queued: AtomicUsize::new(0), max_group }
+        Writer { state: Mutex::new(state), queued: AtomicUsize::new(0), is_shut_out: AtomicBool::new(false), max_group }
     }
 
     /// Returns once `work` is durable. If any member of a group fails, all do, and nothing of theirs is kept.
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Failure> {
-        self.queued.fetch_add(1, Ordering::SeqCst);
-        let mut state = self.lock();
-        self.queued.fetch_sub(1, Ordering::SeqCst);
-
+        let mut state = self.queue()?;
         let outcome = Arc::clone(&state.outcome);
-        let result = state.join().and_then(|()| work(&state.connection));
+        self.is_shut_out.store(state.members == 0, Ordering::SeqCst);
+        let joined = state.join();
+        self.is_shut_out.store(false, Ordering::SeqCst);
+        // A cancelled member writes nothing, and does not fail the others.
+        let result = joined.and_then(|()| match deadline::check_cancellation() {
+            Ok(()) => work(&state.connection).map(Ok),
+            Err(cancelled) => Ok(Err(cancelled)),
+        });
         if let Err(failure) = &result {
             state.end(Err(failure.clone()));
         } else if state.members >= self.max_group || self.queued.load(Ordering::SeqCst) == 0 {
@@ -44,16 +52,26 @@ impl Writer {
             state.end(committed);
         }
         drop(state);
-        outcome.wait().clone().and(result)
+        Ok(outcome.wait().clone().and(result)??)
     }
 
     /// Reads on the writing connection. It sees only committed rows if groups are of one.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> T) -> T {
-        work(&self.lock().connection)
+        work(&self.state.lock().connection)
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn queue(&self) -> Result<MutexGuard<'_, State>, GaveUp> {
+        loop {
+            self.queued.fetch_add(1, Ordering::SeqCst);
+            let state = self.state.try_lock_for(deadline::GLANCE);
+            self.queued.fetch_sub(1, Ordering::SeqCst);
+            match state {
+                Some(state) => return Ok(state),
+                // At any other time, a transaction may have been left open for this writer.
+                None if self.is_shut_out.load(Ordering::SeqCst) => deadline::check()?,
+                None => {}
+            }
+        }
     }
 }
 

@@ -25,14 +25,14 @@ macro_rules! contract {
             #[test]
             fn sqlite() {
                 let (_guard, path) = scratch();
-                $case(&|| journal::open(path.join("new/journal.db").to_str().unwrap()).unwrap().into());
+                $case(&|| journal::open(path.join("new/journal.db").to_str().unwrap(), &Default::default()).unwrap().into());
             }
 
             #[test]
             #[ignore = "needs PostgreSQL"]
             fn postgres() {
                 let url = crate::journal::postgres::fresh_url();
-                $case(&|| journal::open(&url).unwrap().into());
+                $case(&|| journal::open(&url, &Default::default()).unwrap().into());
             }
         }
     )*};
@@ -47,6 +47,7 @@ contract!(
     sessions_are_searched_and_counted,
     any_unicode_is_kept,
     texts_are_never_replaced,
+    nothing_is_removed_that_has_changed_since_it_was_seen,
     starting_together_agrees_on_one_key,
     contending_writers_lose_nothing,
     one_run_wins_contested_indexes,
@@ -264,4 +265,37 @@ fn runs_are_refiled_whole_unless_their_index_is_taken(open: Open<'_>) {
     assert_eq!(journal.locate(WORKSPACE, "A").unwrap().as_deref(), Some("A"));
     let heads = [old("A"), old("B"), key("B")].map(|run| journal.read(run, 0).unwrap().map(|tail| tail.head));
     assert_eq!(heads, [None, Some(1), None]);
+}
+
+fn nothing_is_removed_that_has_changed_since_it_was_seen(open: Open<'_>) {
+    let journal = open();
+    let (upkeep, first) = (journal.upkeep(), [entry(1, "")]);
+    let start = |run| {
+        let listings = [listing(run, run)];
+        journal.append(&Append { listings: &listings, snapshot: Some(&first[0]), ..append(run, &first) }).unwrap()
+    };
+    start("A");
+    journal.put_texts(&[("list", r#"{"format":1}"#)]).unwrap();
+    let before_a_start = upkeep.inventory().unwrap();
+    assert!(before_a_start.texts[0].is_manifest && before_a_start.sessions[0].head == 1);
+    start("B");
+    assert!(!upkeep.remove_texts(&["list"], Some(&before_a_start)).unwrap());
+    let before_a_text = upkeep.inventory().unwrap();
+    journal.put_texts(&[("file", "Text")]).unwrap();
+    assert!(!upkeep.remove_texts(&["list"], Some(&before_a_text)).unwrap());
+    assert!(upkeep.remove_texts(&["list"], Some(&upkeep.inventory().unwrap())).unwrap());
+
+    journal.append(&append("A", &[entry(2, "")])).unwrap();
+    assert!(!upkeep.remove_run(key("A"), 1, &[("early", "A")]).unwrap());
+    assert!(upkeep.remove_run(key("A"), 2, &[("mark", "A")]).unwrap());
+    let texts = journal.texts(&["list", "file", "early", "mark"]).unwrap();
+    assert_eq!(texts, [None, Some("Text".into()), None, Some("A".into())]);
+    assert_eq!(journal.append(&append("A", &[entry(3, "")])).unwrap(), Appended::Conflict);
+    for (run, is_kept) in [("A", false), ("B", true)] {
+        let (tail, snapshot) = (journal.read(key(run), 0).unwrap(), journal.snapshot(key(run)).unwrap());
+        assert_eq!(
+            [tail.is_some(), snapshot.is_some(), journal.locate(WORKSPACE, run).unwrap().is_some()],
+            [is_kept; 3]
+        );
+    }
 }

@@ -1,7 +1,9 @@
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
+use workflow_store::deadline;
 use workflow_store::journal::{Appended, Journal, JournalError, PostgresJournal};
 use workflow_store::key::random_id;
 
@@ -17,6 +19,10 @@ pub(super) fn fresh_url() -> String {
     format!("{url}{}options=-csearch_path%3D{schema}", if url.contains('?') { '&' } else { '?' })
 }
 
+fn connect(url: &str) -> Result<PostgresJournal, JournalError> {
+    PostgresJournal::connect(url, &Default::default())
+}
+
 fn execute(url: &str, statements: &str) {
     Runtime::new().unwrap().block_on(async {
         let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
@@ -29,7 +35,7 @@ fn behind_relay() -> (Relay, PostgresJournal) {
     let url = fresh_url();
     let server = url.split_once('@').unwrap().1.split_once('/').unwrap().0;
     let relay = Relay::start(server.to_owned());
-    let journal = PostgresJournal::connect(&url.replace(server, &relay.address.to_string())).unwrap();
+    let journal = connect(&(url.replace(server, &relay.address.to_string()) + "&sslmode=disable")).unwrap();
     (relay, journal)
 }
 
@@ -45,7 +51,7 @@ fn errors_name_the_database_but_never_the_password() {
         (format!("postgres://app:hunter2@{address}/runs?sslrootcert=no%20such.pem"), "no such.pem"),
         (format!("postgres://app:hunter2@{address}/runs?colour=red"), "colour"),
     ] {
-        let message = PostgresJournal::connect(&url).and_then(|journal| journal.ping()).unwrap_err().to_string();
+        let message = connect(&url).and_then(|journal| journal.ping()).unwrap_err().to_string();
         assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
     }
 }
@@ -55,7 +61,7 @@ fn errors_name_the_database_but_never_the_password() {
 fn it_lives_and_dies_inside_a_runtime() {
     let url = fresh_url();
     Runtime::new().unwrap().block_on(async {
-        let journal = Arc::new(PostgresJournal::connect(&url).unwrap());
+        let journal = Arc::new(connect(&url).unwrap());
         let shared = Arc::clone(&journal);
         assert_eq!(tokio::task::spawn_blocking(move || shared.claim_key("k")).await.unwrap().unwrap(), "k");
     });
@@ -83,18 +89,20 @@ fn a_lost_reply_is_never_taken_for_a_conflict() {
     let (relay, journal) = behind_relay();
     journal.append(&append("A", &[entry(1, "")])).unwrap();
     relay.set(Network::LoseReply);
-    assert_mentions(journal.append(&append("A", &[entry(2, "")])).unwrap_err(), &["may have been recorded"]);
+    assert_eq!(journal.append(&append("A", &[entry(2, "")])).unwrap(), Appended::Committed);
+    relay.set(Network::LoseReplyToCommit);
+    assert_mentions(journal.append(&append("A", &[entry(3, "")])).unwrap_err(), &["may have been recorded"]);
     // The failure closed its connection, and the next reply to be lost must not be a handshake.
     journal.ping().unwrap();
     relay.set(Network::LoseReply);
-    assert_eq!(journal.read(key("A"), 0).unwrap().unwrap().head, 2);
+    assert_eq!(journal.read(key("A"), 0).unwrap().unwrap().head, 3);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn connections_that_the_server_closed_are_replaced() {
     let (url, name) = (fresh_url(), random_id());
-    let journal = PostgresJournal::connect(&format!("{url}&application_name={name}")).unwrap();
+    let journal = connect(&format!("{url}&application_name={name}")).unwrap();
     race(8, |_| journal.ping().unwrap());
     execute(&url, &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '{name}'"));
     let outcomes = race(8, |thread| journal.append(&append(&thread.to_string(), &[entry(1, "")])).unwrap());
@@ -105,7 +113,7 @@ fn connections_that_the_server_closed_are_replaced() {
 #[ignore = "needs PostgreSQL"]
 fn a_slow_call_is_not_taken_for_an_outage() {
     let url = fresh_url();
-    let journal = PostgresJournal::connect(&url).unwrap();
+    let journal = connect(&url).unwrap();
     journal.ping().unwrap();
     execute(&url, "ALTER TABLE runs ADD CHECK (pg_sleep(3) IS NOT NULL)");
     assert_eq!(journal.append(&append("A", &[entry(1, "")])).unwrap(), Appended::Committed);
@@ -113,27 +121,29 @@ fn a_slow_call_is_not_taken_for_an_outage() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_newer_schema_is_refused() {
+fn a_write_that_is_given_up_is_interrupted_and_never_commits() {
     let url = fresh_url();
-    PostgresJournal::connect(&url).unwrap().ping().unwrap();
-    execute(&url, "INSERT INTO journal_schema VALUES (99)");
-    let error = PostgresJournal::connect(&url).unwrap().read(key("A"), 0).unwrap_err();
-    assert!(matches!(error, JournalError::Newer { found: 99, known: 1 }), "{error}");
+    let journal = connect(&url).unwrap();
+    journal.ping().unwrap();
+    execute(&url, "ALTER TABLE runs ADD CONSTRAINT slow CHECK (pg_sleep(600) IS NOT NULL)");
+    let write = || journal.append(&append("A", &[entry(1, "")]));
+    assert_mentions(deadline::with_limit(Duration::from_millis(300), write).unwrap_err(), &["locked or busy"]);
+    let began = Instant::now();
+    let is_cancelled = move || began.elapsed() > Duration::from_millis(300);
+    assert_mentions(deadline::unless(is_cancelled, write).unwrap_err(), &["cancelled"]);
+
+    // This needs the table to itself, so both statements have ended.
+    execute(&url, "SET lock_timeout = '30s'; ALTER TABLE runs DROP CONSTRAINT slow");
+    assert_mentions(deadline::unless(|| true, write).unwrap_err(), &["cancelled"]);
+    assert_eq!(write().unwrap(), Appended::Committed);
 }
 
 #[test]
-#[ignore = "needs PostgreSQL with a certificate for 127.0.0.1, named by TEST_DATABASE_CA"]
-fn each_ssl_mode_checks_what_it_promises() {
-    let (url, authority) = (fresh_url(), std::env::var("TEST_DATABASE_CA").expect("TEST_DATABASE_CA is set"));
-    let misnamed = format!("{}&hostaddr=127.0.0.1", url.replace("127.0.0.1", "localhost"));
-    let ping = |url: String| PostgresJournal::connect(&url).and_then(|journal| journal.ping());
-    ping(format!("{url}&sslmode=disable")).unwrap();
-    ping(format!("{url}&sslmode=require")).unwrap();
-    ping(format!("{url}&sslmode=verify-full&sslrootcert={authority}")).unwrap();
-    ping(format!("{misnamed}&sslmode=verify-ca&sslrootcert={authority}")).unwrap();
-    let wrong_name = ping(format!("{misnamed}&sslmode=verify-full&sslrootcert={authority}"));
-    assert_mentions(wrong_name.unwrap_err(), &["not valid for name"]);
-    for settings in ["sslmode=verify-full", "sslrootcert=system"] {
-        assert_mentions(ping(format!("{url}&{settings}")).unwrap_err(), &["certificate"]);
-    }
+#[ignore = "needs PostgreSQL"]
+fn a_newer_schema_is_refused() {
+    let url = fresh_url();
+    connect(&url).unwrap().ping().unwrap();
+    execute(&url, "INSERT INTO journal_schema VALUES (99)");
+    let error = connect(&url).unwrap().read(key("A"), 0).unwrap_err();
+    assert!(matches!(error, JournalError::Newer { found: 99, known: 1 }), "{error}");
 }

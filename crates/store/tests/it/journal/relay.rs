@@ -14,6 +14,8 @@ pub(super) enum Network {
     Silent,
     /// Closes the next connection on which the server replies, and is then up.
     LoseReply,
+    /// The same, once a client has sent `COMMIT` in the clear.
+    LoseReplyToCommit,
 }
 
 pub(super) struct Relay {
@@ -48,6 +50,9 @@ fn forward(mut from: TcpStream, mut to: TcpStream, is_reply: bool, network: &Mut
     let mut buffer = [0; 8192];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         let mut network = network.lock().unwrap();
+        if *network == Network::LoseReplyToCommit && buffer[..length].ends_with(b"COMMIT\0") {
+            *network = Network::LoseReply;
+        }
         match *network {
             Network::Down => break,
             Network::Silent => {}

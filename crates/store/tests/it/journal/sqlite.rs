@@ -1,6 +1,8 @@
 use std::fs;
+use std::time::Duration;
 
 use rusqlite::Connection;
+use workflow_store::deadline;
 use workflow_store::journal::{self, Appended, Journal, JournalError, SqliteJournal};
 
 use super::{append, entry, key};
@@ -64,5 +66,30 @@ fn a_location_that_is_no_journal_is_named_and_left_alone() {
     fs::write(&path, "These are notes, and no database.").unwrap();
     assert_mentions(SqliteJournal::open(&path).err().unwrap(), &["notes.txt", "not a database"]);
     assert_eq!(fs::read_to_string(&path).unwrap(), "These are notes, and no database.");
-    assert_mentions(journal::open("postgress://127.0.0.1/runs").err().unwrap(), &["postgres:// URL"]);
+    assert_mentions(
+        journal::open("postgress://127.0.0.1/runs", &Default::default()).err().unwrap(),
+        &["postgres:// URL"],
+    );
+}
+
+#[test]
+fn writers_behind_another_process_each_give_up_and_leave_nothing() {
+    let (_guard, directory) = scratch();
+    let path = directory.join("journal.db");
+    let journal = SqliteJournal::open(&path).unwrap();
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let write = |thread: usize| journal.append(&append(&thread.to_string(), &[entry(1, "")]));
+    std::thread::scope(|scope| {
+        // One that would wait for ever must not keep those behind it waiting.
+        let patient = scope.spawn(|| deadline::with_limit(Duration::MAX, || write(99)));
+        for result in race(8, |thread| deadline::with_limit(Duration::from_millis(100), || write(thread))) {
+            assert_mentions(result.unwrap_err(), &["journal.db", "locked or busy", "100ms"]);
+        }
+        assert_mentions(deadline::unless(|| true, || write(8)).unwrap_err(), &["cancelled"]);
+        other.execute_batch("COMMIT").unwrap();
+        assert_eq!(patient.join().unwrap().unwrap(), Appended::Committed);
+    });
+    assert_mentions(deadline::unless(|| true, || write(9)).unwrap_err(), &["cancelled"]);
+    assert_eq!(other.query_row("SELECT group_concat(run) FROM runs", [], |row| row.get::<_, String>(0)).unwrap(), "99");
 }

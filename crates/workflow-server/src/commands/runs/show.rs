@@ -7,19 +7,22 @@ use workflow_engine::{Session, Timestamp, duration_text};
 use workflow_service::{Failure, Service};
 use workflow_store::clock::{Clock, SystemClock};
 use workflow_store::journal::Filter;
-use workflow_store::runs::{Found, Row};
+use workflow_store::runs::{Found, OldFolder, Row};
 use workflow_syntax::clip;
 
-use crate::commands::Printout;
-use crate::terminal::{printable, table};
+use crate::commands::{Printout, warn_of};
+use crate::terminal::table;
 
 const REQUEST_CHARS: usize = 60;
 
 pub(super) fn list(service: &Service, filter: &Filter) -> Result<Printout, Failure> {
     let runs = service.runs()?;
-    let unreadable: Vec<_> = runs.import_new_folders()?.iter().map(ToString::to_string).collect();
-    for fault in &unreadable {
-        eprintln!("warning: {}", printable(fault));
+    let (mut faults, mut old) = (runs.import_new_folders()?, Vec::new());
+    for folder in runs.old_folders()? {
+        match folder {
+            Ok(folder) => old.extend(Some(folder).filter(|folder| is_wanted(folder, filter))),
+            Err(fault) => faults.push(fault),
+        }
     }
     let Found { rows: listings, has_more } = runs.find(filter)?;
 
@@ -30,7 +33,23 @@ pub(super) fn list(service: &Service, filter: &Filter) -> Result<Printout, Failu
     } else if listings.is_empty() {
         text = format!("No runs to list in {}.", service.world.folders.present(service.world.folders.workspace()));
     }
-    Ok(Printout { json: json!({ "runs": listings, "has_more": has_more, "unreadable": unreadable }), text })
+    if !old.is_empty() {
+        let rows = old.iter().map(|it| [&it.workflow, &it.activity, &it.folder].map(String::clone));
+        text += "\n\nIn the old format. `workflow-server runs reseal FOLDER` converts one, as resuming it does:\n";
+        text += &indented(&table(rows, usize::MAX));
+    }
+    let json = json!({ "runs": listings, "has_more": has_more, "old_format": old, "unreadable": warn_of(&faults) });
+    Ok(Printout { json, text })
+}
+
+/// The old format had no ending, and no open question.
+fn is_wanted(old: &OldFolder, filter: &Filter) -> bool {
+    let name = old.folder.rsplit('/').next().unwrap_or_default();
+    let words = format!("{} {name}", old.workflow).to_lowercase();
+    !filter.only_waiting
+        && filter.status.as_ref().is_none_or(|status| status == "running")
+        && filter.workflow.as_ref().is_none_or(|workflow| *workflow == old.workflow)
+        && filter.words.iter().all(|word| words.contains(word))
 }
 
 fn row(Row { listing, waiting_in }: &Row) -> [String; 6] {

@@ -65,6 +65,23 @@ fn too_many_requests_at_once_get_429() {
 }
 
 #[test]
+fn one_tokens_stalled_requests_leave_room_for_the_others() {
+    let project = Project::new();
+    project.write("tokens", "stuck agent stuck-token\ncalm agent calm-token\n");
+    let replica = project.replica(&["--tokens", "tokens", "--max-requests", "8"]);
+    let [stuck, calm] = ["stuck-token", "calm-token"].map(|token| replica.client().with_token(token));
+    let stalled = [(); 6].map(|()| replica.begin_post_with("authorization: Bearer stuck-token\r\n", 1));
+    assert_has(&stuck.ping().problem(429, "TooManyRequests"), &["6 requests", "its share"]);
+    assert_eq!([calm.ping().status, calm.get("/").status, calm.get("/metrics").status], [200; 3]);
+
+    for stream in stalled {
+        stream.shutdown(std::net::Shutdown::Write).unwrap();
+        rest_of(stream);
+    }
+    assert_eq!(stuck.ping().status, 200);
+}
+
+#[test]
 fn connections_that_stall_are_closed() {
     let project = Project::new();
     let replica = project.replica(&["--idle-seconds", "1"]);

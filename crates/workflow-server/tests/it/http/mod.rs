@@ -1,6 +1,7 @@
 mod access;
 mod commands;
 mod limits;
+mod locks;
 mod probes;
 mod replica;
 mod telemetry;

@@ -118,7 +118,12 @@ impl Replica {
 
     /// A connection whose request the server has begun, and whose body it is waiting for.
     pub(super) fn begin_post(&self, length: usize) -> TcpStream {
-        let mut stream = self.connect(&post_head(&format!("content-length: {length}\r\nexpect: 100-continue")));
+        self.begin_post_with("", length)
+    }
+
+    pub(super) fn begin_post_with(&self, headers: &str, length: usize) -> TcpStream {
+        let mut stream =
+            self.connect(&post_head(&format!("{headers}content-length: {length}\r\nexpect: 100-continue")));
         let mut interim = *b"HTTP/1.1 100 Continue\r\n\r\n";
         stream.read_exact(&mut interim).unwrap();
         assert!(interim.starts_with(b"HTTP/1.1 100"));

@@ -5,10 +5,12 @@ use std::sync::mpsc::{Receiver, channel};
 
 use axum::body::Bytes;
 use axum::routing::post;
+use data_encoding::HEXLOWER;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::replica::{Replica, citing};
 use crate::client::Server;
@@ -120,6 +122,58 @@ fn a_classic_session_on_stdio_is_traced() {
         "run notice > tools/call start_session",
     ];
     assert_eq!(outline(&collector.spans()), expected);
+}
+
+fn attributes(span: &Span) -> Value {
+    let text = |value| if let Some(StringValue(text)) = value { text } else { panic!("not text: {value:?}") };
+    span.attributes.iter().map(|it| (it.key.clone(), text(it.value.clone().unwrap().value))).collect()
+}
+
+#[test]
+fn a_request_joins_its_clients_trace_and_links_to_its_run() {
+    const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
+    const CLIENT: &str = "00f067aa0ba902b7";
+    let (project, collector) = (Project::new(), Collector::start());
+    let replica = Replica::start(&mut collector.watching(project.http_command()));
+    let send = |method, mut params: Value, flags: &str| {
+        params["_meta"] = json!({ "traceparent": format!("00-{TRACE}-{CLIENT}-{flags}"), "tracestate": "shop=1" });
+        replica
+            .client()
+            .with("mcp-protocol-version", "2025-11-25")
+            .post(&super::replica::message(method, params))
+            .json()
+    };
+    let call = |tool, arguments, flags| send("tools/call", json!({ "name": tool, "arguments": arguments }), flags);
+    let run = call("start_run", json!({ "workflow": "notice" }), "01")["result"]["_meta"]["turn"]["run"].take();
+    call("advance", json!({ "run": "ZZZZZZ" }), "01");
+    call("Private", json!({}), "01");
+    send("prompts/get", json!({ "name": "notice" }), "01");
+    // The client's choice not to sample holds, and a malformed context counts as none.
+    call("run_status", json!({ "run": run }), "00");
+    call("amend_run", json!({ "run": run, "note": "Private", "cancel": true }), "no");
+    replica.stop();
+
+    let (joined, own): (Vec<_>, Vec<_>) =
+        collector.spans().into_iter().partition(|it| HEXLOWER.encode(&it.trace_id) == TRACE);
+    assert_eq!(outline(&own), ["run notice", "run notice > activity draft", "run notice > tools/call amend_run"]);
+    let names: Vec<_> = joined.iter().map(|span| span.name.as_str()).collect();
+    assert_eq!(names, ["tools/call start_run", "tools/call advance", "tools/call unknown", "prompts/get notice"]);
+    assert!(joined.iter().all(|span| HEXLOWER.encode(&span.parent_span_id) == CLIENT && span.trace_state == "shop=1"));
+    let (link, root) = (&joined[0].links[0], own.iter().find(|span| span.name == "run notice").unwrap());
+    assert_eq!((&link.trace_id, &link.span_id), (&root.trace_id, &root.span_id));
+
+    let mut expected = json!({
+        "mcp.method.name": "tools/call", "mcp.protocol.version": "2025-11-25", "jsonrpc.request.id": "1",
+        "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "advance", "error.type": "tool_error",
+        "network.transport": "tcp", "network.protocol.name": "http", "workflow.outcome": "refused",
+    });
+    assert_eq!(attributes(&joined[1]), expected);
+    expected["gen_ai.tool.name"] = "unknown".into();
+    (expected["error.type"], expected["rpc.response.status_code"]) = ("-32602".into(), "-32602".into());
+    assert_eq!(attributes(&joined[2]), expected);
+    assert_eq!((&attributes(&joined[0])["workflow.run"], &attributes(&joined[0])["error.type"]), (&run, &Value::Null));
+    assert_eq!(attributes(&joined[3])["gen_ai.prompt.name"], "notice");
+    assert!(!format!("{joined:?}").contains("Private"));
 }
 
 #[test]

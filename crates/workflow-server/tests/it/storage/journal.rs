@@ -154,3 +154,26 @@ fn runs_stored_in_format_1_open_and_go_on() {
     reply = bakery.server.call("advance", json!({ "run": guided, "turn": reply.turn()["number"] }));
     assert_eq!(reply.turn()["status"], "completed");
 }
+
+#[test]
+fn a_damaged_journal_says_how_to_go_on_and_that_works() {
+    let project = Project::new();
+    let mut server = project.serve();
+    let run =
+        server.call("start_run", json!({ "workflow": "implement", "request": "Add a flag" })).turn()["run"].clone();
+    drop(server);
+    project.journal().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let file = project.state_dir().join("journal.sqlite");
+    let whole = std::fs::read(&file).unwrap();
+    for damaged in [&whole[..whole.len() / 2], &whole[7..]] {
+        std::fs::write(&file, damaged).unwrap();
+        let advice = ["journal.sqlite", "damaged", "move it aside", "backup"];
+        assert_has(&project.serve().refusal("advance", json!({ "run": run })), &advice);
+        assert_has(&project.refusal(&["runs", "list"], 2), &advice);
+    }
+
+    for suffix in ["", "-wal", "-shm"] {
+        let _may_be_absent = std::fs::remove_file(project.state_dir().join(format!("journal.sqlite{suffix}")));
+    }
+    assert_eq!(project.serve().call("advance", json!({ "run": run })).turn()["kind"], "work");
+}

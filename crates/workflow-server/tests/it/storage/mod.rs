@@ -8,6 +8,7 @@ mod large_runs;
 mod listings;
 mod moving_in;
 mod phases;
+mod pruning;
 
 use std::fs;
 use std::path::Path;

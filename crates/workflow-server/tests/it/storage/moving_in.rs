@@ -128,6 +128,43 @@ fn the_older_format_is_converted_whatever_workflow_is_asked_for() {
 }
 
 #[test]
+fn a_folder_in_the_older_format_is_listed_untouched_until_it_is_resealed() {
+    let project = Project::bakery();
+    project.write(project.plan("monday").join(SEAL), &token(&json!({ "wf": "bakery", "act": "prove" })));
+    project.write(project.plan("tuesday").join("workflow-state.json"), "[]");
+    let (before, listed) = (project.files(), project.json(&["runs", "list"]));
+    let monday = json!({ "workflow": "bakery", "activity": "prove", "folder": project.plan("monday") });
+    assert_eq!(listed["old_format"], json!([monday]));
+    assert_has(listed["unreadable"][0].as_str().unwrap(), &["tuesday/workflow-state.json"]);
+    assert_has(&project.run(&["runs", "list"]), &["old format", "bakery  prove"]);
+    assert_eq!(project.json(&["runs", "list", "--workflow", "other"])["old_format"], json!([]));
+    assert_eq!(project.files(), before);
+
+    let run = project.json(&["runs", "reseal", "monday"])["run"].take();
+    let listed = project.json(&["runs", "list"]);
+    assert_eq!((column(&listed["runs"], "index"), &listed["old_format"]), (json!([run]), &json!([])));
+    let report = project.run(&["report", run.as_str().unwrap()]);
+    assert_has(&report, &["unknown waiting", "unknown characters sent, unknown saved\n", "unknown fresh"]);
+}
+
+#[test]
+fn an_imported_session_gets_the_path_that_its_folder_has_now() {
+    let project = Project::bakery();
+    for (index, variable, expected) in
+        [("MONDAY", "/gone/plans/old-name/", project.plan("MONDAY")), ("FRIDAY", "/gone/notes", "/gone/notes".into())]
+    {
+        let mut document = session(index);
+        document["planningFolderPath"] = "/gone/plans/old-name".into();
+        document["variables"]["planning_folder_path"] = variable.into();
+        seal_into(&project, index, &document);
+        let view =
+            |view| project.serve().call("inspect_session", json!({ "session_index": index, "view": view })).json();
+        assert_eq!(view("identity")["planningFolderPath"], json!(project.plan(index)));
+        assert_eq!(view("variables")["planning_folder_path"], json!(expected));
+    }
+}
+
+#[test]
 #[ignore = "needs the session that the reference server sealed"]
 fn the_reference_servers_own_session_opens_whole_and_goes_on() {
     let (project, sealed) = (Project::new(), shared_dir().join("spec/sealed-session"));

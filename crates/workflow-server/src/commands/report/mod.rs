@@ -1,9 +1,10 @@
+mod overview;
+
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::json;
 use workflow_engine::{DispatchKind, duration_text};
-use workflow_insight::report::{self, Cost, Group, Row, grouped};
+use workflow_insight::report::{self, Cost, Group, Row, Unrecorded, figure, grouped};
 use workflow_service::{Failure, Service};
 use workflow_store::clock::{Clock, SystemClock};
 
@@ -11,13 +12,19 @@ use super::{Outcome, Printout, run_index};
 use crate::options::Options;
 use crate::terminal::table;
 
-/// Show where a run's time, text and tokens went, by activity, worker and command
+/// Show where a run's time, text and tokens went, or sum up recent runs by workflow
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  workflow-server report K3F7QA\n  workflow-server report K3F7QA --json")]
+#[command(after_help = "Examples:
+  workflow-server report
+  workflow-server report K3F7QA
+  workflow-server report K3F7QA --json")]
 pub(crate) struct Report {
     /// A run, or a session of the reference server in this workspace
     #[arg(value_parser = run_index)]
-    run: String,
+    run: Option<String>,
+    /// With no run, sum up no more than this many
+    #[arg(long, value_name = "N", default_value_t = 50, conflicts_with = "run")]
+    limit: usize,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -29,18 +36,21 @@ impl Report {
     }
 
     fn printout(&self, service: &Service) -> Result<Printout, Failure> {
-        let (run, records) = service.runs()?.view_with_records(&self.run)?;
-        let report = report::Report::of(&run, &records, &self.run, SystemClock.now());
+        let Some(index) = &self.run else { return overview::printout(service, self.limit) };
+        let (run, records) = service.runs()?.view_with_records(index)?;
+        let report = report::Report::of(&run, &records, index, SystemClock.now());
         let parts =
             [summary(&report), tables(&report)].into_iter().chain(commands(&report)).chain(without_usage(&report));
-        Ok(Printout { text: parts.collect::<Vec<_>>().join("\n\n"), json: json!(report) })
+        Ok(Printout { text: parts.collect::<Vec<_>>().join("\n\n"), json: report.to_json() })
     }
 }
 
 fn summary(report: &report::Report) -> String {
-    let total = &report.total;
-    let (elapsed, waiting) = (duration_text(report.elapsed_ms), duration_text(report.waiting_ms));
-    let (sent, saved) = (grouped(total.sent_chars), grouped(total.saved_chars));
+    let (total, unrecorded) = (&report.total, report.unrecorded);
+    let [elapsed, waiting] = [report.elapsed_ms, report.waiting_ms]
+        .map(|millis| if millis == 0 && unrecorded.times { "unknown".to_owned() } else { duration_text(millis) });
+    let [fresh, resumed, sent, saved] = counts(total, unrecorded);
+    let share = if unrecorded.saved { String::new() } else { format!(" ({}%)", total.saved_percent()) };
     let parts = total.usage.iter().flat_map(|tokens| &tokens.0).filter(|(name, _)| **name != "total_tokens");
     let words = |name: &str| name.trim_end_matches("_tokens").trim_end_matches("_input").replace('_', " ");
     let parts: Vec<_> = parts.map(|(name, count)| format!("{} {}", grouped(*count), words(name))).collect();
@@ -48,8 +58,8 @@ fn summary(report: &report::Report) -> String {
     let facts = [
         ("Run", format!("{} of {}, {}", report.run, report.workflow, report.status.name())),
         ("Time", format!("{elapsed}, of which {waiting} waiting on people")),
-        ("Text", format!("{sent} characters sent, {saved} saved ({}%)", total.saved_percent())),
-        ("Dispatches", format!("{} fresh, {} resumed", total.fresh_dispatches, total.resumed_dispatches)),
+        ("Text", format!("{sent} characters sent, {saved} saved{share}")),
+        ("Dispatches", format!("{fresh} fresh, {resumed} resumed")),
         ("Tokens", total.tokens_text() + &parts),
     ];
     let price = total.cost_usd.map(|_| ("Cost", total.price_text()));
@@ -61,10 +71,16 @@ fn tables(report: &report::Report) -> String {
         [name, "Time", "Waiting", "Fresh", "Resumed", "Sent", "Saved", "Tokens", "Cost"]
             .map(|text: &str| text.to_owned())
     };
-    let row = |row: &Row| cells(report.row_label(row), row.elapsed_ms, row.waiting_ms, &row.cost);
+    let row = |row: &Row| cells(report.row_label(row), row.elapsed_ms, row.waiting_ms, &row.cost, report.unrecorded);
     let groups = [("one dispatch", &report.single_dispatch), ("several", &report.multi_dispatch)];
     let group = |(name, group): (&str, &Group)| {
-        cells(format!("{name} ({})", group.activities), group.elapsed_ms, group.waiting_ms, &group.cost)
+        cells(
+            format!("{name} ({})", group.activities),
+            group.elapsed_ms,
+            group.waiting_ms,
+            &group.cost,
+            report.unrecorded,
+        )
     };
     let mut lines = vec![heading("Activity")];
     lines.extend(report.activities.iter().map(row));
@@ -80,9 +96,17 @@ fn tables(report: &report::Report) -> String {
     table(lines, 1)
 }
 
-fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost) -> [String; 9] {
-    let [fresh, resumed, sent, saved] =
-        [cost.fresh_dispatches, cost.resumed_dispatches, cost.sent_chars, cost.saved_chars].map(grouped);
+fn counts(cost: &Cost, unrecorded: Unrecorded) -> [String; 4] {
+    [
+        figure(cost.fresh_dispatches, unrecorded.dispatches),
+        figure(cost.resumed_dispatches, unrecorded.dispatches),
+        figure(cost.sent_chars, unrecorded.sent),
+        figure(cost.saved_chars, unrecorded.saved),
+    ]
+}
+
+fn cells(name: String, elapsed_ms: u64, waiting_ms: u64, cost: &Cost, unrecorded: Unrecorded) -> [String; 9] {
+    let [fresh, resumed, sent, saved] = counts(cost, unrecorded);
     [name, time(elapsed_ms), time(waiting_ms), fresh, resumed, sent, saved, cost.tokens_text(), cost.price_text()]
 }
 

@@ -117,14 +117,15 @@ fn briefing(
     decision: &Decision,
 ) -> Result<Option<Briefing>, Refusal> {
     let offer = question.option(&decision.option)?;
-    let by = if matches!(decision.decider, Decider::Timer | Decider::Preset) { "Default taken" } else { "Answer" };
+    let is_default = matches!(decision.decider, Decider::Timer | Decider::Preset);
+    let (by, to) = if is_default { ("Default taken", "for") } else { ("Answer", "to") };
     // Many options have no effect but that the agent reads them, so it gets every word.
     let description = offer.description.as_ref().map(|text| format!(" — {text}")).unwrap_or_default();
     let text = match reason {
         // Whoever tries again must know what went wrong.
         Reason::Blocked(_) => format!("Question: {}\n{by}: {}{description}", question.message, offer.label),
         _ if change.workflow()?.is_short() => format!("{by} at {}: {}", question.checkpoint, offer.label),
-        _ => format!("{by} to \"{}\": {}{description}", opening_of(&question.message), offer.label),
+        _ => format!("{by} {to} \"{}\": {}{description}", gist_of(&question.message), offer.label),
     };
     let mut position = None;
     if let Some(text) = decision.note() {
@@ -154,8 +155,9 @@ fn retry_work(change: &mut Change<'_>, plan: &Plan) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Enough of a question to know it by: the start of the line that asks, or else of its first.
-fn opening_of(message: &str) -> Cow<'_, str> {
+/// Enough of a question to know it by: the sentence that asks, or else the start of its first line.
+fn gist_of(message: &str) -> Cow<'_, str> {
     let lines = || message.lines().map(str::trim).filter(|line| !line.is_empty());
-    clip(lines().rfind(|line| line.ends_with('?')).or_else(|| lines().next()).unwrap_or_default())
+    let asking = lines().rfind(|line| line.ends_with('?')).and_then(|line| line.rsplit(". ").next());
+    clip(asking.or_else(|| lines().next()).unwrap_or_default())
 }

@@ -15,8 +15,8 @@ const SHORT_CHARS: u64 = 2000;
 #[derive(Default)]
 pub(super) struct TurnMaterial<'a> {
     pub(super) linked: Linked<'a>,
-    /// For the documents that the activity writes. They are carried whatever their size.
-    templates: Vec<ResourcePart<'a>>,
+    /// Then linked templates are carried, whatever their size.
+    is_for_a_document: bool,
     /// Those that a step's own protocol leads to. Any other is only a cross-reference.
     applied: Vec<&'a Arc<Technique>>,
 }
@@ -25,11 +25,7 @@ impl<'a> TurnMaterial<'a> {
     pub(super) fn add(&mut self, corpus: &'a Corpus, composed: &Composed, is_for_a_document: bool) {
         self.linked.add(corpus, composed);
         let Technique { file, protocol, .. } = &*composed.technique;
-        for link in corpus.links_in(file, if is_for_a_document { &file.text } else { "" }) {
-            if let Link::Resource(part) = link {
-                self.templates.extend(templates_in(part));
-            }
-        }
+        self.is_for_a_document |= is_for_a_document;
         for link in protocol.iter().flat_map(|block| corpus.links_in(file, &block.text)) {
             if let Link::Technique(technique) = link {
                 self.applied.push(technique);
@@ -47,13 +43,13 @@ impl<'a> TurnMaterial<'a> {
     ) -> Vec<String> {
         let techniques = self.linked.techniques.iter().filter(|it| !corpus.profile.teaches_stepping(it));
         authored.record(composer, |composer| {
-            for part in &self.templates {
-                carry_resource(composer, workflow, part);
-            }
-            for part in &self.linked.parts {
-                if lacking_chars(composer, part) < SHORT_CHARS {
-                    carry_resource(composer, workflow, part);
+            self.carry_short_resources(composer, workflow);
+            if self.is_for_a_document {
+                for template in self.linked.parts.iter().copied().flat_map(templates_in) {
+                    carry_resource(composer, workflow, &template);
                 }
+                // Little may be left of a resource without its template.
+                self.carry_short_resources(composer, workflow);
             }
             for technique in techniques.clone().filter(|it| self.applied.iter().any(|applied| Arc::ptr_eq(it, applied)))
             {
@@ -73,6 +69,14 @@ impl<'a> TurnMaterial<'a> {
             paragraph(composer, &format!("material (characters), for {fetch_call} as a step needs it: {offers}"));
         }
         ids
+    }
+
+    fn carry_short_resources(&self, composer: &mut Composer<'_>, workflow: &str) {
+        for part in &self.linked.parts {
+            if lacking_chars(composer, part) < SHORT_CHARS {
+                carry_resource(composer, workflow, part);
+            }
+        }
     }
 }
 

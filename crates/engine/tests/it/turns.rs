@@ -85,9 +85,11 @@ fn the_material_has_what_inputs_and_actions_link_to_and_no_technique_of_the_turn
   technique: {name: apply, inputs: {method: 'kit::scan', guide: '[sizes](../resources/sizes.md#gr%C3%B6%C3%9Fe)'}}
 - {kind: action, id: tell, actions: [{action: message, message: 'Keep to the [tone](../resources/tone.md).'}]}";
     let mut world = with_files("", steps, &files);
-    let ids = world.start(json!({})).meta["material"].take();
-    assert_eq!(ids.as_array().unwrap().len(), 3, "{ids}");
-    let sent = world.call(|change| guided::fetch_material(change, &parse(json!({ "ids": ids })))).unwrap().text();
+    let turn = world.start(json!({}));
+    let ids = &turn.meta["material"];
+    assert_eq!(ids, &json!(["kit::scan"]));
+    let fetched = world.call(|change| guided::fetch_material(change, &parse(json!({ "ids": ids })))).unwrap();
+    let sent = turn.text + &fetched.text();
     assert!(["Scanning words.", "Size words.", "Tone words."].iter().all(|words| sent.contains(words)), "{sent}");
     assert!(!sent.contains("Other words."), "{sent}");
 }

@@ -67,10 +67,11 @@ fn what_stands(session: &Session, asked: Asked, open: Option<&Question>) -> Stri
 
 pub fn abort(change: &mut Change<'_>) -> Result<(), Refusal> {
     let status = change.session().header.status;
-    if status != Status::Running {
-        return Err(Refusal::Ended { run: change.index.to_owned(), status });
+    match status {
+        Status::Running => sessions::abort_with_notice(change),
+        _ if !sessions::unfinished_descendants(change).is_empty() => sessions::abort_children(change),
+        _ => return Err(Refusal::Ended { run: change.index.to_owned(), status }),
     }
-    sessions::abort_with_notice(change);
     Ok(())
 }
 

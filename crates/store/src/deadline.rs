@@ -68,9 +68,12 @@ pub(crate) fn check_cancellation() -> Result<(), GaveUp> {
     if is_cancelled { Err(GaveUp::Cancelled) } else { Ok(()) }
 }
 
+pub(crate) fn limit() -> Duration {
+    TERMS.with_borrow(|terms| terms.limit).or(LIMIT.get().copied()).unwrap_or(DEFAULT_LIMIT)
+}
+
 pub(crate) fn check_time() -> Result<(), GaveUp> {
-    let (limit, since) = TERMS.with_borrow(|terms| (terms.limit, terms.since));
-    let limit = limit.or(LIMIT.get().copied()).unwrap_or(DEFAULT_LIMIT);
+    let (limit, since) = (limit(), TERMS.with_borrow(|terms| terms.since));
     if since.is_some_and(|since| since.elapsed() >= limit) { Err(GaveUp::TimedOut(limit)) } else { Ok(()) }
 }
 

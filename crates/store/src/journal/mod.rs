@@ -21,13 +21,14 @@ pub use words::words_of;
 
 /// Opens the journal at a `postgres://` or `postgresql://` URL, or else in the SQLite file at that path.
 pub fn open(location: &str, environment: &Environment) -> Result<Box<dyn Journal>, JournalError> {
+    let is_setting = |word: &str| ["host=", "dbname=", "user=", "password="].iter().any(|key| word.starts_with(key));
     match location.split_once("://") {
         Some(("postgres" | "postgresql", _)) => Ok(Box::new(PostgresJournal::connect(location, environment)?)),
-        // Taken for a path, a mistyped URL would put its password in a file name.
-        Some(_) => {
+        None if !location.split_whitespace().any(is_setting) => Ok(Box::new(SqliteJournal::open(location)?)),
+        // Taken for a path, a mistyped URL or libpq's list of settings would put its password in a file name.
+        _ => {
             Err(JournalError::Unavailable("the database must be a postgres:// URL or the path of a SQLite file".into()))
         }
-        None => Ok(Box::new(SqliteJournal::open(location)?)),
     }
 }
 

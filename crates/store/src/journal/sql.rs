@@ -25,7 +25,8 @@ pub(super) const CLAIMED_KEY: &str = "SELECT value FROM settings WHERE name = 'k
 pub(super) const MOVABLE_RUNS: &str = "
     SELECT run FROM runs WHERE workspace = $1 AND run NOT IN (
         SELECT ours.run FROM sessions ours JOIN sessions theirs ON theirs.session = ours.session
-        WHERE ours.workspace = $1 AND theirs.workspace = $2)";
+        WHERE ours.workspace = $1 AND theirs.workspace = $2
+        UNION SELECT run FROM runs WHERE workspace = $2)";
 
 pub(super) const TABLES_OF_RUNS: [&str; 4] = ["entries", "snapshots", "sessions", "runs"];
 

@@ -6,11 +6,12 @@ pub trait Upkeep {
     /// Of every workspace.
     fn inventory(&self) -> Result<Inventory, JournalError>;
 
-    /// Removes the run and stores `texts`, both or neither. False if its head is no longer `head`.
+    /// Removes the run and stores `texts`, both or neither. False if its head is no longer `head`. Only the head stays,
+    /// one higher, so that no process's copy of the run fits the journal again.
     fn remove_run(&self, run: RunKey<'_>, head: u64, texts: &[(&str, &str)]) -> Result<bool, JournalError>;
 
     /// False, with nothing removed, if sessions or texts have come or gone since `basis` was taken.
-    fn remove_texts(&self, names: &[&str], basis: Option<&Inventory>) -> Result<bool, JournalError>;
+    fn remove_texts(&self, names: &[&str], basis: &Inventory) -> Result<bool, JournalError>;
 
     /// Frees the space of what was removed.
     fn compact(&self) -> Result<(), JournalError>;
@@ -56,7 +57,8 @@ pub(super) const SESSIONS: &str =
 
 pub(super) const COUNTS: &str = "SELECT (SELECT count(*) FROM texts), (SELECT count(*) FROM sessions)";
 
-pub(super) const REMOVE_RUN: &str = "DELETE FROM runs WHERE workspace = $1 AND run = $2 AND head = $3 RETURNING run";
+pub(super) const REMOVE_RUN: &str =
+    "UPDATE runs SET head = head + 1 WHERE workspace = $1 AND run = $2 AND head = $3 RETURNING run";
 
 /// What follows [`REMOVE_RUN`], with its first two parameters.
 pub(super) const REMOVE_PARTS: [&str; 3] = [

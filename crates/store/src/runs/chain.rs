@@ -125,8 +125,10 @@ impl Runs {
             let snapshot = LastSnapshot::at(entry.number, Some(&entry));
             *replica = Replica { run, head: entry.number, mac, base, snapshot, ..Replica::new(&replica.id) };
         }
-        self.apply_tail(replica)?;
-        if replica.head == 0 { self.refuse_if_pruned(&replica.id) } else { Ok(()) }
+        match self.apply_tail(replica) {
+            Err(misfit @ StoreError::Tampered { .. }) => self.refuse_if_pruned(&replica.id).and(Err(misfit)),
+            caught_up => caught_up,
+        }
     }
 
     fn apply_tail(&self, replica: &mut Replica) -> Result<(), StoreError> {

@@ -17,6 +17,8 @@ pub enum StoreError {
          `workflow-server runs reseal {run}` brings it back from that. Start new work in another folder."
     )]
     Pruned { run: String },
+    #[error("Run {run} was kept: its session.json is behind, and cannot be written. Make its folder writable.")]
+    Unmirrored { run: String },
     #[error(
         "The seal of session.json in {folder} does not match: the file was edited, or sealed with another key. \
          It was left untouched. Restore it, or to accept it as it stands run `workflow-server runs reseal {folder}`.{}",
@@ -106,6 +108,7 @@ impl StoreError {
             Self::BadSeal { .. }
             | Self::Conflicted { .. }
             | Self::WouldGoBack { .. }
+            | Self::Unmirrored { .. }
             | Self::BadShape { .. }
             | Self::Ambiguous { .. }
             | Self::Occupied { .. }

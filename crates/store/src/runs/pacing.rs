@@ -52,8 +52,10 @@ impl Runs {
             return true;
         }
         let has_grown = after.progress() >= before.sealed_progress + before.sealed_progress / FILE_LAG;
-        let has_ended = |run: &workflow_engine::Run| {
-            run.sessions.first().is_some_and(|(_, root)| root.header.status != Status::Running)
+        // Whether the first session is at work, and whether any is: a child may outlast its parent.
+        let life = |run: &workflow_engine::Run| {
+            let running = || run.sessions.values().map(|session| session.header.status == Status::Running);
+            (running().next(), running().any(|is_running| is_running))
         };
         // It is while a run waits that people carry it to another machine.
         let may_travel = || {
@@ -62,7 +64,7 @@ impl Runs {
                 && after.sessions.values().any(|session| session.open_checkpoint().is_some())
                 && after.folder.as_ref().is_some_and(|folder| (self.commits_state)(folder.as_ref()))
         };
-        has_grown || has_ended(before) != has_ended(after) || may_travel()
+        has_grown || life(before) != life(after) || may_travel()
     }
 }
 

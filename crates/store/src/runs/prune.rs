@@ -1,12 +1,13 @@
-//! Takes ended runs out of the journal. It touches no planning folder, so it leaves a mark that keeps each from
-//! being imported again.
+//! Takes ended runs out of the journal. Their planning folders stay, so it leaves a mark that keeps each from being
+//! imported again.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use workflow_engine::{Run, Status, Timestamp};
 
-use super::{Runs, StoreError};
+use super::chain::Replica;
+use super::{Access, Runs, StoreError};
 use crate::journal::{Filter, Listing};
 
 #[derive(Debug)]
@@ -56,9 +57,18 @@ impl Runs {
         let shared = self.replica(run);
         let replica = &mut *shared.take()?;
         self.catch_up(replica)?;
-        let mut headers = replica.run.sessions.values().map(|session| &session.header);
-        if headers.any(|header| header.status == Status::Running || header.ts > cutoff.seconds()) {
+        if !has_ended_by(replica, cutoff) {
             return Ok(false);
+        }
+        if !is_dry_run {
+            // The folder is about to be the only record, and git may have put an earlier one there.
+            self.reconcile(replica, Access::Write)?;
+            if replica.owes_mirror {
+                return Err(StoreError::Unmirrored { run: run.to_owned() });
+            }
+            if replica.run.sessions.values().any(|session| session.header.status == Status::Running) {
+                return Ok(false);
+            }
         }
         let marks = marks(&replica.run);
         let texts: Vec<_> = marks.iter().map(|name| (name.as_str(), run)).collect();
@@ -70,8 +80,13 @@ impl Runs {
         Ok(self.journal.texts(&[&mark(index)])?.pop().flatten())
     }
 
+    /// A mark holds for every workspace, but only the one that pruned the run has a head with nothing under it.
     pub(super) fn refuse_if_pruned(&self, index: &str) -> Result<(), StoreError> {
-        self.pruned_run(index)?.map_or(Ok(()), |run| Err(StoreError::Pruned { run }))
+        let Some(run) = self.pruned_run(index)? else { return Ok(()) };
+        match self.journal.read(self.run_key(&run), 0)? {
+            Some(tail) if tail.entries.is_empty() => Err(StoreError::Pruned { run }),
+            _ => Ok(()),
+        }
     }
 
     /// Leaves out the folders that are as a pruned run left them. Only their seals are read.
@@ -81,12 +96,11 @@ impl Runs {
         let found = self.journal.texts(&marks.values().map(String::as_str).collect::<Vec<_>>())?;
         Ok(marks.into_keys().zip(found).filter(|(_, mark)| mark.is_none()).map(|(path, _)| path).collect())
     }
+}
 
-    pub(super) fn lift_marks(&self, run: &Run) -> Result<(), StoreError> {
-        let marks = marks(run);
-        self.journal.upkeep().remove_texts(&marks.iter().map(String::as_str).collect::<Vec<_>>(), None)?;
-        Ok(())
-    }
+fn has_ended_by(replica: &Replica, cutoff: Timestamp) -> bool {
+    let mut headers = replica.run.sessions.values().map(|session| &session.header);
+    headers.all(|header| header.status != Status::Running && header.ts <= cutoff.seconds())
 }
 
 /// Each session's index, so that none is given out again, and the seal of the last `session.json`.

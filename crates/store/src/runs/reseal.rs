@@ -41,13 +41,12 @@ impl Runs {
         let _held = folder.lock()?;
         let found = read()?;
         match self.catch_up(replica).and_then(|()| self.records_of(replica).map(drop)) {
-            Err(StoreError::Tampered { .. }) => {
+            Err(StoreError::Tampered { .. } | StoreError::Pruned { .. }) => {
                 let head =
                     self.journal.read(self.run_key(&replica.id), u64::from(u32::MAX))?.map_or(0, |tail| tail.head);
                 *replica =
                     Replica { head, base: head, snapshot: LastSnapshot::at(head, None), ..Replica::new(&replica.id) };
             }
-            Err(StoreError::Pruned { .. }) => self.lift_marks(&found.tree)?,
             caught_up => caught_up?,
         }
         // The journal has all that an unchanged file says, and perhaps more. An editor's spacing is no change.

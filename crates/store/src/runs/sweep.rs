@@ -30,7 +30,7 @@ impl Runs {
             inventory.sessions.retain(|it| it.workspace != self.folders.scope() || !ignored.contains(&*it.run));
             let unused = self.unused(&inventory, &mut mentions)?;
             let names: Vec<_> = unused.iter().map(|text| text.name.as_str()).collect();
-            if is_dry_run || names.is_empty() || upkeep.remove_texts(&names, Some(&inventory))? {
+            if is_dry_run || names.is_empty() || upkeep.remove_texts(&names, &inventory)? {
                 return Ok(unused.iter().filter(|text| text.is_manifest && hash(&text.name).is_some()).count());
             }
         }

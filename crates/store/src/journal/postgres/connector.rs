@@ -6,7 +6,6 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::Client;
 use tokio_postgres::config::{LoadBalanceHosts, SslMode};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::describe;
 use super::parameters::Parameters;
@@ -42,7 +41,6 @@ pub(super) struct Connector {
 /// Closed when dropped, even in the middle of a statement.
 pub(super) struct Connection {
     pub(super) client: Client,
-    tls: MakeRustlsConnect,
     task: JoinHandle<()>,
 }
 
@@ -56,7 +54,10 @@ impl Connector {
     pub(super) fn new(parameters: &Parameters) -> Result<Self, String> {
         parameters.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
         let rounds = parameters.choice("target_session_attrs", &ROUNDS)?.unwrap_or(&[None]);
-        Ok(Self { servers: servers(parameters)?, tls: Tls::new(parameters)?, rounds })
+        parameters.choice("channel_binding", &[("disable", ()), ("prefer", ()), ("require", ())])?;
+        let servers = servers(parameters)?;
+        let tls = Tls::new(parameters, servers.iter().any(|server| !server.is_socket))?;
+        Ok(Self { servers, tls, rounds })
     }
 
     /// `host:port/database`, for messages.
@@ -123,23 +124,13 @@ impl Connector {
     }
 
     async fn open(&self, server: &Server, mode: SslMode) -> Result<Connection, tokio_postgres::Error> {
-        let tls = self.tls.connector.clone();
-        let (client, traffic) = server.config.clone().ssl_mode(mode).connect(tls.clone()).await?;
+        let (client, traffic) = server.config.clone().ssl_mode(mode).connect(self.tls.connector.clone()).await?;
         let task = tokio::spawn(async {
             traffic
                 .await
                 .unwrap_or_else(|error| tracing::warn!(error = describe(&error), "a database connection broke"));
         });
-        Ok(Connection { client, tls, task })
-    }
-}
-
-impl Connection {
-    /// A server that waits for a lock does not notice that its client has gone, so it has to be told.
-    pub(super) async fn interrupt(&self) -> Result<(), tokio_postgres::Error> {
-        self.client.cancel_token().cancel_query(self.tls.clone()).await?;
-        // A pooler passes the request on only while this connection is open.
-        self.client.batch_execute("ROLLBACK").await
+        Ok(Connection { client, task })
     }
 }
 

@@ -94,6 +94,10 @@ impl Parameters {
         let password = given.remove("password").unwrap_or_default();
         let mut values = BTreeMap::new();
         for (keyword, value) in given {
+            // Messages name keywords and values.
+            if format!("{keyword}={}", String::from_utf8_lossy(&value)).to_lowercase().contains("password=") {
+                return Err("the URL's parameters must follow one `?`, and be joined by `&`".into());
+            }
             if !IDLE.contains(&&*keyword) && HONOURED.iter().all(|(known, _)| *known != keyword) {
                 return Err(format!("the parameter `{keyword}` is not supported. Check its spelling, or leave it out"));
             }
@@ -153,6 +157,7 @@ fn in_url(url: &str) -> Result<Vec<(String, Vec<u8>)>, String> {
         pairs.push(match parameter.split_once('=').ok_or("a parameter has no `=`. In a value, write `&` as %26")? {
             // As JDBC writes it.
             ("ssl", "true") => ("sslmode", "require"),
+            ("requiressl", value) => ("sslmode", if value.starts_with('1') { "require" } else { "prefer" }),
             pair => pair,
         });
     }

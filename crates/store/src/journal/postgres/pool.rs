@@ -1,12 +1,13 @@
 //! Lends PostgreSQL connections to blocking callers, and ends a wait when the database is away or the time is up.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
 use tokio::runtime::Runtime;
 use tokio::sync::Mutex;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_postgres::Client;
 
 use super::connector::{Connection, Connector, Unreached};
@@ -22,15 +23,25 @@ const PROBE_LIMIT: Duration = Duration::from_millis(1500);
 
 /// Whatever the server's defaults, a commit must be durable and a writer must wait for another, not fail. A replica
 /// that freezes before it commits must not keep its locks. Nothing outlasts the transaction, as a pooler requires.
-pub(super) const BEGIN: &str = "
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '10s';
-    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+///
+/// A server that waits for a lock does not notice that its client has gone, so it gets a limit of its own, just after
+/// ours. The driver's request to cancel would crash PgBouncer 1.18.
+pub(super) fn begin() -> String {
+    format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED;
+        SET LOCAL idle_in_transaction_session_timeout = '10s';
+        SET LOCAL statement_timeout = {};
+        SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
+        (deadline::limit() + PATIENCE).as_millis().min(i32::MAX as u128)
+    )
+}
 
 pub(super) struct Pool {
     connections: managed::Pool<Manager>,
     /// When the last probe ended, and why the database was away if it was. Slow calls share one probe.
     last_probe: Mutex<Option<(Instant, Option<String>)>>,
+    /// The last call failed, perhaps on a lock. Until one succeeds, reads too run in a transaction, for its limit.
+    is_stalled: AtomicBool,
     /// Drives the connections even while they are idle, so a closed one is noticed. `None` only during drop.
     runtime: Option<Runtime>,
 }
@@ -45,19 +56,31 @@ impl Pool {
             .enable_all()
             .build()
             .map_err(|error| error.to_string())?;
-        Ok(Pool { connections, last_probe: Mutex::default(), runtime: Some(runtime) })
+        Ok(Pool {
+            connections,
+            last_probe: Mutex::default(),
+            is_stalled: AtomicBool::default(),
+            runtime: Some(runtime),
+        })
     }
 
     /// Blocks until `work` is done. If its connection is lost, `work` runs once more, on a new one.
     pub(super) fn read<T>(&self, work: impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, JournalError> {
+        if self.is_stalled.load(Ordering::Relaxed) { self.write(work) } else { self.without_transaction(work) }
+    }
+
+    pub(super) fn without_transaction<T>(
+        &self,
+        work: impl AsyncFn(&Client) -> Result<T, Failure>,
+    ) -> Result<T, JournalError> {
         self.run(work, &Cell::new(false))
     }
 
     /// The same in a transaction. The commit takes a round trip of its own, so work that is given up never commits.
     pub(super) fn write<T>(&self, work: impl AsyncFn(&Client) -> Result<T, Failure>) -> Result<T, JournalError> {
-        let is_committing = Cell::new(false);
+        let (is_committing, begin) = (Cell::new(false), begin());
         let transaction = async |client: &Client| {
-            let (begun, value) = tokio::join!(biased; client.batch_execute(BEGIN), work(client));
+            let (begun, value) = tokio::join!(biased; client.batch_execute(&begin), work(client));
             begun?;
             let value = value?;
             deadline::check_cancellation().map_err(|cancelled| Failure::Other(cancelled.to_string()))?;
@@ -95,7 +118,9 @@ impl Pool {
             }
         };
         let runtime = self.runtime.as_ref().expect("the pool is not being dropped");
-        deadline::waiting(|| runtime.block_on(bounded)).map_err(|failure| match failure {
+        let result = deadline::waiting(|| runtime.block_on(bounded));
+        self.is_stalled.store(result.is_err(), Ordering::Relaxed);
+        result.map_err(|failure| match failure {
             Failure::Journal(error) => error,
             Failure::ConnectionLost(cause) | Failure::Other(cause) => {
                 let doubt = ". That was during a write, which may have been recorded. Check the run's status";
@@ -111,17 +136,12 @@ impl Pool {
             error => Failure::Other(error.to_string()),
         })?;
         let is_new = Object::metrics(&connection).recycled.is_none();
-        let mut loan = Loan { connection: Some(connection), is_busy: true };
-        let client = &loan.connection.as_ref().expect("it was just lent").client;
-        let result = async {
-            if is_new {
-                schema::prepare(client).await?;
-            }
-            work(client).await
-        };
-        let result = result.await;
-        loan.is_busy = false;
-        result.inspect(|_| drop(loan.connection.take()))
+        let mut loan = Loan(Some(connection));
+        let client = &loan.0.as_ref().expect("it was just lent").client;
+        if is_new {
+            schema::prepare(client).await?;
+        }
+        work(client).await.inspect(|_| drop(loan.0.take()))
     }
 
     fn connector(&self) -> &Connector {
@@ -184,16 +204,10 @@ impl managed::Manager for Manager {
 }
 
 /// Closes a connection whose work failed or was given up: it may be unprepared, or in a transaction.
-struct Loan {
-    connection: Option<Object<Manager>>,
-    /// A statement may be under way.
-    is_busy: bool,
-}
+struct Loan(Option<Object<Manager>>);
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.take().map(Object::take).filter(|_| self.is_busy) {
-            tokio::spawn(async move { timeout(PROBE_LIMIT, connection.interrupt()).await });
-        }
+        drop(self.0.take().map(Object::take));
     }
 }

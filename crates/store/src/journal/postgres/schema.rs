@@ -3,7 +3,7 @@
 use tokio_postgres::Client;
 
 use super::failure::Failure;
-use super::pool::BEGIN;
+use super::pool::begin;
 use crate::journal::sql;
 
 /// Never edit one that has been released: add another.
@@ -17,7 +17,7 @@ pub(super) async fn prepare(client: &Client) -> Result<(), Failure> {
     if !exists.is_empty() && pending_migrations(client).await?.is_empty() {
         return Ok(());
     }
-    client.batch_execute(&format!("{BEGIN}; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
+    client.batch_execute(&format!("{}; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})", begin())).await?;
     client.batch_execute("CREATE TABLE IF NOT EXISTS journal_schema (version integer PRIMARY KEY)").await?;
     for migration in pending_migrations(client).await? {
         client.batch_execute(migration).await?;

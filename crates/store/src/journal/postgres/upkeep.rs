@@ -33,12 +33,12 @@ impl Upkeep for PostgresJournal {
         })
     }
 
-    fn remove_texts(&self, names: &[&str], basis: Option<&Inventory>) -> Result<bool, JournalError> {
+    fn remove_texts(&self, names: &[&str], basis: &Inventory) -> Result<bool, JournalError> {
         self.pool.write(async |client| {
             query(client, "LOCK TABLE sessions, texts IN SHARE ROW EXCLUSIVE MODE", &[]).await?;
             let row = client.query_typed_one(upkeep::COUNTS, &[]).await?;
             let counts = (unsigned(&row, 0)?, unsigned(&row, 1)?);
-            if basis.is_some_and(|basis| basis.counts() != counts) {
+            if basis.counts() != counts {
                 return Ok(false);
             }
             query(client, "DELETE FROM texts WHERE hash = ANY ($1)", &[&column(names, |name| name.as_bytes())]).await?;
@@ -50,7 +50,7 @@ impl Upkeep for PostgresJournal {
     fn compact(&self) -> Result<(), JournalError> {
         let statement = format!("VACUUM (SKIP_LOCKED) {TABLES}");
         deadline::with_limit(VACUUM_LIMIT, || {
-            self.pool.read(async |client| Ok(client.batch_execute(&statement).await?))
+            self.pool.without_transaction(async |client| Ok(client.batch_execute(&statement).await?))
         })
     }
 

@@ -30,10 +30,10 @@ impl Upkeep for SqliteJournal {
         })
     }
 
-    fn remove_texts(&self, names: &[&str], basis: Option<&Inventory>) -> Result<bool, JournalError> {
+    fn remove_texts(&self, names: &[&str], basis: &Inventory) -> Result<bool, JournalError> {
         self.writing(|connection| {
             let counts = connection.query_row(upkeep::COUNTS, [], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?)))?;
-            if basis.is_some_and(|basis| basis.counts() != counts) {
+            if basis.counts() != counts {
                 return Ok(false);
             }
             for name in names {

@@ -279,11 +279,11 @@ fn nothing_is_removed_that_has_changed_since_it_was_seen(open: Open<'_>) {
     let before_a_start = upkeep.inventory().unwrap();
     assert!(before_a_start.texts[0].is_manifest && before_a_start.sessions[0].head == 1);
     start("B");
-    assert!(!upkeep.remove_texts(&["list"], Some(&before_a_start)).unwrap());
+    assert!(!upkeep.remove_texts(&["list"], &before_a_start).unwrap());
     let before_a_text = upkeep.inventory().unwrap();
     journal.put_texts(&[("file", "Text")]).unwrap();
-    assert!(!upkeep.remove_texts(&["list"], Some(&before_a_text)).unwrap());
-    assert!(upkeep.remove_texts(&["list"], Some(&upkeep.inventory().unwrap())).unwrap());
+    assert!(!upkeep.remove_texts(&["list"], &before_a_text).unwrap());
+    assert!(upkeep.remove_texts(&["list"], &upkeep.inventory().unwrap()).unwrap());
 
     journal.append(&append("A", &[entry(2, "")])).unwrap();
     assert!(!upkeep.remove_run(key("A"), 1, &[("early", "A")]).unwrap());
@@ -292,9 +292,9 @@ fn nothing_is_removed_that_has_changed_since_it_was_seen(open: Open<'_>) {
     assert_eq!(texts, [None, Some("Text".into()), None, Some("A".into())]);
     assert_eq!(journal.append(&append("A", &[entry(3, "")])).unwrap(), Appended::Conflict);
     for (run, is_kept) in [("A", false), ("B", true)] {
-        let (tail, snapshot) = (journal.read(key(run), 0).unwrap(), journal.snapshot(key(run)).unwrap());
+        let (tail, snapshot) = (journal.read(key(run), 0).unwrap().unwrap(), journal.snapshot(key(run)).unwrap());
         assert_eq!(
-            [tail.is_some(), snapshot.is_some(), journal.locate(WORKSPACE, run).unwrap().is_some()],
+            [!tail.entries.is_empty(), snapshot.is_some(), journal.locate(WORKSPACE, run).unwrap().is_some()],
             [is_kept; 3]
         );
     }

@@ -36,6 +36,9 @@ signed bound Bound root 'basicConstraints=critical,CA:TRUE\nnameConstraints=crit
 signed overreaching db.example.test bound 'basicConstraints=CA:FALSE'
 signed overreaching-old db.example.test bound
 signed holder holder root
+own modest Modest -config /dev/null -addext keyUsage=keyCertSign
+signed long-serial db.example.test modest
+openssl x509 -req -days 2 -in long-serial.csr -CA modest.crt -CAkey modest.key -set_serial 0x$(openssl rand -hex 32) -out long-serial.crt
 dates='-startdate 20200101000000Z -enddate 20200102000000Z'
 signed expired db.example.test root
 "#;
@@ -45,7 +48,7 @@ const VERIFIED: &str = "sslmode=verify-full&sslrootcert=root.crt";
 fn cluster_with_certificates() -> Cluster {
     let cluster = Cluster::start();
     cluster.run(CERTIFICATES);
-    for name in ["root.crt", "stranger.crt", "alone.crt", "middle.crt", "holder.crt", "holder.key"] {
+    for name in ["root.crt", "stranger.crt", "alone.crt", "middle.crt", "modest.crt", "holder.crt", "holder.key"] {
         cluster.hand_over(name, name);
     }
     cluster
@@ -59,6 +62,7 @@ fn each_mode_checks_what_it_does_for_psql() {
     let mode = |mode| [("PGSSLMODE", mode)];
     cluster.both_refuse((&anyhow, &mode("require")), "does not support TLS");
     cluster.both_refuse((&anyhow, &[("PGREQUIRESSL", "1")]), "does not support TLS");
+    cluster.both_refuse((&cluster.url("anyhow", "requiressl=1"), &mode("disable")), "does not support TLS");
 
     cluster.present("modern");
     cluster.both_connect((&secure, &mode("require")));
@@ -113,7 +117,10 @@ fn certificates_count_as_they_do_for_psql() {
 
     cluster.present("deep");
     cluster.both_connect((&verified, &[]));
-    cluster.both_refuse((&url("sslmode=verify-ca&sslrootcert=middle.crt"), &[]), "UnknownIssuer");
+    cluster.connects((&url("sslmode=verify-ca&sslrootcert=middle.crt"), &[]));
+
+    cluster.present("long-serial");
+    cluster.both_connect((&url("sslmode=verify-full&sslrootcert=modest.crt"), &[]));
 
     for (name, reason) in [
         ("forged", "UnknownIssuer"),

@@ -133,6 +133,11 @@ impl Cluster {
     #[track_caller]
     pub(super) fn both_connect(&self, login: Login<'_>) {
         assert_eq!(self.with_psql(login).err(), None, "psql with {login:?}");
+        self.connects(login);
+    }
+
+    #[track_caller]
+    pub(super) fn connects(&self, login: Login<'_>) {
         assert_eq!(self.with_binary(login).err(), None, "{login:?}");
     }
 

@@ -28,7 +28,8 @@ fn settings_come_from_where_psql_finds_them() {
     cluster.both_connect(("postgresql://127.0.0.1", &named));
     cluster.both_refuse(("postgres:///absent", &named), "\"absent\" does not exist");
     let socket = cluster.path("").to_str().unwrap().replace('/', "%2F");
-    cluster.both_connect((&format!("postgres://secure@{socket}:{port}/postgres?sslmode=require"), &[]));
+    let by_socket = format!("postgres://secure@{socket}:{port}/postgres?sslmode=require");
+    cluster.both_connect((&by_socket, &[("PGSSLROOTCERT", "absent.crt")]));
 
     let with = |parameters| cluster.url("anyhow", parameters);
     cluster.both_connect((&with("gssencmode=disable&client_encoding=UTF8&keepalives_count=3"), &[]));
@@ -36,6 +37,10 @@ fn settings_come_from_where_psql_finds_them() {
     cluster.both_refuse((&with("gssencmode=require"), &[]), "gssencmode=require is not supported");
     cluster.both_refuse((&with(""), &[("PGGSSENCMODE", "require")]), "gssencmode=require is not supported");
     cluster.both_refuse((&with(""), &[("PGCHANNELBINDING", "require")]), "channel binding");
+    cluster.both_refuse((&with("channel_binding="), &[("PGCHANNELBINDING", "require")]), "channel_binding=");
+    cluster.both_refuse((&with("sslmode=require?password=sesame"), &[]), "joined by `&`");
+    cluster.refuses((&format!("postgres://anyhow@127.0.0.1:{port}/postgres&password=sesame"), &[]), "joined by `&`");
+    cluster.refuses((&format!("host=127.0.0.1 port={port} password=sesame"), &[]), "must be a postgres:// URL");
     cluster.both_refuse((&with("colour=red"), &[]), "`colour`");
     cluster.both_refuse((&with(""), &[("PGSERVICE", "runs")]), "PGSERVICE is not supported");
     cluster.only_psql_connects((&with("sslcrl=list.pem"), &[]), "sslcrl is not supported");

@@ -65,3 +65,17 @@ fn a_project_that_commits_it_has_it_whole_at_each_question() {
     let shown = ["", "commit-state = true"].map(|settings| Large::start(settings).work_to_the_question()[STEPS - 1]);
     assert!(shown[0] < STEPS && shown[1] == STEPS, "{shown:?}");
 }
+
+#[test]
+fn it_is_whole_when_a_child_that_outlasts_its_parent_ends() {
+    let mut large = Large::start("");
+    large.project.write("workflows/short.yaml", "steps: [{ id: only, do: Work. }]");
+    let (parent, mut other) = (run_of(&large.turn).to_owned(), serve(&large.project));
+    let child = other.call("start_run", json!({ "workflow": "short", "parent": parent }));
+    large.turn = large.server.call("advance", json!({ "run": parent }));
+    large.work_to_the_question();
+    large.project.run(&["runs", "answer", &parent, "approve"]);
+    done(&mut large.server, &large.turn);
+    done(&mut other, &child);
+    assert_eq!(large.saved()["triggeredWorkflows"][0]["state"]["status"], "completed");
+}

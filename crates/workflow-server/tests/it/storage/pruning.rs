@@ -177,6 +177,70 @@ fn a_run_that_is_starting_meanwhile_keeps_its_definitions() {
 }
 
 #[test]
+fn a_server_that_knew_the_run_does_not_mistake_the_one_that_was_brought_back() {
+    let desk = Desk::on_sqlite();
+    desk.define("memo", "Write in ink.");
+    let mut server = desk.serve();
+    let run = server.start_memo("Old");
+    for command in [&["runs", "abort", &run][..], &PRUNE, &["runs", "reseal", &run]] {
+        desk.json(command);
+    }
+    assert_eq!(server.call("advance", json!({ "run": run })).turn()["status"], "aborted");
+    assert_eq!(desk.json(&["runs", "show", &run])["status"], "aborted");
+}
+
+#[test]
+fn a_folder_that_is_behind_is_brought_up_to_date_first() {
+    let desk = Desk::on_sqlite();
+    desk.define("memo", "Write in ink.");
+    let mut server = desk.serve();
+    let run = server.start_memo("Old");
+    let files = ["session.json", ".session-token"].map(|name| format!("{}/{name}", desk.folder(&run)));
+    let early = files.clone().map(|file| desk.project.read(&file));
+    server.finish(&run);
+    for (file, text) in files.iter().zip(early) {
+        desk.project.write(file, &text);
+    }
+
+    assert_eq!(column(&desk.json(&PRUNE)["runs"], "index"), json!([run]));
+    assert_eq!(desk.json(&["runs", "list"])["unreadable"], json!([]));
+    desk.json(&["runs", "reseal", &run]);
+    assert_eq!(desk.json(&["runs", "show", &run])["status"], "completed");
+}
+
+#[test]
+fn a_copy_of_the_project_goes_on_with_a_run_that_the_original_pruned() {
+    let ours = Desk::on_sqlite();
+    let theirs = Desk { project: Project::new(), database: ours.database.clone() };
+    ours.define("memo", "Write in ink.");
+    theirs.define("memo", "Write in ink.");
+    let run = ours.serve().start_memo("Old");
+    std::os::unix::fs::symlink(ours.project.state_dir(), theirs.project.state_dir()).unwrap();
+    for name in ["session.json", ".session-token"] {
+        theirs
+            .project
+            .write(format!("{PLANS}/old/{name}"), &ours.project.read(format!("{}/{name}", ours.folder(&run))));
+    }
+    ours.json(&["runs", "abort", &run]);
+    ours.json(&PRUNE);
+
+    assert_has(&theirs.turn_text(&run), &["ink"]);
+    assert_has(&ours.serve().refusal("run_status", json!({ "run": run })), &["was pruned"]);
+}
+
+#[test]
+fn aborting_a_run_that_has_ended_ends_the_child_that_it_left() {
+    let desk = Desk::on_sqlite();
+    desk.define("memo", "Write in ink.");
+    let mut server = desk.serve();
+    let parent = server.start_memo("Left a child");
+    server.call("start_run", json!({ "workflow": "memo", "parent": parent }));
+    server.finish(&parent);
+    desk.json(&["runs", "abort", &parent]);
+    assert_eq!(column(&desk.json(&PRUNE)["runs"], "status"), json!(["completed"]));
+}
+
+#[test]
 fn an_age_needs_its_unit() {
     let project = Project::new();
     for age in ["30", "soon", "1.5d", "99999999999d"] {

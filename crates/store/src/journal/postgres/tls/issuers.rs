@@ -7,12 +7,15 @@ use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, Error, RootCertStore};
+use x509_cert::Version;
+use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::oid::db::rfc5280::ID_KP_SERVER_AUTH;
 use x509_cert::der::{Decode, Encode, EncodeValue};
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints};
-use x509_cert::{Certificate, Version};
 
+/// With no limit on the length of its serial number, as for OpenSSL.
+pub(super) type Certificate = CertificateInner<Raw>;
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
 const MAX_INTERMEDIATES: u8 = 6;
@@ -33,7 +36,7 @@ impl Issuers {
         issuers.filter(|issuers| !issuers.trusted.is_empty()).ok_or_else(|| advice.into())
     }
 
-    /// As for OpenSSL, a chain must end at a root. Any other certificate in the file only helps to get there.
+    /// A chain may end at any authority that is trusted, where OpenSSL wants a self-signed one.
     pub(super) fn vouch_for(
         &self,
         der: &CertificateDer<'_>,
@@ -53,18 +56,16 @@ impl Issuers {
                 return if is_trusted { Ok(()) } else { Err(CertificateError::UnknownIssuer.into()) };
             }
         }
-        let (roots, others): (Vec<_>, Vec<_>) = self.trusted.iter().partition(|(_, it)| is_self_issued(it));
-        let roots = roots.into_iter().filter(|(_, root)| is_authority(root) && check_dates(root, now).is_ok());
-        let intermediates: Vec<_> = sent.iter().chain(others.into_iter().map(|(der, _)| der)).cloned().collect();
+        let roots = self.trusted.iter().filter(|(_, root)| is_authority(root) && check_dates(root, now).is_ok());
         if certificate.tbs_certificate.version == Version::V1 {
-            let intermediates: Vec<_> = intermediates.iter().filter_map(|der| parse(der).ok()).collect();
+            let intermediates: Vec<_> = sent.iter().filter_map(|der| parse(der).ok()).collect();
             let roots: Vec<_> = roots.map(|(_, root)| root).collect();
             return climb(&certificate, &intermediates, &roots, now, algorithms);
         }
         let mut anchors = RootCertStore::empty();
         anchors.add_parsable_certificates(roots.map(|(der, _)| der.clone()));
         let parsed = ParsedCertificate::try_from(der)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &anchors, &intermediates, now, algorithms)
+        verify_server_cert_signed_by_trust_anchor(&parsed, &anchors, sent, now, algorithms)
     }
 
     /// Whether any authority that could be in the chain is bound to certain names.
@@ -157,11 +158,15 @@ fn is_self_issued(certificate: &Certificate) -> bool {
     certificate.tbs_certificate.subject == certificate.tbs_certificate.issuer
 }
 
-/// Version 1 has no way to say so, and is taken for one only as a root.
+/// Only a root may leave it unsaid: one of version 1, or one whose key is for signing certificates.
 fn is_authority(certificate: &Certificate) -> bool {
     let fields = &certificate.tbs_certificate;
-    (fields.version == Version::V1 && is_self_issued(certificate))
-        || matches!(fields.get(), Ok(Some((_, BasicConstraints { ca: true, .. }))))
+    let signs = || matches!(fields.get::<KeyUsage>(), Ok(Some((_, usage))) if usage.key_cert_sign());
+    match fields.get::<BasicConstraints>() {
+        Ok(Some((_, basic))) => basic.ca,
+        Ok(None) => is_self_issued(certificate) && (fields.version == Version::V1 || signs()),
+        Err(_) => false,
+    }
 }
 
 fn may_serve(certificate: &Certificate) -> bool {

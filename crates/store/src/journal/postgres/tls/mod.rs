@@ -48,9 +48,11 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    pub(super) fn new(parameters: &Parameters) -> Result<Self, String> {
+    /// A socket never has TLS, so without `is_for_network` no file is read.
+    pub(super) fn new(parameters: &Parameters, is_for_network: bool) -> Result<Self, String> {
         let default = if parameters.get("requiressl") == Some("1") { Mode::Require } else { Mode::Prefer };
         let mode = match (parameters.choice("sslmode", &MODES)?.unwrap_or(default), parameters.get("sslrootcert")) {
+            _ if !is_for_network => Mode::Disable,
             (mode, Some("system")) if mode != Mode::Disable => Mode::VerifyFull,
             (mode, _) => mode,
         };

@@ -4,10 +4,11 @@ use std::net::IpAddr;
 
 use rustls::CertificateError;
 use rustls::pki_types::ServerName;
-use x509_cert::Certificate;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
+
+use super::issuers::Certificate;
 
 /// Nothing has held the common name to an authority's constraints, so it does not count if `is_constrained`.
 pub(super) fn check(

@@ -30,8 +30,8 @@ def test_a_page_follows_its_run_and_is_answered_by_keyboard(ann: Person, agent: 
     page.keyboard.press("Tab")
     page.keyboard.type("Use the big")
     # The page changes around the half-typed note.
-    run.write("plan.md", "# Picnic on Friday")
-    expect(page.get_by_role("heading", name="Picnic on Friday")).to_be_visible()
+    run.write("menu.md", "# Sandwiches")
+    expect(page.get_by_role("link", name="menu.md")).to_be_visible()
     page.keyboard.type(" board")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -170,3 +170,34 @@ def test_decisions_and_a_late_answer_give_the_question_the_label_and_the_person(
     expect(ann.page.locator(".reason")).to_contain_text("Your answer was not recorded")
     expect(ann.page.locator(".reason")).to_contain_text(standing)
     assert run.advance()["activity"] == "plan"
+
+
+def test_a_document_rewritten_under_its_question_must_be_read_again(ann: Person, agent: Agent) -> None:
+    run, page = agent.plan(), ann.page
+    page.goto(run.path)
+    run.write("plan.md", "# Another plan")
+    if ann.has_script:
+        expect(page.get_by_role("heading", name="Another plan")).to_be_visible()
+    ann.answer("Approve")
+    expect(page.locator("main")).to_contain_text("plan.md changed while you had the question open")
+    if ann.has_script:
+        expect(page.locator("[name=digest]")).to_have_count(1)
+    else:
+        page.goto(run.path)
+    ann.answer("Approve")
+    expect(page.locator("#notice")).to_contain_text("Recorded")
+
+
+@pytest.mark.only("local")
+def test_a_note_comes_back_if_its_question_was_settled_while_the_user_was_away(ann: Person, agent: Agent) -> None:
+    run, page = agent.plan(), ann.page
+    page.goto(run.path)
+    ann.choose("Revise", "Round half up")
+    page.goto("/")
+    run.answer("approve")
+    page.goto(run.path)
+    expect(page.locator(".unsent")).to_contain_text("Round half up")
+    page.get_by_role("button", name="Dismiss").click()
+    page.reload()
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.locator(".unsent")).to_have_count(0)

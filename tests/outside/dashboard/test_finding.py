@@ -49,8 +49,8 @@ def test_runs_are_searched_filtered_and_counted_over_all_pages(ann: Person, agen
 
 def test_a_childs_row_is_its_own_and_its_parent_waits_with_it(ann: Person, agent: Agent) -> None:
     page, parent = ann.page, agent.start("change", "Rebuild the till")
-    child = agent.start("hurried", "Rebuild the till", parent=parent.id)
-    for path in ["/", "/?status=waiting"]:
+    child = agent.start("hurried", "Pick a colour", parent=parent.id)
+    for path in ["/", "/?status=waiting", "/?status=waiting&q=rebuild"]:
         page.goto(path)
         expect(page.locator(f"#run-{parent.id} .badge")).to_have_text("waiting")
     page.goto(parent.path)
@@ -62,6 +62,7 @@ def test_a_childs_row_is_its_own_and_its_parent_waits_with_it(ann: Person, agent
     page.goto("/?status=completed")
     expect(page.locator("#runs a")).to_have_text(["Child run: hurried"])
     expect(page.locator("#runs")).to_contain_text(f"under {parent.id}")
+    expect(page.locator("#runs")).to_contain_text("for “Pick a colour”")
     open_tab(ann, "All")
     expect(page.locator(f"#run-{parent.id} .badge")).to_have_text("running")
 

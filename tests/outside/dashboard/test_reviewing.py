@@ -1,6 +1,7 @@
 import re
 from collections.abc import Callable
 
+import pytest
 from playwright.sync_api import Locator, expect
 
 from .agent import Agent
@@ -163,3 +164,33 @@ def test_bad_input_stays_text_or_is_summed_up(ann: Person, agent: Agent, project
         expect(page.locator(".question textarea")).to_have_value(re.compile("long.txt:3100"))
     page.goto("/")
     expect(page.locator("#runs a")).to_have_text(HOSTILE)
+
+
+@pytest.mark.only("local")
+def test_comments_made_before_a_question_go_with_its_answer(ann: Person, agent: Agent, project: Project) -> None:
+    run, changes = agent.build(), ann.page.locator("#changes")
+    project.write("new.py", "one\ntwo\n")
+    ann.page.goto(run.path)
+    changes.locator("summary").click()
+    changes.get_by_role("button", name="Comment on line 2").click()
+    ann.page.get_by_label("Your comment").fill("Never mind")
+    ann.page.keyboard.press("Escape")
+    changes.get_by_role("button", name="Comment on line 1").click()
+    expect(ann.page.get_by_label("Your comment")).to_be_empty()
+    ann.page.keyboard.press("Escape")
+    ann.comment(changes, "1", "Spell it out")
+    run.advance()
+    ann.look_again()
+    expect(ann.note).to_have_value("new.py:1\n> one\nSpell it out\n")
+
+
+@pytest.mark.only("local")
+def test_the_diff_tells_of_moves_line_ends_and_what_does_not_show(ann: Person, agent: Agent, project: Project) -> None:
+    project.write("old.py", "kept\n")
+    project.commit()
+    run, changes = agent.build(), ann.page.locator("#changes")
+    project.git("mv", "old.py", "moved.py")
+    project.write("till.py", "def total(prices):\r\n    return\N{WORD JOINER} 0\r\n".encode())
+    ann.page.goto(run.path)
+    for words in ["Moved from old.py", "Moved to moved.py", "line ends LF \N{RIGHTWARDS ARROW} CRLF", "\\u{2060}"]:
+        expect(changes).to_contain_text(words)

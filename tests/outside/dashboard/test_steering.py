@@ -78,13 +78,18 @@ def test_commands_are_allowed_and_revoked(ann: Person, site: Local, project: Pro
     agent, page = site.agent(flags=()), ann.page
     page.goto("/")
     page.get_by_role("link", name="Allowed commands").click()
-    ann.submit(page.locator("#not-allowed li", has_text="sh tests.sh").get_by_role("button", name="Allow"))
-    expect(page.locator("#allowed")).to_contain_text("sh tests.sh")
+    row = page.locator("#consents li", has_text="sh tests.sh")
+    allow = row.get_by_role("button", name="Allow")
+    place = allow.bounding_box()
+    ann.submit(allow)
+    # So a second click allows nothing else.
+    expect(allow).to_be_disabled()
+    assert allow.bounding_box() == place
     assert "sh tests.sh" in project.run("allow", "--list")
     assert agent.build().advance()["checkpoint"] == "acceptance"
 
-    ann.submit(page.get_by_role("button", name="Revoke"))
-    expect(page.locator("#allowed")).to_contain_text("No command is allowed")
+    ann.submit(row.get_by_role("button", name="Revoke"))
+    expect(row).to_contain_text("not allowed")
     run = agent.start("change")
     run.write("plan.md", "# The plan")
     assert run.advance(summary="One line.")["checkpoint"] == "allow-commands"
@@ -92,3 +97,21 @@ def test_commands_are_allowed_and_revoked(ann: Person, site: Local, project: Pro
     page.get_by_role("link", name=run.id).click()
     ann.answer("Allow")
     assert "sh tests.sh" in project.run("allow", "--list")
+
+
+@pytest.mark.only("team")
+def test_the_chosen_step_stays_and_the_run_records_who_steered(ann: Person, agent: Agent) -> None:
+    run, page = agent.build(), ann.page
+    page.goto(run.path)
+    page.locator("#steer summary").click()
+    page.get_by_role("radio", name="Go back").check()
+    page.get_by_role("combobox").select_option("plan")
+    page.get_by_label("What the agent should know").fill("Think again")
+    run.advance()
+    ann.look_again()
+    expect(page.locator("#step-acceptance")).to_have_count(1)
+    expect(page.get_by_role("combobox")).to_have_value("plan")
+    page.reload()
+    expect(page.get_by_role("combobox")).to_have_value("plan")
+    ann.submit(page.get_by_role("button", name="Apply"))
+    expect(page.locator("#notes")).to_contain_text("Ann Lee sent the run back to plan")

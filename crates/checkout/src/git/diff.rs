@@ -44,6 +44,11 @@ impl ChangedFile {
         (before != after).then_some((before, after))
     }
 
+    /// Whether this file has gone, and a new one has just what it had.
+    pub fn is_moved_to(&self, other: &ChangedFile) -> bool {
+        self.after.is_none() && other.before.is_none() && self.before == other.after
+    }
+
     fn earlier_id(&self) -> Option<&str> {
         Some(self.before.as_ref()?.split_once(' ')?.1)
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use workflow_engine::{Run, Session, Timestamp};
+use workflow_engine::{Run, Session, Status, Timestamp};
 use workflow_syntax::clip;
 
 use super::{Runs, StoreError};
@@ -30,30 +30,36 @@ pub struct Row {
 impl Runs {
     /// Like [`Runs::list`], but a session whose child has a question open is known to be waiting too.
     pub fn find(&self, filter: &Filter) -> Result<Found, StoreError> {
-        let limit = filter.limit.unwrap_or(u64::MAX);
-        let mut listings = self.list(&Filter { limit: Some(limit.saturating_add(1)), ..filter.clone() })?;
+        let (limit, mut waiting_in) = (filter.limit.unwrap_or(u64::MAX), self.waiting_in_children()?);
+        let one_more = Filter { limit: Some(limit.saturating_add(1)), ..filter.clone() };
+        let mut listings = self.list(&one_more)?;
+        if filter.only_waiting && !waiting_in.is_empty() {
+            let above =
+                self.list(&Filter { only_waiting: false, indexes: waiting_in.keys().cloned().collect(), ..one_more })?;
+            listings.extend(above.into_iter().filter(|listing| listing.waiting.is_none()));
+        }
         let has_more = listings.len() as u64 > limit;
         listings.truncate(limit as usize);
 
-        let mut waiting_in = HashMap::new();
-        for child in self.list(&Filter { only_waiting: true, only_children: true, ..Filter::default() })? {
-            if listings.iter().all(|listing| listing.run != child.run) {
-                continue;
-            }
-            // One damaged run must not hide the others. Its own page says what is wrong.
-            let Ok(run) = self.view(&child.index) else { continue };
-            for above in run.session(&child.index).into_iter().flat_map(|session| run.ancestors(session)) {
-                waiting_in.entry(above.index.clone()).or_insert(child.index.clone());
-                if filter.only_waiting && listings.iter().all(|listing| listing.index != above.index) {
-                    listings.push(listing(&run, above, self.clock.now()));
-                }
-            }
-        }
         let row = |listing: Listing| Row {
-            waiting_in: waiting_in.remove(&listing.index).filter(|_| listing.status == "running"),
+            waiting_in: waiting_in.remove(&listing.index),
             listing: Listing { format: None, words: String::new(), ..self.upgraded(listing) },
         };
         Ok(Found { rows: listings.into_iter().map(row).collect(), has_more })
+    }
+
+    /// Each running session that has one under it with a question open, and that one.
+    fn waiting_in_children(&self) -> Result<HashMap<String, String>, StoreError> {
+        let mut waiting_in = HashMap::new();
+        for child in self.list(&Filter { only_waiting: true, only_children: true, ..Filter::default() })? {
+            // One damaged run must not hide the others. Its own page says what is wrong.
+            let Ok(run) = self.view(&child.index) else { continue };
+            let ancestors = run.session(&child.index).into_iter().flat_map(|session| run.ancestors(session));
+            for above in ancestors.filter(|above| above.header.status == Status::Running) {
+                waiting_in.entry(above.index.clone()).or_insert(child.index.clone());
+            }
+        }
+        Ok(waiting_in)
     }
 
     /// What the first format lacks is read from the run. The next commit stores it.
@@ -68,7 +74,10 @@ impl Runs {
 
     /// In the order of a list. One pass over the sessions so gives both a search's counts and any of its pages.
     pub fn hits(&self, filter: &Filter) -> Result<Vec<Hit>, StoreError> {
-        let mut hits = self.journal.hits(self.folders.scope(), filter)?;
+        let (mut hits, waiting_in) = (self.journal.hits(self.folders.scope(), filter)?, self.waiting_in_children()?);
+        for hit in &mut hits {
+            hit.is_waiting |= waiting_in.contains_key(&hit.index);
+        }
         hits.sort_by(|a, b| (b.is_waiting, b.updated_at, &a.index).cmp(&(a.is_waiting, a.updated_at, &b.index)));
         Ok(hits)
     }

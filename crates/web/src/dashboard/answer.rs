@@ -27,6 +27,9 @@ pub(super) struct Submission {
     token: String,
     /// A line was picked for a comment, so this is no answer yet.
     line: Option<String>,
+    /// The document that the question names, and its digest when the page first showed the question.
+    document: Option<String>,
+    digest: Option<String>,
 }
 
 pub(super) fn subject(visitor: &Visitor, index: &str, serial: u64) -> Vec<u8> {
@@ -62,6 +65,7 @@ impl Submission {
         }
         note::check_length(note)?;
         let option = self.option.as_ref().ok_or(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "Choose an option."))?;
+        self.check_document(service, index)?;
         let decision = Decision {
             note: Some(note.to_owned()),
             approver: visitor.name.clone(),
@@ -73,6 +77,17 @@ impl Submission {
             Err(failure) => return Err(failure.into()),
         }
         Ok(Reply::see_other(&to.origin().url()))
+    }
+
+    fn check_document(&self, service: &Service, index: &str) -> Result<(), Problem> {
+        let (Some(name), Some(digest)) = (&self.document, &self.digest) else { return Ok(()) };
+        let run = service.runs()?.view(index)?;
+        if !self.is_open(&run, index) || Documents::of(service, &run).digest(name) == *digest {
+            return Ok(());
+        }
+        let problem = Problem::new(StatusCode::CONFLICT, format!("{name} changed while you had the question open."));
+        Err(problem
+            .with_details(html! { p #rewritten { "Nothing was recorded. Read it again, and then send your answer." } }))
     }
 
     fn is_open(&self, run: &Run, index: &str) -> bool {

@@ -34,7 +34,8 @@ pub(super) fn panel(scene: &Scene<'_>, is_asking: bool) -> Option<Markup> {
     let (mut room, deadline) = (SHARED_ROOM, lines::deadline());
     let files = listed.iter().enumerate().map(|(place, file)| {
         let versions = is_compared(&(place, file)).then(|| versions.next()).flatten();
-        let (entry, is_asked_for) = (Entry { scene, file, deadline }, is_asked_for(file));
+        let twin = changes.files.iter().find(|other| file.is_moved_to(other) || other.is_moved_to(file));
+        let (entry, is_asked_for) = (Entry { scene, file, twin, deadline }, is_asked_for(file));
         let mut own_room = OWN_ROOM;
         entry.draw(versions, if is_asked_for { &mut own_room } else { &mut room }, is_asking || is_asked_for)
     });
@@ -66,6 +67,8 @@ pub(super) fn panel(scene: &Scene<'_>, is_asking: bool) -> Option<Markup> {
 struct Entry<'a> {
     scene: &'a Scene<'a>,
     file: &'a ChangedFile,
+    /// Where it was moved to or from, unchanged.
+    twin: Option<&'a ChangedFile>,
     deadline: Instant,
 }
 
@@ -78,6 +81,10 @@ impl Entry<'_> {
         let title =
             html! { code { (lines::legible(&name)) } @if let Some(versions) = &versions { (self.kind(versions)) } };
         let in_a_line = |remark: Markup| html! { p id=(id) .change { (title) span .aside { (remark) } } };
+        if let Some(twin) = self.twin {
+            let way = if self.file.is_moved_to(twin) { "to" } else { "from" };
+            return in_a_line(html! { "Moved " (way) " " code { (lines::legible(&twin.path.to_string_lossy())) } "." });
+        }
         let Some(versions) = &versions else { return in_a_line(show) };
         let diff = match versions.each_ref().map(text_of) {
             [Some(old), Some(new)] => Diff::of(old, new, self.deadline),
@@ -97,7 +104,7 @@ impl Entry<'_> {
         }
         html! {
             details id=(id) open[is_unfolded] {
-                summary .change { (title) (diff.tally()) }
+                summary .change { (title) (line_ends(versions)) (diff.tally()) }
                 (diff.table(&Commenting::on(&name, self.scene)))
             }
         }
@@ -120,6 +127,13 @@ impl Room {
         let left = self.lines.checked_sub(diff.len()).zip(self.bytes.checked_sub(diff.bytes()));
         left.map(|(lines, bytes)| *self = Self { lines, bytes }).is_some()
     }
+}
+
+/// The diff compares lines without them.
+fn line_ends(versions: &[Version; 2]) -> Markup {
+    let [Version::Text(old), Version::Text(new)] = versions else { return Markup::default() };
+    let [old, new] = [old, new].map(|text| if text.contains("\r\n") { "CRLF" } else { "LF" });
+    html! { @if old != new { span .aside { "line ends " (old) " → " (new) } } }
 }
 
 fn text_of(version: &Version) -> Option<&str> {

@@ -45,8 +45,10 @@ fn unusable(fault: String) -> Problem {
 }
 
 pub(super) fn page(service: &Service, consents: &Consents) -> Result<Reply, Problem> {
-    let (runs, allowed, named) = (service.runs()?, consents.list().map_err(unusable)?, named(service)?);
-    let new: Vec<_> = named.keys().filter(|command| !allowed.contains(command)).collect();
+    let (runs, allowed, mut named) = (service.runs()?, consents.list().map_err(unusable)?, named(service)?);
+    for command in &allowed {
+        named.entry(command.clone()).or_default();
+    }
     let mut asking = runs.list(&Filter { only_waiting: true, ..Filter::default() })?;
     asking.retain(|listing| listing.waiting.as_deref() == Some(CONSENT));
     let content = html! {
@@ -59,36 +61,37 @@ pub(super) fn page(service: &Service, consents: &Consents) -> Result<Reply, Prob
                 }
             }
         }
+        section #consents .panel {
+            @if named.is_empty() { p .empty { "The workflows and workflow-server.toml name no command." } }
+            ul .entries {
+                @for (command, places) in &named { (entry(command, places, allowed.contains(command), runs.key())) }
+            }
+        }
         @for listing in &asking {
             p id={ "asking-" (listing.index) } .panel.notice {
                 "Run " a href=(run_url(&listing.index)) { (listing.index) } " asks to run commands. Answer it on its page."
             }
         }
-        section #allowed .panel {
-            header { h2 { "Allowed" } }
-            @if allowed.is_empty() { p .empty { "No command is allowed in this project." } }
-            ul .entries { @for command in &allowed { (entry(command, named.get(command), "revoke", runs.key())) } }
-        }
-        section #not-allowed .panel {
-            header { h2 { "Not allowed yet" } }
-            @if new.is_empty() { p .empty { "The workflows and workflow-server.toml name no other command." } }
-            ul .entries { @for command in new { (entry(command, named.get(command), "allow", runs.key())) } }
-        }
     };
-    // It stands still, so that no other command moves under the pointer.
+    // It stands still, and each button keeps its place, so that the second of two clicks allows nothing else.
     Ok(Reply::Page(Page { title: "Allowed commands".to_owned(), url: None, content }))
 }
 
-fn entry(command: &Allowed, places: Option<&IndexSet<String>>, action: &str, key: &Key) -> Markup {
+fn entry(command: &Allowed, places: &IndexSet<String>, is_allowed: bool, key: &Key) -> Markup {
+    let button = |action: &str, face: &str, is_done: bool| {
+        html! { button .secondary name=(action) value=(key.sign(&subject(action, command))) disabled[is_done] { (face) } }
+    };
     html! {
         li {
             form .consent method="post" action=(PATH) {
                 div {
                     pre .verbatim { (quoted_with_env(&command.text, &command.env)) }
-                    p .facts { @for place in places.into_iter().flatten() { span { "For " (place) } } }
+                    p .facts { @for place in places { span { "For " (place) } } }
                 }
-                button .secondary name=(action) value=(key.sign(&subject(action, command))) {
-                    @if action == "allow" { "Allow" } @else { "Revoke" }
+                div .choice {
+                    span .badge .completed[is_allowed] { @if is_allowed { "allowed" } @else { "not allowed" } }
+                    (button("allow", "Allow", is_allowed))
+                    (button("revoke", "Revoke", !is_allowed))
                 }
             }
         }

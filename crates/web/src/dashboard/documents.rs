@@ -8,6 +8,7 @@ use workflow_engine::Run;
 use workflow_engine::questions::Question;
 use workflow_service::planning_folder::{Document, PlanningFolder, is_markdown};
 use workflow_service::{Failure, Service};
+use workflow_syntax::ContentHash;
 
 use super::address::{Address, encoded};
 use super::decisions::Decided;
@@ -38,13 +39,22 @@ impl Documents {
     /// `template` is the question's message as the workflow writes it.
     pub(super) fn reading(&self, address: &Address, asked: Option<&Question>, template: Option<&str>) -> Address {
         let at = asked.map_or(NO_QUESTION.to_owned(), |asked| question::key(&asked.session, asked.serial));
-        let named =
-            asked.and_then(|asked| asked.document.as_deref().or_else(|| self.named_in(&asked.message, template)));
+        let named = asked.and_then(|asked| self.named_by(asked, template));
         let is_choice_stale = named.is_some() && address.at.as_ref().is_some_and(|chosen_at| *chosen_at != at);
         let newest = || self.files.iter().max_by_key(|file| (is_markdown(&file.name), file.changed_at));
         let chosen = address.file.as_deref().filter(|_| !is_choice_stale);
         let file = chosen.or(named).or_else(|| Some(&newest()?.name)).map(str::to_owned);
         Address { file, at: Some(at), source: address.source && chosen.is_some(), ..address.clone() }
+    }
+
+    pub(super) fn named_by<'a>(&'a self, asked: &'a Question, template: Option<&str>) -> Option<&'a str> {
+        asked.document.as_deref().or_else(|| self.named_in(&asked.message, template))
+    }
+
+    /// It changes when the document does.
+    pub(super) fn digest(&self, name: &str) -> String {
+        let text = self.folder.as_ref().and_then(|folder| folder.read(name).ok());
+        ContentHash::of([text.unwrap_or_default().as_str()]).to_string()
     }
 
     /// An agent's summary may mention any document, so the workflow's own words count first, and then a whole path.

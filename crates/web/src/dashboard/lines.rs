@@ -145,9 +145,6 @@ impl Diff {
 
 /// Characters that do not show, or that reorder those around them, could make code read as what it is not.
 pub(super) fn legible(line: &str) -> Markup {
-    let is_hidden = |c: char| {
-        (c.is_control() && c != '\t') || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     let (shown, rest) = line.split_at(line.char_indices().nth(MAX_LINE_CHARS).map_or(line.len(), |(end, _)| end));
     html! {
         @for piece in shown.split_inclusive(is_hidden) {
@@ -158,4 +155,14 @@ pub(super) fn legible(line: &str) -> Markup {
         }
         @if !rest.is_empty() { mark { "and " (grouped(rest.chars().count() as u64)) " more characters" } }
     }
+}
+
+fn is_hidden(character: char) -> bool {
+    let is_filler = matches!(character, '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
+    let is_format = matches!(
+        character,
+        '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+    );
+    (character.is_control() && character != '\t') || is_filler || is_format
 }

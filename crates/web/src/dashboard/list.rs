@@ -46,7 +46,7 @@ pub(super) fn page(service: &Service, query: &Query) -> Result<Reply, Problem> {
     let shown = indexes.len();
     let rows = match shown {
         0 => Vec::new(),
-        _ => runs.find(&Filter { indexes, ..filter })?.rows,
+        _ => runs.find(&Filter { indexes, ..Filter::default() })?.rows,
     };
     let is_new_project = hits.is_empty() && query.q.trim().is_empty();
     let content = html! {
@@ -130,17 +130,18 @@ fn families(rows: &[Row], now: Timestamp) -> Markup {
     html! {
         @for family in families.values() {
             @for member in family {
-                (row(member, family.iter().any(|other| member.listing.parent.as_ref() == Some(&other.listing.index)), now))
+                (row(member, family.iter().copied().find(|other| member.listing.parent.as_ref() == Some(&other.listing.index)), now))
             }
         }
     }
 }
 
-fn row(row: &Row, is_under_parent: bool, now: Timestamp) -> Markup {
+/// `parent` is the row that it stands under.
+fn row(row: &Row, parent: Option<&Row>, now: Timestamp) -> Markup {
     let Row { listing, waiting_in } = row;
     let about = if listing.request.is_empty() { &listing.slug } else { &listing.request };
     html! {
-        li id={ "run-" (listing.index) } .child[is_under_parent] .asking[listing.waiting.is_some() || waiting_in.is_some()] {
+        li id={ "run-" (listing.index) } .child[parent.is_some()] .asking[listing.waiting.is_some() || waiting_in.is_some()] {
             (standing::of_row(row, now))
             div .about {
                 a href=(run_url(&listing.index)) {
@@ -149,7 +150,10 @@ fn row(row: &Row, is_under_parent: bool, now: Timestamp) -> Markup {
                 p .facts {
                     code { (listing.index) }
                     @match &listing.parent {
-                        Some(parent) => span { "under " code { (parent) } @if !is_under_parent { ", “" (about) "”" } },
+                        Some(above) => {
+                            @if parent.is_none_or(|parent| parent.listing.request != listing.request) { span { "for “" (about) "”" } }
+                            span { "under " code { (above) } }
+                        },
                         None => span { (listing.workflow) },
                     }
                     @if !listing.guided { span { "classic" } }

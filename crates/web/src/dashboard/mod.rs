@@ -53,10 +53,11 @@ pub(crate) use visitor::Visitor;
 const MAX_FORM_BYTES: usize = 2 << 20;
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const SCRIPTS: [(&str, &str); 6] = [
+const SCRIPTS: [(&str, &str); 7] = [
     ("/assets/live.js", include_str!("assets/live.js")),
     ("/assets/comments.js", include_str!("assets/comments.js")),
     ("/assets/countdown.js", include_str!("assets/countdown.js")),
+    ("/assets/drafts.js", include_str!("assets/drafts.js")),
     ("/assets/forms.js", include_str!("assets/forms.js")),
     ("/assets/notifications.js", include_str!("assets/notifications.js")),
     ("/assets/patch.js", include_str!("assets/patch.js")),

@@ -7,7 +7,7 @@ use workflow_engine::{Run, Timestamp, duration_text};
 
 use super::address::run_url;
 use super::documents::Documents;
-use super::run::Scene;
+use super::run::{self, Scene};
 use super::{answer, evidence, links, note, times};
 
 /// Names a question among all of a workspace's.
@@ -27,6 +27,7 @@ pub(super) fn form(scene: &Scene<'_>, question: &Question, documents: &Documents
     let (Question { session, serial, .. }, visitor, now) = (question, scene.visitor, scene.service.now());
     let (id, action) = (form_id(question), scene.address.action(session, "answer"));
     let draft = scene.draft_of(&id);
+    let document = documents.named_by(question, run::template(scene.service, scene.run, question).as_deref());
     html! {
         form id=(id) .panel.question method="post" action=(action) {
             header {
@@ -55,6 +56,10 @@ pub(super) fn form(scene: &Scene<'_>, question: &Question, documents: &Documents
                 }
                 @if visitor.may_answer {
                     (note::field(&note_label(question), draft))
+                    @if let Some(name) = document {
+                        input #{ (id) "-document" } type="hidden" name="document" value=(name);
+                        input #{ (id) "-digest" } type="hidden" name="digest" value=(documents.digest(name)) data-own;
+                    }
                     input type="hidden" name="serial" value=(serial);
                     input type="hidden" name="token" value=(scene.key.sign(&answer::subject(visitor, session, *serial)));
                     (note::refusal_slot())

@@ -95,7 +95,7 @@ pub(super) fn page(
 }
 
 /// A declared question's message, before any agent's words were filled in.
-fn template(service: &Service, run: &Run, question: &Question) -> Option<String> {
+pub(super) fn template(service: &Service, run: &Run, question: &Question) -> Option<String> {
     let session = run.session(&question.session)?;
     let corpus = service.corpus_of(session).ok()?;
     let activity = corpus.workflow(&session.header.workflow_id).ok()?.find_activity(&question.activity)?;

@@ -132,7 +132,24 @@ impl Submission {
             Some(STOP) => Steering::Stop,
             _ => return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "Choose what to do.")),
         };
-        service.steer(&to.index, steering, note)?;
+        let takes_notes = service.runs()?.view(&to.index)?.session(&to.index).is_some_and(|it| takes_notes(it));
+        let name = visitor.name.as_deref().filter(|_| takes_notes);
+        service.steer(
+            &to.index,
+            steering,
+            &name.map_or_else(|| note.to_owned(), |name| signed(note, steering, name)),
+        )?;
         Ok(Reply::see_other(&to.url()))
     }
+}
+
+/// On a team's server, the note is the record of who steered.
+fn signed(note: &str, steering: Steering<'_>, name: &str) -> String {
+    let signature = match steering {
+        Steering::Note if note.is_empty() => return String::new(),
+        Steering::Note => format!("(From {name}.)"),
+        Steering::Back(step) => format!("({name} sent the run back to {step}.)"),
+        Steering::Stop => format!("({name} stopped the run.)"),
+    };
+    format!("{note}\n{signature}")
 }

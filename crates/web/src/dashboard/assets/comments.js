@@ -34,6 +34,7 @@ document.addEventListener("click", (event) => {
   const button = commentButton(event.target);
   if (!button) return;
   event.preventDefault();
+  if (line.textContent !== button.value) comment.value = "";
   line.textContent = button.value;
   document.body.append(dialog);
   dialog.showModal();

@@ -1,52 +1,9 @@
-// Sees to it that nothing typed into a form is lost: not to a reload, a refusal, or someone else's answer.
+// Sends a form without leaving the page, so that nothing typed is lost to a refusal or to someone else's answer.
 
-/** @type {WeakSet<HTMLFormElement>} */
-const restored = new WeakSet();
+import { dismissButton, say } from "./drafts.js";
+
 /** @type {WeakSet<HTMLFormElement>} Those on their way to the server, and questions that it has taken. */
 const sent = new WeakSet();
-
-export function restoreDrafts() {
-  for (const form of document.querySelectorAll("form")) {
-    const draft = restored.has(form) ? null : sessionStorage.getItem(form.id);
-    restored.add(form);
-    if (!draft) continue;
-    const { note, choice } = /** @type {{ note: string, choice?: string }} */ (JSON.parse(draft));
-    for (const radio of radiosOf(form)) radio.checked = radio.value === choice;
-    const field = form.querySelector("textarea");
-    if (field) field.value = note;
-    if (note) form.closest("details")?.setAttribute("open", "");
-    checkLength(form);
-  }
-}
-
-document.addEventListener("input", ({ target }) => {
-  const form = target instanceof Element ? target.closest("form[method=post]") : null;
-  if (!(form instanceof HTMLFormElement)) return;
-  checkLength(form);
-  const draft = { note: form.querySelector("textarea")?.value ?? "", choice: radiosOf(form).find((radio) => radio.checked)?.value };
-  sessionStorage.setItem(form.id, JSON.stringify(draft));
-});
-
-/** @param {HTMLFormElement} form */
-function radiosOf(form) {
-  return [.../** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll("input[type=radio]"))];
-}
-
-/** @param {HTMLFormElement} form */
-function checkLength(form) {
-  const field = form.querySelector("textarea");
-  const [length, limit] = [[...(field?.value ?? "")].length, Number(field?.dataset.limit)];
-  const [has, most] = [length, limit].map((count) => count.toLocaleString("en"));
-  say(form, length > limit ? `The note has ${has} characters, and the limit is ${most}.` : "");
-}
-
-/**
- * @param {HTMLFormElement} form
- * @param {Node | string} refusal
- */
-function say(form, refusal) {
-  form.querySelector(".refusal")?.replaceChildren(...(refusal ? [refusal] : []));
-}
 
 /** @param {() => Promise<void>} refresh */
 export function sendInPlace(refresh) {
@@ -58,6 +15,8 @@ export function sendInPlace(refresh) {
     sent.add(form);
     const refusal = await send(form).catch(() => "The server could not be reached. Send it again.");
     say(form, refusal ?? "");
+    // The user has been told, so the next answer is to the document as it is now.
+    if (refusal instanceof Element && refusal.querySelector("#rewritten")) form.querySelector("[name=digest]")?.remove();
     if (!refusal) {
       sessionStorage.removeItem(form.id);
       form.reset();
@@ -87,6 +46,7 @@ async function send(form) {
  * @param {Node} node
  */
 export function keepIfInUse(node) {
+  if (node instanceof Element && node.classList.contains("unsent")) return true;
   if (!(node instanceof HTMLFormElement) || !node.classList.contains("question") || sent.has(node)) return false;
   const isInUse = node.querySelector("textarea")?.value || node.matches(":focus-within, :has(:checked, .countdown), .stale");
   if (!isInUse) return false;
@@ -102,12 +62,10 @@ function markSettled(form) {
   form.querySelector(".countdown")?.remove();
   for (const control of form.querySelectorAll("input, button")) control.setAttribute("disabled", "");
   const notice = Object.assign(document.createElement("div"), { className: "settled", role: "alert" });
-  const dismiss = Object.assign(document.createElement("button"), { type: "button", className: "secondary", textContent: "Dismiss" });
-  dismiss.addEventListener("click", () => form.remove());
   notice.append(
     Object.assign(document.createElement("strong"), { textContent: "This question was settled while you had it open." }),
     Object.assign(document.createElement("div"), { className: "outcome" }),
-    dismiss,
+    dismissButton(form),
   );
   form.prepend(notice);
 }

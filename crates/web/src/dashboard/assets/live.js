@@ -2,7 +2,8 @@
 
 import "./comments.js";
 import { restartCountdowns } from "./countdown.js";
-import { keepIfInUse, restoreDrafts, sendInPlace } from "./forms.js";
+import { restoreDrafts } from "./drafts.js";
+import { keepIfInUse, sendInPlace } from "./forms.js";
 import { announceQuestions } from "./notifications.js";
 import { patch } from "./patch.js";
 

@@ -71,5 +71,8 @@ export function patch(ours, theirs, keep) {
     if (value === null) ours.removeAttribute(name);
     else ours.setAttribute(name, value);
   }
+  // Moving its options would have it choose another.
+  const chosen = ours instanceof HTMLSelectElement ? ours.value : "";
   patchChildren(ours, theirs, keep);
+  if (ours instanceof HTMLSelectElement && chosen) ours.value = chosen;
 }

@@ -89,10 +89,13 @@ impl Technique {
                 }
                 continue;
             };
+            let (opening, entries) = split(file, section.body.clone(), 3);
+            for step in entries.iter().filter(|entry| title == "Protocol" && entry.text().is_empty()) {
+                note(step.span, step.title, UnsentCause::EmptyStep);
+            }
             if matches!(title, "Capability" | "Protocol") {
                 continue;
             }
-            let (opening, entries) = split(file, section.body.clone(), 3);
             if let Some(span) = first_words(file, opening) {
                 note(span, title, UnsentCause::OutsideEntries);
             }

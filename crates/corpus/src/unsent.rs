@@ -24,6 +24,8 @@ pub enum UnsentCause {
     /// A later input, output or rule has the same name.
     ReplacedEntry,
     EmptyRule,
+    /// A `###` heading of the Protocol with nothing under it.
+    EmptyStep,
 }
 
 /// The first line that says something, which a title, a comment and a divider do not.

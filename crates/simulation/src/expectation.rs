@@ -1,7 +1,7 @@
 //! What a scenario says must come of its run.
 
 use serde_json::Value;
-use workflow_corpus::base_id;
+use workflow_corpus::{Command, base_id};
 use workflow_syntax::clip;
 use workflow_syntax::variables::{lookup, root};
 use workflow_syntax::yaml::{Kind, Member, Node};
@@ -44,7 +44,9 @@ impl Simulator<'_> {
                 "asked" => expectation.asked = Some(names(value, |name| name.questions(self.workflow).map(|_| name))?),
                 "values" => {
                     for Member { key, key_span, value } in members(value, "`values`")? {
-                        self.check_known(root(key)).map_err(|message| (*key_span, message))?;
+                        self.check_known(root(key))
+                            .and_then(|()| self.check_member(key))
+                            .map_err(|message| (*key_span, message))?;
                         expectation.values.push((key.clone(), value.to_json()));
                     }
                 }
@@ -55,6 +57,21 @@ impl Simulator<'_> {
             }
         }
         Ok(expectation)
+    }
+
+    /// A misspelt member would be `null` in every run.
+    fn check_member(&self, path: &str) -> Result<(), String> {
+        let (name, mut steps) = (root(path), self.workflow.activities.iter().flat_map(|activity| activity.all_steps()));
+        let is_answer = steps.any(|step| step.checkpoint().is_some_and(|it| it.answer.as_deref() == Some(name)));
+        let members: &[&str] = match (is_answer, self.workflow.data_flow.is_command_result(name)) {
+            (true, _) => &["choice", "note"],
+            (_, true) => &Command::RESULT_MEMBERS,
+            _ => return Ok(()),
+        };
+        match path.split('.').nth(1).filter(|member| !members.contains(member)) {
+            Some(member) => Err(format!("`{name}` has no `{}`. It has: {}.", clip(member), members.join(", "))),
+            None => Ok(()),
+        }
     }
 
     fn place(&self, name: StepName) -> Result<Place, String> {

@@ -26,8 +26,8 @@ steps:
     edits: false
     out:
       workflow_name:
-        description: Lower-case words joined by hyphens. Nothing in `workflows` may have it yet.
-        schema: { type: string, pattern: "^[a-z][a-z0-9]*(-[a-z0-9]+)*$", maxLength: 64, not: { enum: [meta, tests] }, examples: [release-notes] }
+        description: Lower-case words joined by hyphens. No workflow may have it yet.
+        schema: { type: string, pattern: "^[a-z][a-z0-9]*(-[a-z0-9]+)*$", maxLength: 64, not: { enum: [meta, tests, bugfix, code-review, feature, fix, implement, new-workflow, review] }, examples: [release-notes] }
       open_questions: { type: list, description: "At most five, each with your recommended answer. None once you know enough." }
 
   - id: interview

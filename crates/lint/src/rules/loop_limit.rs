@@ -1,5 +1,6 @@
 use std::collections::{BTreeSet, HashSet};
 
+use serde_json::Value;
 use workflow_corpus::{Activity, Checkpoint, LoopType, Purpose, Step, Verb, Workflow, flatten};
 use workflow_syntax::template;
 use workflow_syntax::variables::root;
@@ -52,7 +53,16 @@ fn bounded(step: &Step) -> Option<(u64, Tested<'_>)> {
     let repeat = step.as_loop().filter(|repeat| repeat.loop_type != LoopType::ForEach)?;
     let tests = step.condition.iter().chain(&repeat.break_condition).flat_map(|condition| condition.value.tests());
     let tested: Tested<'_> = tests.map(|test| root(&test.path)).collect();
-    let is_written = flatten(&repeat.steps).iter().flat_map(|it| it.produces()).any(|(name, _)| tested.contains(name));
+    // A `set` that gives every pass the same value ends the loop at once, or never.
+    let is_fixed = |step: &Step| {
+        let is_literal = |value: &Value| template::reads(value).is_empty();
+        step.binding().is_none()
+            && !step.is_gated()
+            && !step.actions().is_empty()
+            && step.actions().iter().all(|action| action.value.as_ref().is_some_and(is_literal))
+    };
+    let writers = flatten(&repeat.steps).into_iter().filter(|step| !is_fixed(step));
+    let is_written = writers.flat_map(|step| step.produces()).any(|(name, _)| tested.contains(name));
     Some((repeat.max_iterations?, tested)).filter(|_| is_written)
 }
 

@@ -8,6 +8,7 @@ mod binding_fidelity;
 mod blocking_timer;
 mod bootstrap_self_contained;
 mod branch_as_step;
+mod cancel_option;
 mod checkpoint_entry;
 mod checkpoint_placement;
 mod command_results;
@@ -87,6 +88,7 @@ pub static RULES: &[crate::Rule] = &[
     checkpoint_placement::RULE,
     decision_order::RULE,
     question_braces::RULE,
+    cancel_option::RULE,
     blocking_timer::RULE,
     unknown_default_option::RULE,
     // Prose

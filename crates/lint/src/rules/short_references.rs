@@ -13,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
 
 pub(super) const NEAR_MISS: Check = Check::warning(
     fault::NEAR_MISS,
-    "braces or `show` hold something very like a known name",
+    "braces or `show` hold something very like a known name, or braces in `env` or `writes` an unknown one",
     "correct the name, or leave it if the braces are meant as text",
 );
 const IN_COMMAND: Check = Check::error(

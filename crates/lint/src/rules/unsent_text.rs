@@ -22,7 +22,7 @@ const SECTION: Check = Check::warning(
 );
 const ENTRY: Check = Check::warning(
     "outside-entries",
-    "in Inputs, Outputs or Rules, text has no `###` heading, a rule has no text, or a name is used twice",
+    "in Inputs, Outputs or Rules, text has no `###` heading or a name is used twice; or a rule or a step has no text",
     "give each its own `### name`, with its text beneath; a note for people goes in `<!-- -->`",
 );
 const CUT: Check = Check::warning(
@@ -81,6 +81,7 @@ fn check_technique(context: &Context<'_>, technique: &Technique, unsent: &Unsent
         }
         UnsentCause::ReplacedEntry => (&ENTRY, format!("a later `{title}` takes the place of this one")),
         UnsentCause::EmptyRule => (&ENTRY, format!("no agent is sent the rule `{title}`, since it has no text")),
+        UnsentCause::EmptyStep => (&ENTRY, format!("no agent is sent the step `{title}`, since it has no text")),
     };
     report.add(check, (&technique.file, unsent.span), &unsent.title, message);
 }

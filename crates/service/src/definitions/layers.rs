@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use workflow_corpus::{BUILT_IN_FOLDER, Corpus, META, Sources, top_name};
-use workflow_syntax::{SourceFile, yaml};
+use workflow_syntax::SourceFile;
+use workflow_syntax::yaml::{self, Node};
 
 /// Where a workflow comes from. Of two with one name, the earlier of these is served.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,5 +110,10 @@ impl Layered {
 pub fn is_workflow(file: &SourceFile) -> bool {
     let Ok(tree) = yaml::parse(file) else { return true };
     let has = |key| tree.get(key).is_some();
-    ["steps", "extends", "title", "activities", "initialActivity"].into_iter().any(has) || (has("id") && has("version"))
+    // A pipeline has steps too.
+    let is_of_a_pipeline = |step: &Node| ["args", "image", "script", "uses"].iter().any(|key| step.get(key).is_some());
+    let has_own_steps = tree.get("steps").is_some_and(|steps| !steps.items().first().is_some_and(is_of_a_pipeline));
+    has_own_steps
+        || ["extends", "title", "activities", "initialActivity"].into_iter().any(has)
+        || (has("id") && has("version"))
 }

@@ -17,6 +17,8 @@ impl Simulator<'_> {
             for step in self.workflow.activities.iter().flat_map(|activity| activity.all_steps()) {
                 sizes.extend(own_text(step).map(|text| (format!("{}#{}", step.file.path, step.id), chars(text))));
             }
+            let rules: u64 = self.workflow.worker_rules.iter().map(|rule| chars(rule)).sum();
+            sizes.extend((rules > 0).then(|| (format!("{}#rules", self.workflow.file.path), rules)));
         }
         sizes
     }

@@ -35,7 +35,10 @@ fn base_of(sources: &Sources, layers: &[Layer]) -> Result<Option<Layer>, Diagnos
     let own = sources.workflow_file(name).filter(|_| name != last.name && !name.contains('/'));
     let Some(file) = own.or_else(|| sources.workflow_file(&format!("{BUILT_IN_FOLDER}/{name}"))) else {
         if name == last.name {
-            return Err(fault(format!("`{name}` cannot extend itself, which would be a cycle; name another workflow")));
+            return Err(fault(format!(
+                "`{name}` cannot extend itself, which would be a cycle. Only a built-in workflow can be extended under its \
+                 own name, so rename this file, or name another workflow"
+            )));
         }
         let others = sources.top_names().into_iter().filter(|other| sources.workflow_file(other).is_some());
         let hint = did_you_mean(name, others.filter(|other| *other != last.name));

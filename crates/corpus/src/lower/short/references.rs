@@ -84,6 +84,9 @@ impl<'s> Checker<'s> {
             let message = "the text ends here, since YAML takes the rest of the line for a comment".to_owned();
             self.doubt(Site::of(&text, text.node), fault::CUT_BY_COMMENT, message);
         }
+        for value in ["env", "writes"].iter().filter_map(|key| field.get(key)) {
+            self.only_references(&value);
+        }
         let written = || self.all.iter().flat_map(|step| &step.writes).map(String::as_str);
         let shown = step.checkpoint().and_then(|question| question.document.as_deref());
         let meant =
@@ -181,8 +184,35 @@ impl<'s> Checker<'s> {
             } else if let Some(meant) = self.nearly_named(inner).filter(|_| !is_in_template) {
                 let message = format!("`{}` is sent as it is written. Did you mean `{{{meant}}}`?", clip(&written));
                 self.doubt(site.narrowed(&written), fault::NEAR_MISS, message);
+            } else if let Some(item) = self.item_name().filter(|_| inner == "item") {
+                let message = format!("`{{item}}` is sent as it is written. This loop calls it `{{{item}}}`");
+                self.doubt(site.narrowed(&written), fault::NEAR_MISS, message);
             }
         }
+    }
+
+    /// Braces in a prompt may be for the agent. In a file's name or a command's environment they hardly are.
+    fn only_references(&mut self, field: &Field<'_>) {
+        let inner = field.node.items().iter().chain(field.node.members().iter().map(|member| &member.value));
+        for node in inner.chain([field.node]) {
+            let text = node.as_str().unwrap_or_default();
+            for (range, path) in template::placeholders(text) {
+                let is_unknown = self.names.get(root(path)).is_none() && self.nearly_named(path).is_none();
+                if is_unknown
+                    && path.starts_with(char::is_lowercase)
+                    && !text[..range.start].ends_with(['$', '^', '@', '%'])
+                {
+                    let message = format!("`{{{path}}}` stays as it is written, since no input or step gives it");
+                    self.doubt(Site::of(field, node).narrowed(&text[range]), fault::NEAR_MISS, message);
+                }
+            }
+        }
+    }
+
+    /// Of the innermost loop round the step that is being checked.
+    fn item_name(&self) -> Option<&'s str> {
+        let around = self.all.iter().filter(|outer| self.reader.is_some_and(|reader| outer.holds(reader)));
+        around.filter_map(|outer| outer.as_loop()?.variable.as_deref()).next_back()
     }
 
     fn nearly_named(&self, braced: &str) -> Option<String> {

@@ -1,6 +1,6 @@
 //! What the definitions say about the values that a path can have.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use workflow_corpus::{Choice, ProducerKind, Step, Variable, VariableType, Workflow};
@@ -24,12 +24,15 @@ pub(super) struct Domains<'a> {
     /// What `set`s and options store. `None` stands for a value that is known only in a run.
     stored: HashMap<&'a str, Vec<Option<&'a Value>>>,
     options: HashMap<&'a str, Vec<&'a Choice>>,
+    /// In a short workflow, the inputs, outputs and choices that every run has by the time that they can be read.
+    always_set: HashSet<String>,
 }
 
 impl<'a> Domains<'a> {
     pub(super) fn of(workflow: &'a Workflow) -> Self {
         let (declarations, stored, options) = Default::default();
-        let mut domains = Self { workflow, declarations, stored, options };
+        let always_set = if workflow.is_short() { always_set(workflow) } else { HashSet::new() };
+        let mut domains = Self { workflow, declarations, stored, options, always_set };
         let steps: Vec<_> = workflow.activities.iter().flat_map(|activity| activity.all_steps()).collect();
         for variable in workflow.variables.iter().chain(steps.iter().flat_map(|step| &step.outputs)) {
             domains.declarations.entry(&variable.name).or_default().push(variable);
@@ -58,6 +61,22 @@ impl<'a> Domains<'a> {
 
     pub(super) fn is_name(&self, path: &str) -> bool {
         self.declarations.contains_key(root(path)) || !self.workflow.data_flow.producers(root(path)).is_empty()
+    }
+
+    /// All that the path can hold, if it is never missing and its values are listed.
+    pub(super) fn only_values(&self, path: &str) -> Option<Vec<Value>> {
+        self.always_set.contains(path).then(|| self.at(path)).filter(|domain| domain.is_closed).map(|it| it.values)
+    }
+
+    /// Whether a short workflow's note, input or output can be left out.
+    pub(super) fn is_optional(&self, path: &str) -> bool {
+        let is_note = path.strip_suffix(".note").is_some_and(|answer| self.options.contains_key(answer));
+        let mut declared = self.declarations.get(path).into_iter().flatten();
+        self.workflow.is_short()
+            && (is_note
+                || (!self.always_set.contains(path)
+                    && declared.all(|it| !it.required)
+                    && self.declarations.contains_key(path)))
     }
 
     /// The options of the question whose choice this path is.
@@ -124,4 +143,12 @@ impl<'a> Domains<'a> {
         }
         domain
     }
+}
+
+fn always_set(workflow: &Workflow) -> HashSet<String> {
+    let sure_steps = || workflow.activities.iter().flat_map(|activity| &activity.steps).filter(|step| !step.is_gated());
+    let variables = workflow.variables.iter().chain(sure_steps().flat_map(|step| &step.outputs));
+    let given = variables.filter(|it| it.required || it.default.is_some()).map(|variable| variable.name.clone());
+    let answers = sure_steps().filter_map(|step| step.checkpoint()?.answer.as_ref());
+    given.chain(answers.map(|answer| format!("{answer}.choice"))).collect()
 }

@@ -10,8 +10,9 @@ use workflow_syntax::variables::Variables;
 const MAX_TESTS: usize = 32;
 const MAX_CASES: usize = 4096;
 
-/// How it always comes out, if its tests of one path contradict or complete each other.
-pub(super) fn constant(condition: &Expr) -> Option<bool> {
+/// How it always comes out, if its tests of one path contradict or complete each other. `only_values` gives
+/// those of a path that can have no others.
+pub(super) fn constant(condition: &Expr, only_values: impl Fn(&str) -> Option<Vec<Value>>) -> Option<bool> {
     let tests = condition.tests();
     let mut by_path = BTreeMap::<&str, Vec<&Test>>::new();
     for test in &tests {
@@ -20,7 +21,11 @@ pub(super) fn constant(condition: &Expr) -> Option<bool> {
     if by_path.len() == tests.len() || tests.len() > MAX_TESTS {
         return None;
     }
-    let choices: Vec<_> = by_path.iter().map(|(path, tests)| (*path, telling_values(tests))).collect();
+    let values = |path: &str, tests: &[&Test]| match only_values(path).filter(|values| !values.is_empty()) {
+        Some(values) => values.into_iter().map(Some).collect(),
+        None => telling_values(tests),
+    };
+    let choices: Vec<_> = by_path.iter().map(|(path, tests)| (*path, values(path, tests))).collect();
     let cases =
         choices.iter().try_fold(1, |cases, (_, values)| Some(cases * values.len()).filter(|n| *n <= MAX_CASES))?;
     let outcome = |mut case: usize| {

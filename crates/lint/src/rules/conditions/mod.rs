@@ -18,7 +18,7 @@ pub(super) const RULE: Rule = Rule {
         `3` is not `'3'`, and `High` is not `high`. The right side is always a value, never a variable.\n\n\
         The values that a variable can have are taken from its type, its list of allowed values, and the options\n\
         that set it. `when: \"false\"`, which marks a step that only an answer leads to, is not reported.",
-    checks: &[TYPE, VALUE, NAME, WHOLE, CONSTANT],
+    checks: &[TYPE, VALUE, NAME, WHOLE, MISSING, CONSTANT],
     run,
 };
 
@@ -41,6 +41,11 @@ const WHOLE: Check = Check::warning(
     "always-true-alone",
     "a name stands alone, and holds for every value that it can have",
     "compare it with the value that you mean, or test a list's `length`",
+);
+const MISSING: Check = Check::warning(
+    "missing-is-not-empty",
+    "a note or an optional text is compared with `''`, which it does not equal when it is left out",
+    "test the name alone, which holds if there is any text, or with `!` before it",
 );
 const CONSTANT: Check = Check::warning(
     "constant-condition",
@@ -79,7 +84,8 @@ impl Judge<'_> {
             }
             is_sound = false;
         }
-        if let Some(holds) = logic::constant(condition.expr).filter(|_| is_sound) {
+        if let Some(holds) = logic::constant(condition.expr, |path| self.domains.only_values(path)).filter(|_| is_sound)
+        {
             let text = condition.expr.to_string();
             let message = format!("`{}` {} holds", clip(&text), if holds { "always" } else { "never" });
             report.add(&CONSTANT, (condition.file, condition.span), text, message);
@@ -92,8 +98,15 @@ impl Judge<'_> {
             return Some(fault);
         }
         let Some(value) = test.value.as_ref().filter(|value| !value.is_null() && !test.operator.is_presence()) else {
-            return (test.operator == Operator::Truthy).then(|| alone(test, &domain))?;
+            return match test.operator {
+                Operator::Truthy => self.alone(test, &domain),
+                _ => self.without_value(test),
+            };
         };
+        let is_only_test = || condition.expr.tests().iter().filter(|other| other.path == test.path).count() == 1;
+        if value == "" && self.domains.is_optional(&test.path) && is_only_test() {
+            return Some((&MISSING, format!("`{}` is not `''` when it is left out", test.path)));
+        }
         if let Some(text) = value.as_str().filter(|text| self.names_a_variable(condition, test, &domain, text)) {
             return Some((&NAME, format!("`{}` is compared with the text `{text}`, not with a variable", test.path)));
         }
@@ -101,6 +114,28 @@ impl Judge<'_> {
             Operator::Equal | Operator::NotEqual => self.equality(test, &domain, value),
             _ => self.ordering(test, &domain, value),
         }
+    }
+
+    fn alone(&self, test: &Test, domain: &Domain) -> Option<Fault> {
+        let path = &test.path;
+        if domain.value_type == Some(VariableType::Array) {
+            return Some((&WHOLE, format!("`{path}` holds even if the list is empty, unlike `{path}.length > 0`")));
+        }
+        if self.domains.only_values(path).is_some_and(|all| all.iter().all(|value| logic::holds_for(test, Some(value))))
+        {
+            return Some((&WHOLE, format!("`{path}` always has a value, so it always holds")));
+        }
+        // With other words, as with an optional value, the question may well be whether there is one.
+        let denials = ["no", "none", "off", "never"];
+        let words = domain.values.iter().filter_map(Value::as_str).filter(|_| domain.is_closed);
+        let denial = words.into_iter().find(|word| denials.contains(&word.to_lowercase().as_str()))?;
+        Some((&WHOLE, format!("`{path}` holds even if it is `{denial}`")))
+    }
+
+    fn without_value(&self, test: &Test) -> Option<Fault> {
+        let is_forgotten = test.value.is_none() && matches!(test.operator, Operator::Equal | Operator::NotEqual);
+        let has_default = self.workflow.variable(&test.path).is_some_and(|variable| variable.default.is_some());
+        (is_forgotten && has_default).then(|| (&VALUE, format!("the test of `{}` has no `value`", test.path)))
     }
 
     fn member_of_a_scalar(&self, path: &str) -> Option<Fault> {
@@ -177,18 +212,6 @@ impl Judge<'_> {
         let name = if self.workflow.is_short() { value_type.short_name() } else { value_type.name() };
         format!("`{path}` is of the type `{name}`")
     }
-}
-
-fn alone(test: &Test, domain: &Domain) -> Option<Fault> {
-    let path = &test.path;
-    if domain.value_type == Some(VariableType::Array) {
-        return Some((&WHOLE, format!("`{path}` holds even if the list is empty, unlike `{path}.length > 0`")));
-    }
-    // With other words, as with an optional value, the question may well be whether there is one.
-    let denials = ["no", "none", "off", "never"];
-    let words = domain.values.iter().filter_map(Value::as_str).filter(|_| domain.is_closed);
-    let denial = words.into_iter().find(|word| denials.contains(&word.to_lowercase().as_str()))?;
-    Some((&WHOLE, format!("`{path}` holds even if it is `{denial}`")))
 }
 
 fn shown(value: &Value) -> String {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Error, Result};
-use workflow_corpus::{Corpus, join_path, top_name};
+use workflow_corpus::{CommandSource, Corpus, Workflow, join_path, top_name};
+use workflow_engine::jobs::command_steps;
 use workflow_syntax::markdown;
 
 use crate::commands::served::Case;
@@ -46,7 +47,8 @@ impl<'a> Catalog<'a> {
 
     /// Its folder, its scenarios, and what it uses of others'.
     fn parts_of(&self, name: &str) -> Result<Vec<&'a str>> {
-        let uses = self.corpus.uses(self.corpus.workflow(name).map_err(Error::msg)?);
+        let workflow = self.corpus.workflow(name).map_err(Error::msg)?;
+        let uses = self.corpus.uses(workflow);
         let folder = format!("{name}/");
         let own = self.paths.iter().copied().filter(|path| path.starts_with(&folder));
         let cases = self.cases.iter().filter(|case| case.workflow.as_deref() == Ok(name)).map(|case| &*case.path);
@@ -54,8 +56,20 @@ impl<'a> Catalog<'a> {
         Ok(own
             .chain(cases)
             .chain(used)
+            .chain(self.run_by(workflow))
             .chain(uses.workflows.iter().filter_map(|other| self.definition(other)))
             .collect())
+    }
+
+    /// The files that its commands name, as in `sh workflows/scripts/test.sh`.
+    fn run_by(&self, workflow: &Workflow) -> Vec<&'a str> {
+        let texts = command_steps(workflow).into_iter().filter_map(|(_, command)| match &command.source {
+            CommandSource::Text(text) => Some(text),
+            CommandSource::Project { .. } => None,
+        });
+        let is_of_a_path = |character: char| character.is_alphanumeric() || "./_-".contains(character);
+        let words = texts.flat_map(|text| text.split(|character| !is_of_a_path(character)));
+        words.filter_map(|word| self.paths.get(word.split_once("workflows/")?.1).copied()).collect()
     }
 
     /// The documents that a file links to. A README's "see also" is not a need, unless `check` would miss its anchor.

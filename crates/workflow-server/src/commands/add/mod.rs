@@ -137,6 +137,11 @@ impl Add {
             record.workflows.insert((*name).to_owned(), Added { url: url.clone(), reference, commit, files });
             workflows.extend(catalog.definition(name).map(|path| ((*name).to_owned(), path.to_owned())));
         }
+        for (name, added) in &record.workflows {
+            if record::is_same_repository(&added.url, &url) && catalog.definition(name).is_none() {
+                eprintln!("{}", printable(&format!("warning: {url} no longer has `{name}`. Your copy of it stays.")));
+            }
+        }
         Ok(Shipment { workflows, files, record })
     }
 

@@ -238,3 +238,18 @@ fn with_user_they_are_added_for_every_project() {
     assert_eq!(team.files(), [""; 0]);
     assert_has(&team.project.run(&["test", "tea"]), &[".config/workflow-server/workflows/tests/tea/usual.yaml"]);
 }
+
+#[test]
+#[ignore = "needs git"]
+fn a_script_that_a_command_names_comes_too_and_a_workflow_that_has_gone_is_named() {
+    let team = Team::new();
+    team.write("workflows/wash.yaml", "steps: [{ run: 'sh \"./workflows/scripts/wash.sh\" --hot' }]");
+    team.write("workflows/scripts/wash.sh", "true");
+    team.write("workflows/scripts/dry.sh", "true");
+    team.commit("true");
+    team.add(&["wash"]);
+    assert_eq!(team.files(), ["added.json", "scripts/wash.sh", "wash.yaml"]);
+
+    team.commit("git mv workflows/wash.yaml workflows/rinse.yaml");
+    assert_has(&team.add(&["rinse"]), &["no longer has `wash`"]);
+}

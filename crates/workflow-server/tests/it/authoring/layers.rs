@@ -55,9 +55,8 @@ fn a_workflow_of_the_users_is_never_sent_a_projects_file_in_place_of_its_own() {
 fn another_tools_file_does_not_displace_a_built_in_workflow_but_a_broken_workflow_does() {
     let project = super::tea();
     let built_in = ["review", "fix"].map(|name| path_of(&project, name));
-    for name in ["review", "fix"] {
-        project.write(format!("workflows/{name}.yaml"), "name: Lint\non: push\njobs: { lint: { steps: [] } }");
-    }
+    project.write("workflows/review.yaml", "name: Lint\non: push\njobs: { lint: { steps: [] } }");
+    project.write("workflows/fix.yaml", "steps: [{ name: builder, args: [build] }]");
     project.write("workflows/review/notes.md", "Not a workflow either.");
     assert_eq!(["review", "fix"].map(|name| path_of(&project, name)), built_in);
     assert_has(&project.exits_with(0, &["check"]), &["workflows/review.yaml is not a workflow"]);

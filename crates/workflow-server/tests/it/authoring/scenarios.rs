@@ -73,6 +73,8 @@ fn a_faulty_scenario_fails_with_its_cause_and_the_others_still_run() {
         ("expect: { run: [brew] }", ["b.yaml:1:11", "ran, skipped"]),
         ("expect: { asked: [brew] }", ["b.yaml:1:19", "no checkpoint `brew`"]),
         ("expect: { values: { cup: 1 } }", ["b.yaml:1:21", "`cups`"]),
+        ("expect: { values: { warm.okk: null } }", ["b.yaml:1:21", "exit_code"]),
+        ("expect: { values: { taste.choise: null } }", ["b.yaml:1:21", "choice, note"]),
         ("expect: { status: done }", ["b.yaml:1:19", "`completed`"]),
         ("expect: completed", ["b.yaml:1:9", "map"]),
         ("outputs: { cups: null }", ["`cups` needs a value", "or empty.\n"]),

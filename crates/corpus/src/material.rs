@@ -122,7 +122,11 @@ impl Corpus {
     fn find_resource(&self, workflow: &str, stem: &str) -> Option<&Resource> {
         let folder = format!("{workflow}/resources/");
         self.resources.get(&format!("{folder}{stem}.md")).or_else(|| {
-            let mut siblings = self.sources.paths_under(&folder).filter_map(|path| self.resources.get(path));
+            // Only one that has the name somewhere in it is worth compiling.
+            let may_have_it =
+                |path: &&str| matches!(self.sources.get(path), Some(Ok(file)) if file.text.contains(stem));
+            let mut siblings =
+                self.sources.paths_under(&folder).filter(may_have_it).filter_map(|path| self.resources.get(path));
             siblings.find(|resource| resource.stem != "README" && resource.name.as_deref() == Some(stem))
         })
     }

@@ -11,6 +11,8 @@ mod prose;
 mod resource;
 mod technique;
 
+use memchr::{memchr2_iter, memchr3_iter};
+
 pub use composer::{Composer, Document, Presence, Snippet};
 pub use ledger::{Held, Ledger, Mark};
 pub use pages::{Cursor, MIN_PAGE_BYTES, Page, Pager};
@@ -19,8 +21,8 @@ pub use technique::Rules;
 
 /// The length of a text in UTF-16 code units, the unit of every recorded size.
 pub fn chars(text: &str) -> u64 {
-    // Sums that fit a byte vectorise far wider.
-    let units =
-        |chunk: &[u8]| chunk.iter().map(|byte| u8::from(byte & 0xC0 != 0x80) + u8::from(*byte >= 0xF0)).sum::<u8>();
-    text.as_bytes().chunks(96).map(|chunk| u64::from(units(chunk))).sum()
+    // A character that takes four bytes takes two units.
+    let bytes = text.as_bytes();
+    let wide = memchr3_iter(0xF0, 0xF1, 0xF2, bytes).chain(memchr2_iter(0xF3, 0xF4, bytes));
+    (text.chars().count() + wide.count()) as u64
 }

@@ -59,7 +59,7 @@ impl<'a> Iterator for Lines<'a> {
     fn next(&mut self) -> Option<Line<'a>> {
         let start = self.next;
         let rest = self.text.get(start..).filter(|rest| !rest.is_empty())?;
-        let text = rest.split_once('\n').map_or(rest, |(line, _)| line);
+        let text = &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
         self.next += text.len() + 1;
 
         let content = text.trim_start();
@@ -154,8 +154,9 @@ pub struct Link<'a> {
 
 /// The links of a text, in order and never overlapping.
 pub fn links(text: &str) -> Vec<Link<'_>> {
+    let may_link = |text: &str| memchr::memchr(b']', text.as_bytes()).is_some();
     let mut found = Vec::new();
-    for line in lines(text).filter(|line| line.text.contains("](")) {
+    for line in lines(if may_link(text) { text } else { "" }).filter(|line| may_link(line.text)) {
         let mut brackets = Vec::new();
         let mut in_span = false;
         let mut resume = 0;

@@ -33,19 +33,7 @@ impl SourceFile {
     /// Drops a byte-order mark, carriage returns and trailing spaces, and gives a heading a plain space after its
     /// marks. Lines and columns stay where they were.
     pub fn new(path: impl Into<String>, saved: &str) -> Self {
-        let mut text = String::with_capacity(saved.len() + 1);
-        for line in saved.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')) {
-            let line = line.trim_end_matches([' ', '\t']);
-            // Typing `#` takes a modifier on many keyboards, and a space typed before that is let go is a no-break one.
-            match line
-                .split_once('\u{a0}')
-                .filter(|(marks, _)| line.starts_with('#') && marks.trim_matches('#').is_empty())
-            {
-                Some((marks, title)) => text.extend([marks, " ", title]),
-                None => text.push_str(line),
-            }
-            text.push('\n');
-        }
+        let text = if is_clean(saved) { saved.to_owned() } else { cleaned(saved) };
         let hash = ContentHash::of([text.as_str()]);
         Self { path: path.into(), text, hash }
     }
@@ -61,6 +49,32 @@ impl SourceFile {
         let (line, column) = self.position(span.start);
         Diagnostic { file: self.path.clone(), span, line, column, message: message.into(), code: None }
     }
+}
+
+/// Most files are, and finding that out is far quicker than going through their lines.
+fn is_clean(saved: &str) -> bool {
+    let bytes = saved.as_bytes();
+    let has_trailing_space = memchr::memchr_iter(b'\n', bytes).any(|end| saved[..end].ends_with([' ', '\t']));
+    saved.ends_with('\n')
+        && !saved.starts_with('\u{feff}')
+        && !has_trailing_space
+        && memchr::memchr(b'\r', bytes).is_none()
+        && memchr::memmem::find(bytes, "#\u{a0}".as_bytes()).is_none()
+}
+
+fn cleaned(saved: &str) -> String {
+    let mut text = String::with_capacity(saved.len() + 1);
+    for line in saved.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')) {
+        let line = line.trim_end_matches([' ', '\t']);
+        // Typing `#` takes a modifier on many keyboards, and a space typed before that is let go is a no-break one.
+        match line.split_once('\u{a0}').filter(|(marks, _)| line.starts_with('#') && marks.trim_matches('#').is_empty())
+        {
+            Some((marks, title)) => text.extend([marks, " ", title]),
+            None => text.push_str(line),
+        }
+        text.push('\n');
+    }
+    text
 }
 
 /// A fault in a definition, and where it is.

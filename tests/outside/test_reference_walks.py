@@ -30,8 +30,8 @@ def test_a_guided_run_takes_the_recorded_path_with_no_resume() -> None:
     figures = played.figures()
     assert list(played.workers_by_activity) == [visit["activity"] for visit in played.walk["visits"] if visit["steps"]]
     assert (figures["status"], figures["resumes"], played.missing_lines()) == ("completed", 0, [])
-    assert figures["text_ratio"] <= 0.45
-    assert figures["call_ratio"] <= 0.5
+    assert figures["text_ratio"] <= 0.42
+    assert figures["calls"] <= 48
 
 
 def test_the_launcher_needs_no_coordinator_and_no_call_for_a_first_turn() -> None:

@@ -63,7 +63,7 @@ impl<'a> Catalog<'a> {
 
     /// The files that its commands name, as in `sh workflows/scripts/test.sh`.
     fn run_by(&self, workflow: &Workflow) -> Vec<&'a str> {
-        let texts = command_steps(workflow).into_iter().filter_map(|(_, command)| match &command.source {
+        let texts = command_steps(workflow).filter_map(|(_, command)| match &command.source {
             CommandSource::Text(text) => Some(text),
             CommandSource::Project { .. } => None,
         });

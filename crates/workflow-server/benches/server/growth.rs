@@ -10,11 +10,12 @@ use crate::{compare, corpus, heading, opening, time};
 
 const EVENTS_PER_TRANSITION: usize = 50;
 
+type Grow = fn(&mut Server, usize);
+
 pub(crate) fn measure(scratch: &Path, events: usize, children: usize) {
     let corpus = corpus::generate(scratch.join("growth-corpus"), 1);
     fs::write(corpus.join("errand.yaml"), "steps: [do: Fetch it.]").unwrap();
-    let parts: [(_, _, fn(&mut Server, usize)); 2] =
-        [("Events", events, add_events), ("Children", children, add_children)];
+    let parts: [(_, _, Grow); 2] = [("Events", events, add_events), ("Children", children, add_children)];
     for (name, most, grow) in parts {
         let sizes = [most / 10, most];
         let [few, many] = sizes.map(|size| {

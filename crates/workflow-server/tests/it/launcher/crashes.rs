@@ -142,8 +142,11 @@ fn killed_at_random_moments_it_repeats_no_reported_step_and_leaves_no_process() 
         assert!(what == "reported" || !reported.contains(step), "{step} was repeated:\n{record}");
         reported.extend((what == "reported").then_some(step));
     }
-    let runs = project.json(&["runs", "list"])["runs"].as_array().unwrap().len();
-    assert_eq!(reported.len(), runs * 20);
+    // The record can lack a run's last report, whose reply a kill cut off.
+    for listed in project.json(&["runs", "list"])["runs"].as_array().unwrap() {
+        let variables = project.json(&["runs", "show", listed["run"].as_str().unwrap()])["variables"].take();
+        assert_eq!(variables.as_object().unwrap().values().filter(|value| *value == "done").count(), 20, "{variables}");
+    }
 }
 
 fn record(project: &Project) -> String {

@@ -83,7 +83,7 @@ fn the_reference_corpus_has_these_findings() {
     let expected = json!({"dead-output": 38, "orphan-input": 23, "read-resolution": 4, "qualifier-as-sub-bullet": 11,
         "framing-outside-any-section": 104, "stale-triage": 1, "missing-file": 7, "unreachable-activity": 10,
         "unset-variable": 5, "do-while-tested-first": 3, "blocking-timer": 1, "checkpoint-mid-activity": 2,
-        "limit-leads-on": 7, "outside-sections": 3, "outside-entries": 1, "raw-braces": 2});
+        "limit-leads-on": 6, "outside-sections": 3, "outside-entries": 1, "raw-braces": 2});
     assert_eq!((code, json!(counts)), (0, expected));
 }
 

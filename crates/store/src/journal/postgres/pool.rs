@@ -32,7 +32,7 @@ pub(super) fn begin() -> String {
         SET LOCAL idle_in_transaction_session_timeout = '10s';
         SET LOCAL statement_timeout = {};
         SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
-        (deadline::limit() + PATIENCE).as_millis().min(i32::MAX as u128)
+        deadline::limit().saturating_add(PATIENCE).as_millis().min(i32::MAX as u128)
     )
 }
 

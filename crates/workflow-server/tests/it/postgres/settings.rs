@@ -34,6 +34,7 @@ fn settings_come_from_where_psql_finds_them() {
     let with = |parameters| cluster.url("anyhow", parameters);
     cluster.both_connect((&with("gssencmode=disable&client_encoding=UTF8&keepalives_count=3"), &[]));
     cluster.both_connect((&with("gssencmode=prefer"), &[]));
+    cluster.connects((&with(""), &[("WORKFLOW_SERVER_LOCK_SECONDS", "1e30")]));
     cluster.both_refuse((&with("gssencmode=require"), &[]), "gssencmode=require is not supported");
     cluster.both_refuse((&with(""), &[("PGGSSENCMODE", "require")]), "gssencmode=require is not supported");
     cluster.both_refuse((&with(""), &[("PGCHANNELBINDING", "require")]), "channel binding");

@@ -298,6 +298,11 @@ impl Action {
 }
 
 impl Checkpoint {
+    /// What its `answer` holds.
+    pub const ANSWER_MEMBERS: [&str; 2] = ["choice", "note"];
+    /// The ids of options that are named for stopping. In the long format, nothing else tells giving up from finishing.
+    pub const CANCELLING_IDS: [&str; 3] = ["cancel", "abort", "stop"];
+
     pub fn option(&self, id: &str) -> Option<&Choice> {
         self.options.iter().find(|choice| choice.id == id)
     }

@@ -125,7 +125,7 @@ impl<'a> Search<'a> {
                 None => scope,
             });
         }
-        for inner in node.items().iter().chain(node.members().iter().map(|member| &member.value)) {
+        for inner in node.children() {
             self.add_fragment_homes(scope, inner);
         }
     }

@@ -70,6 +70,12 @@ pub enum Standing {
     Free,
 }
 
+impl Standing {
+    pub fn work(self) -> Option<Work> {
+        if let Self::Working(work) = self { Some(work) } else { None }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Work {
     pub turn: TurnNumber,

@@ -1,13 +1,10 @@
 //! What a person needs to be told about a session that its status does not say.
 
-use workflow_corpus::TERMINAL;
+use workflow_corpus::{Checkpoint, TERMINAL};
 
 use crate::machine::{AgentId, Machine, TurnKind, Wait};
 use crate::state::{Run, Session, Status};
 use crate::time::Timestamp;
-
-/// The long format has no option that aborts, so an option's id is all that tells giving up from finishing.
-const CANCELLING: [&str; 3] = ["cancel", "abort", "stop"];
 
 impl Run {
     /// Whether a session has moved without its agent, as by an answer, and goes no further until the agent calls.
@@ -39,7 +36,7 @@ impl Session {
         let mut written = answer.effects.iter().flat_map(|effects| effects.variables_set.values());
         has_ended
             && !written.any(|value| value.get("choice").is_some())
-            && CANCELLING.contains(&answer.option_id.as_str())
+            && Checkpoint::CANCELLING_IDS.contains(&answer.option_id.as_str())
     }
 }
 

@@ -132,7 +132,7 @@ impl<'c> Crew<'c> {
             command.env_remove(name);
         }
 
-        let work = if let Standing::Working(work) = launch::standing(session, agent) { Some(work) } else { None };
+        let work = launch::standing(session, agent).work();
         let prompt = prompt::text(assignment, rights.as_ref());
         let seat = Arc::new(Seat::new(office.clone(), agent, rights, work.clone()));
         let door = Door::open(&socket, outfit.handler.clone().seated(seat.clone()), &outfit.runtime)?;

@@ -162,7 +162,7 @@ impl Seat {
             // Its branch came to an end while it waited.
             return Ok(self.stop(false));
         }
-        let work = if let Standing::Working(work) = launch::standing(&session, self.agent) { Some(work) } else { None };
+        let work = launch::standing(&session, self.agent).work();
         let before = std::mem::replace(&mut self.state().work, work.clone());
         if let Some(before) = before.as_ref().filter(|_| before != work) {
             self.state().refusals = 0;

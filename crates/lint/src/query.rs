@@ -20,7 +20,7 @@ pub(crate) use pattern;
 
 /// The node and everything under it, in document order.
 pub(crate) fn nodes(node: &Node) -> Vec<&Node> {
-    let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+    let children = node.children();
     [node].into_iter().chain(children.flat_map(nodes)).collect()
 }
 

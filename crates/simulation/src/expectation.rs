@@ -1,7 +1,7 @@
 //! What a scenario says must come of its run.
 
 use serde_json::Value;
-use workflow_corpus::{Command, base_id};
+use workflow_corpus::{Checkpoint, Command, base_id};
 use workflow_syntax::clip;
 use workflow_syntax::variables::{lookup, root};
 use workflow_syntax::yaml::{Kind, Member, Node};
@@ -64,7 +64,7 @@ impl Simulator<'_> {
         let (name, mut steps) = (root(path), self.workflow.activities.iter().flat_map(|activity| activity.all_steps()));
         let is_answer = steps.any(|step| step.checkpoint().is_some_and(|it| it.answer.as_deref() == Some(name)));
         let members: &[&str] = match (is_answer, self.workflow.data_flow.is_command_result(name)) {
-            (true, _) => &["choice", "note"],
+            (true, _) => &Checkpoint::ANSWER_MEMBERS,
             (_, true) => &Command::RESULT_MEMBERS,
             _ => return Ok(()),
         };

@@ -12,18 +12,10 @@ from clients.agent import EDIT
 from clients.client import Client
 from clients.launch import Launch, answering
 from clients.moves import FillContext, Meanwhile, Move, Shell, Write
+from clients.notes import NOTES, RULE
 from clients.programs import PROGRAMS
 from clients.script import REQUEST, Script
 
-RULE = "Leave the kettle on."
-NOTES = f"""
-rules: [{RULE}]
-steps:
-  - {{ id: first, do: Take a note., writes: first.md }}
-  - {{ id: second, do: Take another., writes: second.md }}
-  - {{ id: third, do: Take one more., writes: third.md }}
-  - {{ id: fourth, do: Take the last., writes: fourth.md }}
-"""
 CHECK = "touch checked && test -e checked"
 TIDY = f"""
 steps:

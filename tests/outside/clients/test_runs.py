@@ -8,10 +8,10 @@ import pytest
 from clients.agent import EDIT
 from clients.client import Client
 from clients.moves import FillContext, Meanwhile
+from clients.notes import NOTES, RULE
 from clients.programs import PROGRAMS
 from clients.script import Script
 
-RULE = "Leave the kettle on."
 SURVEY = """
 title: Survey the project
 steps:
@@ -19,15 +19,6 @@ steps:
     parallel:
       - { id: code, do: Describe the code., writes: code.md }
       - { id: docs, do: Describe the docs., writes: docs.md }
-"""
-NOTES = f"""
-title: Take notes
-rules: [{RULE}]
-steps:
-  - {{ id: first, do: Take a note., writes: first.md }}
-  - {{ id: second, do: Take another., writes: second.md }}
-  - {{ id: third, do: Take one more., writes: third.md }}
-  - {{ id: fourth, do: Take the last., writes: fourth.md }}
 """
 
 

@@ -1,3 +1,5 @@
+use workflow_corpus::Checkpoint;
+
 use super::prelude::*;
 use crate::query::conditions;
 
@@ -23,7 +25,7 @@ fn run(context: &Context<'_>, report: &mut Report) {
             |path: String| all.iter().flat_map(|condition| condition.expr.tests()).any(|it| it.path == path);
         for step in context.judged_in(workflow).flat_map(|activity| activity.all_steps()) {
             let Some(question) = step.checkpoint() else { continue };
-            let named = question.options.iter().filter(|choice| ["cancel", "abort", "stop"].contains(&&*choice.id));
+            let named = question.options.iter().filter(|choice| Checkpoint::CANCELLING_IDS.contains(&&*choice.id));
             for choice in named.filter(|choice| !choice.aborts && choice.back_to.is_none()) {
                 if !question.answer.as_ref().is_some_and(|answer| is_tested(format!("{answer}.choice"))) {
                     let message = format!("the run goes on after `{}`, as after any other answer", choice.id);

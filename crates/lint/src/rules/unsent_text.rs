@@ -101,7 +101,7 @@ fn check_comments(file: &SourceFile, node: &Node, is_prose: bool, report: &mut R
     }
 }
 
-/// As in `Close issue #12` and `Count the # of tests`.
+/// As in `Paint it #ff0000` and `Count the # of tests`.
 fn is_cut(file: &SourceFile, node: &Node, text: &str) -> bool {
     let is_unquoted = file.text.get(node.span.range()) == Some(text);
     let comment = file.text.get(node.span.range().end..).and_then(|rest| rest.strip_prefix(" #"));

@@ -41,6 +41,11 @@ impl Node {
         }
     }
 
+    /// A list's items, or a map's values.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.members().iter().map(|member| &member.value))
+    }
+
     /// Empty unless the node is a list.
     pub fn items(&self) -> &[Node] {
         match &self.kind {

@@ -158,7 +158,7 @@ impl Builder {
             return Err((at, format!("over the limit of {limit} with aliases expanded; split the file")));
         }
         self.text_bytes += node.members().iter().map(|member| member.key.len()).sum::<usize>();
-        let mut children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+        let mut children = node.children();
         children.try_for_each(|child| self.charge(child, depth + 1, at))
     }
 }

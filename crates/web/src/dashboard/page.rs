@@ -40,31 +40,39 @@ impl Page {
 
     /// `questions` are those that are open anywhere in the workspace, for the script to notify of.
     pub(super) fn document(self, visitor: &Visitor, questions: Option<Value>) -> Html<String> {
-        let document = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (self.title) " · workflow-server" }
-                    link rel="icon" href="/assets/icon.svg";
-                    link rel="stylesheet" href="/assets/style.css";
-                    @if self.url.is_some() { script type="module" src="/assets/live.js" {} }
-                }
-                body {
-                    header .bar {
-                        a .brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "workflow-server" }
-                        @if visitor.is_local { a href=(consent::PATH) { "Allowed commands" } }
-                        @if let Some(who) = &visitor.signed_in { span #visitor { "Signed in " (who) } }
-                        button #notify .plain type="button" hidden {}
-                        span #connection role="status" {}
-                    }
-                    main data-url=[self.url] data-questions=[questions] { (self.content) }
-                }
-            }
+        let head = html! {
+            link rel="icon" href="/assets/icon.svg";
+            link rel="stylesheet" href="/assets/style.css";
+            @if self.url.is_some() { script type="module" src="/assets/live.js" {} }
         };
-        Html(document.into_string())
+        let body = html! {
+            header .bar {
+                a .brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "workflow-server" }
+                @if visitor.is_local { a href=(consent::PATH) { "Allowed commands" } }
+                @if let Some(who) = &visitor.signed_in { span #visitor { "Signed in " (who) } }
+                button #notify .plain type="button" hidden {}
+                span #connection role="status" {}
+            }
+            main data-url=[self.url] data-questions=[questions] { (self.content) }
+        };
+        html_document(&self.title, head, body)
     }
+}
+
+pub(super) fn html_document(title: &str, head: Markup, body: Markup) -> Html<String> {
+    let document = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · workflow-server" }
+                (head)
+            }
+            body { (body) }
+        }
+    };
+    Html(document.into_string())
 }
 
 fn announcement(listing: &Listing) -> Value {

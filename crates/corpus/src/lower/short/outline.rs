@@ -70,7 +70,7 @@ impl<'a> Outline<'a> {
     /// A made-up id must not be one that is written further on.
     fn reserve_ids(&mut self, node: &workflow_syntax::yaml::Node) {
         self.ids.extend(node.get("id").and_then(|id| id.as_str()).map(str::to_owned));
-        for inner in node.items().iter().chain(node.members().iter().map(|member| &member.value)) {
+        for inner in node.children() {
             self.reserve_ids(inner);
         }
     }

@@ -11,7 +11,7 @@ use super::names::{Names, Role};
 use super::outline::Written;
 use super::text::seems_cut_short;
 use crate::lower::Field;
-use crate::{Command, ProducerKind, Prompt, Step, StepKind, fault, flatten};
+use crate::{Checkpoint, Command, ProducerKind, Prompt, Step, StepKind, fault, flatten};
 
 const MAX_DOUBTS: usize = 200;
 /// The keys whose texts are filled in before the step is done, and after.
@@ -164,7 +164,7 @@ impl<'s> Checker<'s> {
         if let Some(text) = node.as_str() {
             self.text(Site::of(field, node), text, known);
         }
-        for inner in node.items().iter().chain(node.members().iter().map(|member| &member.value)) {
+        for inner in node.children() {
             self.texts(field, inner, known);
         }
     }
@@ -193,7 +193,7 @@ impl<'s> Checker<'s> {
 
     /// Braces in a prompt may be for the agent. In a file's name or a command's environment they hardly are.
     fn only_references(&mut self, field: &Field<'_>) {
-        let inner = field.node.items().iter().chain(field.node.members().iter().map(|member| &member.value));
+        let inner = field.node.children();
         for node in inner.chain([field.node]) {
             let text = node.as_str().unwrap_or_default();
             for (range, path) in template::placeholders(text) {
@@ -255,7 +255,7 @@ impl<'s> Checker<'s> {
             }
             Some(_) if !known.contains(name) => return site.fault(self.why_unknown(name)),
             Some(Role::Result) => &Command::RESULT_MEMBERS,
-            Some(Role::Answer) => &["choice", "note"],
+            Some(Role::Answer) => &Checkpoint::ANSWER_MEMBERS,
             Some(_) => return,
         };
         if let Some(member) = member.filter(|member| !members.contains(member)) {

@@ -138,9 +138,7 @@ impl Journal for SqliteJournal {
         let hit = |row: &Row<'_>| {
             Ok(Hit { index: text(row, 0)?, status: text(row, 1)?, is_waiting: row.get(2)?, updated_at: row.get(3)? })
         };
-        self.reading(|connection| {
-            Ok(prepare(connection, &query)?.query_map(params_from_iter(parameters), hit)?.collect::<Result<_, _>>()?)
-        })
+        self.reading(|connection| rows(connection, &query, params_from_iter(parameters), hit))
     }
 
     fn last_duration(&self, workspace: &str, workflow: &str, activity: &str) -> Result<Option<u64>, JournalError> {
@@ -266,7 +264,16 @@ fn first_row<T>(
 }
 
 fn first_column(connection: &Connection, query: &str, parameters: impl Params) -> Result<Vec<String>, Failure> {
-    Ok(prepare(connection, query)?.query_map(parameters, |row| text(row, 0))?.collect::<Result<_, _>>()?)
+    rows(connection, query, parameters, |row| text(row, 0))
+}
+
+fn rows<T>(
+    connection: &Connection,
+    query: &str,
+    parameters: impl Params,
+    decode: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+) -> Result<Vec<T>, Failure> {
+    Ok(prepare(connection, query)?.query_map(parameters, decode)?.collect::<Result<_, _>>()?)
 }
 
 fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {

@@ -1,15 +1,15 @@
-use rusqlite::{Connection, Row, params};
+use rusqlite::params;
 
-use super::{Failure, SqliteJournal, connection, first_column, insert_texts, prepare, text, unsigned};
+use super::{SqliteJournal, connection, first_column, insert_texts, prepare, rows, text, unsigned};
 use crate::journal::{Inventory, JournalError, RunKey, StoredSession, StoredText, Upkeep, sql, upkeep};
 
 impl Upkeep for SqliteJournal {
     fn inventory(&self) -> Result<Inventory, JournalError> {
         self.reading(|connection| {
-            let texts = rows(connection, upkeep::TEXTS, |row| {
+            let texts = rows(connection, upkeep::TEXTS, [], |row| {
                 Ok(StoredText { name: text(row, 0)?, is_manifest: row.get(1)? })
             })?;
-            let sessions = rows(connection, upkeep::SESSIONS, |row| {
+            let sessions = rows(connection, upkeep::SESSIONS, [], |row| {
                 let (index, workspace, run) = (text(row, 0)?, text(row, 1)?, text(row, 2)?);
                 Ok(StoredSession { index, workspace, run, head: unsigned(row, 3)? })
             })?;
@@ -58,12 +58,4 @@ impl Upkeep for SqliteJournal {
         let query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
         self.reading(|connection| Ok(connection.query_row(query, [], |row| unsigned(row, 0))?))
     }
-}
-
-fn rows<T>(
-    connection: &Connection,
-    query: &str,
-    decode: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-) -> Result<Vec<T>, Failure> {
-    Ok(prepare(connection, query)?.query_map([], decode)?.collect::<Result<_, _>>()?)
 }

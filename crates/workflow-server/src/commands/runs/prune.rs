@@ -3,6 +3,7 @@ use workflow_engine::Timestamp;
 use workflow_insight::report::grouped;
 use workflow_service::{Failure, Service};
 
+use crate::commands::figures::counted;
 use crate::commands::{Printout, warn_of};
 use crate::terminal::table;
 
@@ -19,7 +20,6 @@ pub(super) fn age(text: &str) -> Result<i64, String> {
 pub(super) fn prune(service: &Service, age_millis: i64, is_dry_run: bool) -> Result<Printout, Failure> {
     let pruned = service.runs()?.prune(Timestamp(service.now().0 - age_millis), is_dry_run)?;
     let rows = pruned.runs.iter().map(|run| [&run.index, &run.workflow, &run.status, &run.slug].map(String::clone));
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let what = format!(
         "{} and {} of the definitions",
         counted(pruned.runs.len(), "ended run"),
